@@ -1,0 +1,16 @@
+"""The one set of options with which every numba kernel is compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
+_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, cache the result on disk, and run without the GIL."""
+    return cast("Function", numba.njit(cache=True, nogil=True, **_OPTIONS)(function))

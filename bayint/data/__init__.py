@@ -1,0 +1,1 @@
+"""Frames in, arrays out: checks, column kinds and coding."""

@@ -1,0 +1,59 @@
+"""Turn rows into the array `x` that terms are evaluated on."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayint.arguments import listing
+from bayint.arrays import Floats
+from bayint.data.columns import Categorical, Column, Constant, Numeric
+from bayint.data.frames import incomplete_rows, select_columns
+from bayint.data.kinds import as_floats, holds_numbers
+
+
+def read_rows(
+    argument: str, frame: pd.DataFrame, columns: Sequence[Column]
+) -> tuple[pd.DataFrame, Floats]:
+    """The predictors of new rows, matched by name: as given, and encoded."""
+    rows = select_columns(argument, frame, [column.name for column in columns])
+    incomplete, counts = incomplete_rows(rows)
+    if incomplete.any():
+        raise ValueError(
+            f"{argument} has {incomplete.sum():,} incomplete rows ({counts}). Impute them, or "
+            'remove them first, as with .dropna(); missing="drop" applies to fitting only.'
+        )
+    return rows, encode(rows, columns)
+
+
+def encode(rows: pd.DataFrame, columns: Sequence[Column]) -> Floats:
+    """Shape (predictors, rows): numbers in their own units, and levels by position."""
+    x = np.empty((len(columns), len(rows)))
+    for position, column in enumerate(columns):
+        x[position] = encode_column(rows[column.name], column)
+    return x
+
+
+def encode_column(values: "pd.Series[Any]", column: Column) -> Floats:
+    match column:
+        case Numeric():
+            if not holds_numbers(values):
+                strays = values[pd.to_numeric(values.astype(str), errors="coerce").isna()]
+                examples = (strays if len(strays) else values).drop_duplicates().iloc[:3]
+                raise ValueError(
+                    f"Column {column.name!r} was numeric in the fit, but now has type "
+                    f"{values.dtype} ({listing(examples)}). Convert it with pd.to_numeric."
+                )
+            return as_floats(values)
+        case Categorical():
+            codes, found = pd.factorize(values)
+            positions = {level: position for position, level in enumerate(column.levels)}
+            if unseen := [level for level in found if level not in positions]:
+                raise ValueError(
+                    f"Column {column.name!r} has levels that the fit never saw: {listing(unseen)}. "
+                    f"Recode them to one of {listing(column.levels)}, or remove those rows."
+                )
+            return np.array([positions[level] for level in found], dtype=np.float64)[codes]
+        case Constant():
+            return np.zeros(len(values))

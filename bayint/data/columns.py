@@ -1,0 +1,33 @@
+"""The kinds of column, as the maths sees them."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Numeric:
+    """More than two distinct numbers. In arrays it keeps its own units."""
+
+    name: Hashable
+    mean: float
+    sd: float
+
+
+@dataclass(frozen=True)
+class Categorical:
+    """Two or more levels, the first being the reference. In arrays, a level's position."""
+
+    name: Hashable
+    levels: tuple[Hashable, ...]
+    counts: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Constant:
+    """One value in the training rows, so that no term uses it. In arrays, zero."""
+
+    name: Hashable
+    value: Hashable
+
+
+Column = Numeric | Categorical | Constant

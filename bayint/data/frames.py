@@ -1,0 +1,105 @@
+"""Choose columns and rows from a user's DataFrame."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayint.arguments import as_tuple, check_known, listing
+from bayint.arrays import Bools, Floats
+from bayint.data.kinds import as_floats, holds_numbers
+
+
+def check_frame(argument: str, frame: object) -> None:
+    if not isinstance(frame, pd.DataFrame):
+        raise TypeError(
+            f"{argument} must be a pandas DataFrame, but got a {type(frame).__name__}. Columns are "
+            "matched by name: use pd.DataFrame(...), or data.iloc[[i]] for a single row."
+        )
+    if isinstance(frame.columns, pd.MultiIndex):
+        raise ValueError(f"{argument} has several levels of column names. Give each column one.")
+    if len(frame) == 0:
+        raise ValueError(f"{argument} has no rows. Check the filter or file that it came from.")
+
+
+def choose_predictors(
+    frame: pd.DataFrame, outcome: Hashable, predictors: Any, exclude: Any
+) -> list[Hashable]:
+    for argument, names in (
+        ("outcome", [outcome]),
+        ("predictors", as_tuple(predictors)),
+        ("exclude", as_tuple(exclude)),
+    ):
+        check_known(argument, names, frame.columns, "the columns of data")
+    if outcome in as_tuple(predictors):
+        raise ValueError(f"The outcome {outcome!r} is also in predictors. Remove it from there.")
+    candidates = frame.columns.tolist() if predictors is None else as_tuple(predictors)
+    left_out = {outcome, *as_tuple(exclude)}
+    chosen = [name for name in dict.fromkeys(candidates) if name not in left_out]
+    if not chosen:
+        raise ValueError(
+            f"No predictors are left beside the outcome {outcome!r}. "
+            "Check the columns of data, predictors= and exclude=."
+        )
+    return chosen
+
+
+def select_columns(argument: str, frame: pd.DataFrame, names: Sequence[Hashable]) -> pd.DataFrame:
+    """The named columns, in that order, unaffected by later changes to `frame`."""
+    check_frame(argument, frame)
+    if absent := [name for name in names if name not in frame.columns]:
+        raise ValueError(
+            f"{argument} lacks columns that the model was fitted with: {listing(absent)}. "
+            f"Add or rename them; it has {listing(frame.columns)}."
+        )
+    repeated = frame.columns[frame.columns.duplicated()]
+    if ambiguous := [name for name in names if name in repeated]:
+        raise ValueError(
+            f"{argument} has duplicated columns named {listing(ambiguous)}. Keep one of each."
+        )
+    return frame.iloc[:, [frame.columns.get_loc(name) for name in names]]  # type: ignore[index,no-any-return]
+
+
+def incomplete_rows(frame: pd.DataFrame) -> tuple[Bools, str]:
+    """Which rows have a missing or infinite value, and the counts per column in words."""
+    incomplete = np.zeros(len(frame), dtype=bool)
+    counts = []
+    for name, values in frame.items():
+        gaps = {"missing": values.isna().to_numpy()}
+        if holds_numbers(values):
+            gaps["infinite"] = np.isinf(as_floats(values))
+        for kind, rows in gaps.items():
+            if rows.any():
+                incomplete |= rows
+                counts.append(f"{name!r}: {rows.sum():,} {kind}")
+    return incomplete, ", ".join(counts)
+
+
+def read_weights(argument: str, weights: Any, frame: pd.DataFrame) -> Floats:
+    """A weight per row, summing to 1, from a column name, a Series, an array or None (equal)."""
+    if weights is None:
+        return np.full(len(frame), 1 / len(frame))
+    if np.ndim(weights) == 0:
+        check_known(argument, [weights], frame.columns, "the columns of the background")
+        weights = frame[weights]
+    if isinstance(weights, pd.Series) and not weights.index.equals(frame.index):
+        if not (weights.index.is_unique and frame.index.isin(weights.index).all()):
+            raise ValueError(
+                f"{argument} is a Series whose index does not match the background's rows. "
+                "Give it the same index, or pass an array in the order of the rows."
+            )
+        weights = weights.reindex(frame.index)
+    if np.shape(weights) != (len(frame),):
+        raise ValueError(
+            f"{argument} must hold one number for each of the background's {len(frame):,} rows, "
+            f"but has shape {np.shape(weights)}."
+        )
+    numbers = as_floats(pd.to_numeric(pd.Series(weights), errors="coerce"))
+    bad = ~(np.isfinite(numbers) & (numbers >= 0))
+    if bad.any() or not numbers.any():
+        found = listing(np.asarray(weights)[bad], 3) if bad.any() else "only zeros"
+        raise ValueError(
+            f"{argument} must be finite numbers, none negative and not all zero, but has {found}."
+        )
+    return numbers / float(numbers.sum())

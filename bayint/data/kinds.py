@@ -1,0 +1,122 @@
+"""Decide a column's kind, refusing columns for which any guess could mislead."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from bayint.arguments import listing
+from bayint.arrays import Floats
+from bayint.data.columns import Categorical, Column, Constant, Numeric
+
+MAX_LEVELS = 500
+MAX_UNDECLARED_LEVELS = 50  # more than this is seldom meant as a category
+MAX_TEXT_CODES = 10  # text such as "1", "2", "3" is a set of codes only up to this many
+MIN_IDENTIFIER_ROWS = 100
+
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
+_TIMES = {"datetime64", "datetime", "date", "time", "timedelta64", "timedelta", "period"}
+_DATE_TEXT = r"\s*\d{1,4}([-/.])(\d{1,2}|[A-Za-z]{3})\1\d{2,4}\b"
+_HEAD = 200  # a look at this many rows settles most questions without a pass over the column
+
+
+def holds_numbers(values: "pd.Series[Any]") -> bool:
+    return infer_dtype(values) in _NUMBERS
+
+
+def as_floats(values: "pd.Series[Any]") -> Floats:
+    return values.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def read_column(name: Hashable, values: "pd.Series[Any]", declared: bool = False) -> Column:
+    """Describe a complete column; `declared` says that the user called it categorical."""
+    if holds_numbers(values) and not declared:
+        numbers = as_floats(values)
+        if len(np.unique(numbers[:_HEAD])) > 2 or len(pd.unique(numbers)) > 2:
+            return Numeric(name, float(numbers.mean()), float(numbers.std(ddof=1)))
+    if not declared and infer_dtype(values) in _TIMES:
+        raise _date_error(name, values.iloc[0])
+
+    counts = _level_counts(name, values)
+    levels = tuple(counts.index.tolist())
+    if len(levels) == 1:
+        return Constant(name, levels[0])
+    typed = isinstance(values.dtype, pd.CategoricalDtype) and len(levels) <= MAX_UNDECLARED_LEVELS
+    if len(levels) > 2 and not (declared or typed):
+        _check_text_is_categorical(name, counts)
+    if len(levels) > MAX_LEVELS:
+        raise ValueError(
+            f"Column {name!r} has {len(levels):,} levels, and the limit is {MAX_LEVELS}. "
+            "Merge levels, or leave it out with exclude=."
+        )
+    return Categorical(name, levels, tuple(counts.tolist()))
+
+
+def check_not_identifier(name: Hashable, values: "pd.Series[Any]") -> None:
+    """Refuse text or whole numbers that differ in every row."""
+    if holds_numbers(values):
+        if not all(np.all(as_floats(part.dropna()) % 1 == 0) for part in _head_then_all(values)):
+            return
+    elif infer_dtype(values) not in {"string", "categorical"}:
+        return
+    if not all(part.dropna().is_unique for part in _head_then_all(values)):
+        return
+    present = values.dropna()
+    if len(present) >= MIN_IDENTIFIER_ROWS:
+        if not holds_numbers(present):
+            _check_not_numbers_as_text(name, present.astype(str), most_codes=len(present))
+        raise ValueError(
+            f"Column {name!r} looks like an identifier: it differs in each of its "
+            f"{len(present):,} rows ({listing(present.iloc[:3])}, ...). Leave it out with "
+            f"exclude=[{name!r}], or, if it is a real predictor, name it in predictors=."
+        )
+
+
+def _head_then_all(values: "pd.Series[Any]") -> "tuple[pd.Series[Any], pd.Series[Any]]":
+    return values.iloc[:_HEAD], values
+
+
+def _level_counts(name: Hashable, values: "pd.Series[Any]") -> "pd.Series[int]":
+    """Rows per level that occurs, in a pandas category's own order, or else sorted."""
+    try:
+        codes, levels = pd.factorize(values, sort=True)
+    except TypeError as error:
+        raise TypeError(
+            f"Column {name!r} holds values such as {values.iloc[0]!r}, which cannot serve as "
+            "numbers or labels. Convert them, or leave the column out with exclude=."
+        ) from error
+    return pd.Series(np.bincount(codes), index=levels)
+
+
+def _check_text_is_categorical(name: Hashable, counts: "pd.Series[int]") -> None:
+    labels = pd.Series([str(level) for level in counts.index])
+    if labels.str.match(_DATE_TEXT).mean() > 0.5:
+        raise _date_error(name, labels[0])
+    _check_not_numbers_as_text(name, labels, most_codes=MAX_TEXT_CODES)
+    if len(labels) > MAX_UNDECLARED_LEVELS:
+        raise ValueError(
+            f"Column {name!r} has {len(labels):,} different labels ({listing(labels[:3])}, ...), "
+            f"too many to take for a category unasked. Pass categorical=[{name!r}] if it is one "
+            f"(up to {MAX_LEVELS} levels), merge its levels, or leave it out with exclude=."
+        )
+
+
+def _check_not_numbers_as_text(name: Hashable, labels: "pd.Series[str]", most_codes: int) -> None:
+    numeric = np.isfinite(as_floats(pd.to_numeric(labels.str.replace(",", "."), errors="coerce")))
+    if numeric.mean() <= 0.5 or (numeric.all() and len(labels) <= most_codes):
+        return
+    strays = "" if numeric.all() else f", along with {listing(labels[~numeric], 5)}"
+    raise ValueError(
+        f"Column {name!r} holds numbers stored as text ({listing(labels[numeric][:3])}, ...)"
+        f"{strays}. Convert it, as with pd.to_numeric(data[{name!r}], errors='coerce'), which "
+        f"makes other text missing; or pass categorical=[{name!r}] if these are labels."
+    )
+
+
+def _date_error(name: Hashable, example: object) -> ValueError:
+    return ValueError(
+        f"Column {name!r} holds dates or times (such as {example}). Turn it into a number, "
+        f"such as years since baseline, or leave it out with exclude=[{name!r}]."
+    )

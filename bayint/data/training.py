@@ -1,0 +1,82 @@
+"""The training table: checked once, at the door."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from bayint.arguments import as_tuple, check_choice, check_known
+from bayint.arrays import Floats
+from bayint.data.coding import encode, encode_column
+from bayint.data.columns import Categorical, Column, Constant, Numeric
+from bayint.data.frames import check_frame, choose_predictors, incomplete_rows, select_columns
+from bayint.data.kinds import check_not_identifier, read_column
+from bayint.data.outcome import read_outcome
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The rows that a model is fitted to."""
+
+    columns: tuple[Column, ...]
+    outcome: Numeric | Categorical
+    rows: pd.DataFrame  # the predictors as given
+    x: Floats  # (predictors, rows), encoded
+    y: Floats  # (rows,), in the outcome's units, or 0 and 1
+    n_dropped: int
+
+
+def read_training(
+    data: pd.DataFrame,
+    outcome: Hashable,
+    *,
+    predictors: Any = None,
+    exclude: Any = (),
+    family: str | None = None,
+    event: Hashable | None = None,
+    categorical: Any = (),
+    missing: str = "error",
+) -> Training:
+    """See `bayint.fit` for the arguments."""
+    check_choice("family", family, (None, "gaussian", "binomial"))
+    check_choice("missing", missing, ("error", "drop"))
+    check_frame("data", data)
+    names = choose_predictors(data, outcome, predictors, exclude)
+    declared = as_tuple(categorical)
+    check_known("categorical", declared, data.columns, "the columns of data")
+    used = select_columns("data", data, [*names, outcome])
+    if predictors is None:
+        for name in names:
+            check_not_identifier(name, used[name])
+
+    used = _complete_rows(used, missing)
+    outcome_column = read_outcome(outcome, used[outcome], family, event)
+    columns = tuple(read_column(name, used[name], name in declared) for name in names)
+    if all(isinstance(column, Constant) for column in columns):
+        raise ValueError("Every predictor is constant in the rows used. Add one that varies.")
+    return Training(
+        columns=columns,
+        outcome=outcome_column,
+        rows=used.iloc[:, :-1],
+        x=encode(used, columns),
+        y=encode_column(used[outcome], outcome_column).copy(),
+        n_dropped=len(data) - len(used),
+    )
+
+
+def _complete_rows(frame: pd.DataFrame, missing: str) -> pd.DataFrame:
+    incomplete, counts = incomplete_rows(frame)
+    if not incomplete.any():
+        return frame
+    if incomplete.all():
+        raise ValueError(
+            f"data has no complete rows ({counts}). Leave the emptiest columns out with exclude=."
+        )
+    if missing == "error":
+        raise ValueError(
+            f"data has {incomplete.sum():,} incomplete rows out of {len(frame):,} ({counts}). "
+            'Pass missing="drop" to use the complete cases, impute the values, or leave those '
+            "columns out with exclude=."
+        )
+    return frame[~incomplete]

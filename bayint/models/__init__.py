@@ -1,0 +1,1 @@
+"""Terms, families and the models that choose terms and priors."""

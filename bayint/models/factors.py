@@ -1,0 +1,64 @@
+"""Factors: real-valued functions of one predictor, from which every term is built."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy.linalg import helmert
+
+from bayint.arrays import Floats
+from bayint.data.columns import Categorical, Column, Constant, Numeric
+
+
+class Factor(Protocol):
+    @property
+    def predictor(self) -> int:
+        """The position of the column that it reads."""
+
+    def __call__(self, values: Floats) -> Floats:
+        """Evaluate at that column's encoded values."""
+
+
+@dataclass(frozen=True)
+class Standardized:
+    """(x - mean) / sd."""
+
+    predictor: int
+    mean: float
+    sd: float
+
+    def __call__(self, values: Floats) -> Floats:
+        return (values - self.mean) / self.sd
+
+
+@dataclass(frozen=True)
+class ByLevel:
+    """A number for each level of a category."""
+
+    predictor: int
+    numbers: tuple[float, ...]
+
+    def __call__(self, values: Floats) -> Floats:
+        return np.array(self.numbers)[values.astype(np.intp)]
+
+
+def linear_factors(predictor: int, column: Column) -> list[Factor]:
+    """The coded columns of a predictor, each with mean 0 in the training rows."""
+    match column:
+        case Numeric():
+            return [Standardized(predictor, column.mean, column.sd)]
+        case Categorical():
+            return [ByLevel(predictor, tuple(row.tolist())) for row in contrasts(column)]
+        case Constant():
+            return []
+
+
+def contrasts(column: Categorical) -> Floats:
+    """Shape (levels - 1, levels): orthogonal and of equal length, then centred.
+
+    Equal lengths make a prior with one scale symmetric in the levels. Two levels get -1 and +1.
+    """
+    n_levels = len(column.levels)
+    uncentred: Floats = -np.sqrt(n_levels) * helmert(n_levels)
+    means: Floats = np.average(uncentred, axis=1, weights=column.counts, keepdims=True)
+    return uncentred - means

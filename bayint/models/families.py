@@ -1,0 +1,120 @@
+"""Families: everything that differs between a Gaussian and a binomial outcome."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import expit, log_expit, ndtri
+
+from bayint.arrays import Floats, check_size
+from bayint.data.columns import Categorical, Numeric
+from bayint.intervals import Intervals, intervals_of
+from bayint.models.terms import Terms
+from bayint.samplers.records import Draws, Likelihood
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    """Sampled on the standardised outcome, and reported in the outcome's units."""
+
+    outcome: Numeric
+    name: ClassVar[str] = "gaussian"
+    identity_link: ClassVar[bool] = True
+
+    @property
+    def response_label(self) -> str:
+        return f"units of {self.outcome.name}"
+
+    link_label = response_label
+
+    @property
+    def description(self) -> str:
+        return f"{self.outcome.name} (gaussian)"
+
+    def sampled_outcome(self, y: Floats) -> Floats:
+        return (y - self.outcome.mean) / self.outcome.sd
+
+    def likelihood(self, terms: Terms, x: Floats, y: Floats) -> Likelihood:
+        return Likelihood.condensed(terms.cross_products(x, self.sampled_outcome(y)), len(y))
+
+    def in_data_units(self, draws: Draws) -> Draws:
+        """The first term must be the intercept."""
+        coef = draws.coef * self.outcome.sd
+        coef[..., 0] += self.outcome.mean
+        scales = draws.scales | {"sigma": draws.scales["sigma"] * self.outcome.sd}
+        return replace(draws, coef=coef, scales=scales)
+
+    def mean(self, eta: Floats) -> Floats:
+        return eta
+
+    def log_likelihood(self, y: Floats, eta: Floats, draws: Draws) -> Floats:
+        """`eta` and the result have shape (rows, all draws)."""
+        sigma = draws.scales["sigma"].ravel()
+        return -0.5 * ((y[:, None] - eta) / sigma) ** 2 - np.log(sigma * np.sqrt(2 * np.pi))
+
+    def observation_intervals(self, mean: Floats, draws: Draws, prob: float) -> Intervals:
+        """Adds noise to each draw of the mean: evenly spaced normal scores, in a fixed shuffle.
+
+        That has far less Monte Carlo error than random noise, and repeats exactly.
+        """
+        sigma = draws.scales["sigma"].ravel()
+        scores = ndtri((np.random.default_rng(0).permutation(len(sigma)) + 0.5) / len(sigma))
+        return intervals_of(mean + sigma * scores, prob)._replace(mean=mean.mean(axis=1))
+
+
+@dataclass(frozen=True)
+class Binomial:
+    """A logit link. The outcome's second level is the event."""
+
+    outcome: Categorical
+    name: ClassVar[str] = "binomial"
+    identity_link: ClassVar[bool] = False
+
+    @property
+    def response_label(self) -> str:
+        return f"probability of {self.outcome.name} = {self.outcome.levels[1]}"
+
+    @property
+    def link_label(self) -> str:
+        return f"log-odds of {self.outcome.name} = {self.outcome.levels[1]}"
+
+    @property
+    def description(self) -> str:
+        (other, event), (n_others, n_events) = self.outcome.levels, self.outcome.counts
+        return (
+            f"{self.outcome.name} (binomial); event = {event!r} ({n_events:,} rows), "
+            f"against {other!r} ({n_others:,})"
+        )
+
+    def sampled_outcome(self, y: Floats) -> Floats:
+        return y
+
+    def likelihood(self, terms: Terms, x: Floats, y: Floats) -> Likelihood:
+        check_size(
+            "The design of this binomial fit",
+            "Use fewer rows or predictors, or fewer interactions.",
+            rows=len(y),
+            terms=len(terms),
+        )
+        return Likelihood.of_rows(True, terms.evaluate(x), y)
+
+    def in_data_units(self, draws: Draws) -> Draws:
+        return replace(draws, coef=np.ascontiguousarray(draws.coef))
+
+    def mean(self, eta: Floats) -> Floats:
+        return np.asarray(expit(eta))
+
+    def log_likelihood(self, y: Floats, eta: Floats, draws: Draws) -> Floats:
+        return np.asarray(log_expit((2 * y[:, None] - 1) * eta))
+
+    def observation_intervals(self, mean: Floats, draws: Draws, prob: float) -> Intervals:
+        """The quantiles, each 0 or 1, of one draw with the posterior mean probability."""
+        risk, tail = mean.mean(axis=1), (1 - prob) / 2
+        return Intervals(risk, 1.0 * (risk > 1 - tail), 1.0 * (risk > tail))
+
+
+Family = Gaussian | Binomial
+
+
+def family_of(outcome: Numeric | Categorical) -> Family:
+    return Gaussian(outcome) if isinstance(outcome, Numeric) else Binomial(outcome)

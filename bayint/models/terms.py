@@ -1,0 +1,90 @@
+"""The one representation of a model: eta = sum of coef * term, a term a product of factors."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayint.arrays import Floats, Ints
+from bayint.compiled import kernel
+from bayint.models.factors import Factor
+from bayint.parallel import in_threads, row_blocks
+
+Term = tuple[Factor, ...]
+INTERCEPT: Term = ()
+
+_BLOCK_CELLS = 1_000_000
+_MIN_BLOCK_ROWS = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """Terms, each a product of factors on different predictors. The intercept has no factors."""
+
+    factors: tuple[Factor, ...]
+    slots: Ints  # (terms, most factors in a term): positions in `factors`, padded with -1
+
+    @classmethod
+    def of(cls, terms: Sequence[Term]) -> "Terms":
+        positions: dict[Factor, int] = {}
+        slots = np.full((len(terms), max(map(len, terms))), -1, dtype=np.int64)
+        for row, term in zip(slots, terms, strict=True):
+            row[: len(term)] = [positions.setdefault(factor, len(positions)) for factor in term]
+        return cls(tuple(positions), slots)
+
+    def __len__(self) -> int:
+        return len(self.slots)
+
+    @property
+    def predictors(self) -> Ints:
+        """The predictor in each slot, padded with -1."""
+        return np.array([*(factor.predictor for factor in self.factors), -1])[self.slots]
+
+    def factor_values(self, x: Floats) -> Floats:
+        """Shape (factors, rows), from x of shape (predictors, rows)."""
+        values = np.empty((len(self.factors), x.shape[1]))
+        for row, factor in zip(values, self.factors, strict=True):
+            row[:] = factor(x[factor.predictor])
+        return values
+
+    def evaluate(self, x: Floats) -> Floats:
+        """Shape (terms, rows)."""
+        values = np.empty((len(self), x.shape[1]))
+        _multiply_factors(self.factor_values(x), self.slots, values)
+        return values
+
+    def blocks(self, n_rows: int) -> list[slice]:
+        """Runs of rows short enough for every term's values to be held at once."""
+        return row_blocks(n_rows, max(_MIN_BLOCK_ROWS, _BLOCK_CELLS // len(self)))
+
+    def cross_products(self, x: Floats, y: Floats) -> Floats:
+        """[X y]'[X y] for the matrix X of term values, in one pass that never holds X whole."""
+
+        def of_block(rows: slice) -> Floats:
+            values = np.empty((len(self) + 1, rows.stop - rows.start))
+            _multiply_factors(self.factor_values(x[:, rows]), self.slots, values)
+            values[-1] = y[rows]
+            return values @ values.T
+
+        return add_up(in_threads(of_block, self.blocks(len(y))))
+
+
+def add_up(arrays: Iterable[Floats]) -> Floats:
+    """Sum into the first array, holding one other at a time."""
+    rest = iter(arrays)
+    total = next(rest)
+    for array in rest:
+        total += array
+    return total
+
+
+@kernel
+def _multiply_factors(factor_values: Floats, slots: Ints, out: Floats) -> None:
+    for term in range(len(slots)):
+        product = out[term]
+        product[:] = 1.0
+        for factor in slots[term]:
+            if factor >= 0:
+                values = factor_values[factor]
+                for row in range(len(product)):
+                    product[row] *= values[row]

@@ -1,0 +1,1 @@
+"""The two engines and their diagnostics. Everything here works on arrays."""

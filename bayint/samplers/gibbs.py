@@ -1,0 +1,139 @@
+"""Run Gibbs chains on threads, in short bursts, thinning more until they converge."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, wait
+from contextlib import contextmanager
+from threading import Event
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numba.core import event
+from tqdm import tqdm
+
+from bayint.arrays import Floats
+from bayint.compiled import kernel
+from bayint.parallel import thread_pool
+from bayint.samplers.diagnostics import MIN_ESS_PER_CHAIN, Diagnostics
+from bayint.samplers.records import Diagnose, Draws, Settings
+
+_BURST_SECONDS = 0.05  # a kernel cannot be interrupted, so it must return this often
+_THINNING_CAPS = (8, 256)  # for the costliest and the cheapest sweeps
+_CELLS_PER_DRAW = 20_000_000  # between those caps, the work allowed for one kept draw
+
+
+class Schedule(NamedTuple):
+    """Sweeps are numbered from 0. After `warmup` of them, every `thin`-th is kept."""
+
+    warmup: int
+    thin: int
+
+
+@kernel
+def kept_position(schedule: Schedule, sweep: int) -> int:
+    """Which draw this sweep gives, or -1."""
+    count = sweep + 1 - schedule.warmup
+    return count // schedule.thin - 1 if count > 0 and count % schedule.thin == 0 else -1
+
+
+class Sampler(Protocol):
+    """One model's Gibbs sampler."""
+
+    warmup: int  # the default, in sweeps
+    thin: int  # the sweeps per kept draw to start with
+    sweep_cells: int  # the array cells that a sweep goes through, as a measure of its cost
+    record_size: int  # the numbers kept per draw
+
+    def start(self, rng: np.random.Generator) -> Any:
+        """A new chain's state."""
+
+    def advance(
+        self, state: Any, rng: np.random.Generator, sweeps: range, schedule: Schedule, out: Floats
+    ) -> None:
+        """Run these sweeps, writing kept draws to `out`, of shape (draws, record_size)."""
+
+    def unpack(self, records: Floats) -> Draws:
+        """Name the parts of an array of shape (chains, draws, record_size)."""
+
+
+def run_gibbs(
+    sampler: Sampler, settings: Settings, diagnose: Diagnose
+) -> tuple[Draws, Diagnostics]:
+    """A run that has not converged becomes warm-up for a longer one, up to a cap."""
+    rngs = [np.random.default_rng(seed) for seed in settings.seed.spawn(settings.chains)]
+    chains = [(sampler.start(rng), rng) for rng in rngs]
+    records = np.empty((settings.chains, settings.draws, sampler.record_size))
+    schedule = Schedule(sampler.warmup if settings.warmup is None else settings.warmup, sampler.thin)
+    most_thinning = int(np.clip(_CELLS_PER_DRAW // sampler.sweep_cells, *_THINNING_CAPS))
+    done = 0
+    with tqdm(total=0, desc="Sampling", unit=" sweeps", disable=not settings.progress) as bar:
+        with _announcing_compilation(bar):  # on the main thread, where Ctrl-C arrives
+            sampler.advance(*chains[0], range(0), schedule, records[0])
+        while True:
+            sweeps = range(done, schedule.warmup + schedule.thin * settings.draws)
+            bar.total = sweeps.stop * settings.chains
+            _advance_all(sampler, chains, sweeps, schedule, records, bar)
+            draws = sampler.unpack(records)
+            diagnostics = diagnose(draws)
+            thin = min(schedule.thin * _extension(diagnostics, settings.draws), most_thinning)
+            if thin <= schedule.thin:
+                return draws, diagnostics
+            done = sweeps.stop
+            schedule = Schedule(done, thin)
+
+
+def _extension(diagnostics: Diagnostics, n_draws: int) -> int:
+    """How many times longer the next run should be; 1 if there is no point in another."""
+    ess_per_chain = diagnostics.ess / diagnostics.chains
+    too_few_draws = n_draws < 2 * MIN_ESS_PER_CHAIN and ess_per_chain >= n_draws / 4
+    if diagnostics.mixed or too_few_draws or not math.isfinite(ess_per_chain):
+        return 1
+    return int(np.clip(math.ceil(2 * MIN_ESS_PER_CHAIN / ess_per_chain), 2, 8))
+
+
+def _advance_all(
+    sampler: Sampler,
+    chains: Sequence[tuple[Any, np.random.Generator]],
+    sweeps: range,
+    schedule: Schedule,
+    records: Floats,
+    bar: Any,
+) -> None:
+    stop = Event()
+    reached = [sweeps.start] * len(chains)
+
+    def run(chain: int) -> None:
+        burst = 1
+        while reached[chain] < sweeps.stop and not stop.is_set():
+            part = range(reached[chain], min(reached[chain] + burst, sweeps.stop))
+            began = time.perf_counter()
+            sampler.advance(*chains[chain], part, schedule, records[chain])
+            seconds = time.perf_counter() - began
+            burst = max(1, int(burst * min(8, _BURST_SECONDS / (seconds + 1e-9))))
+            reached[chain] = part.stop
+
+    with thread_pool() as pool:
+        try:
+            running = {pool.submit(run, chain) for chain in range(len(chains))}
+            while running:
+                finished, running = wait(running, timeout=0.1, return_when=FIRST_EXCEPTION)
+                for future in finished:
+                    future.result()
+                bar.update(sum(reached) - bar.n)
+        finally:
+            stop.set()
+
+
+@contextmanager
+def _announcing_compilation(bar: Any) -> Iterator[None]:
+    class Announcer(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            bar.set_description("Compiling the sampler (first use only)")
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield
+    bar.set_description("Sampling")

@@ -1,0 +1,166 @@
+"""Gibbs updates of a regression whose coefficients have independent normal priors.
+
+Given its weights, either family's likelihood is exp(-sum_i weight_i * residual_i^2 / 2). For a
+Gaussian outcome, weight = 1 / sigma^2 and residual = y - eta. For a binomial one, the weight is
+a Pólya-Gamma variable and residual = (y - 1/2) / weight - eta.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from bayint.arrays import Floats
+from bayint.compiled import kernel
+from bayint.samplers.lapack import add_gram, cholesky, solve_upper
+from bayint.samplers.polya_gamma import polya_gamma
+from bayint.samplers.records import SIGMA_PRIOR_SCALE, SIGMA_PRIOR_SHAPE, Likelihood
+
+_GRAM_BLOCK_ROWS = 256
+
+
+class Regression(NamedTuple):
+    """One chain's coefficients, and what follows from them."""
+
+    coef: Floats  # (terms,)
+    response: Floats  # (rows held,): eta + residual
+    residual: Floats  # (rows held,)
+    weight: Floats  # (rows held,)
+
+    @classmethod
+    def at_zero(cls, likelihood: Likelihood) -> "Regression":
+        coef, response = np.zeros(len(likelihood.columns)), likelihood.target
+        return cls(coef, response.copy(), response.copy(), np.ones_like(response))
+
+
+@kernel
+def add_scaled(total: Floats, scale: float, values: Floats) -> None:
+    """total += scale * values, over the length of `values`."""
+    for i in range(len(values)):
+        total[i] += scale * values[i]
+
+
+@kernel
+def weighted_dot(weight: Floats, left: Floats, right: Floats) -> float:
+    """Over the length of `left`."""
+    total = 0.0
+    for i in range(len(left)):
+        total += weight[i] * left[i] * right[i]
+    return total
+
+
+@kernel
+def draw_weights(likelihood: Likelihood, state: Regression, rng: Generator) -> None:
+    """Binomial: weight_i ~ PG(1, eta_i)."""
+    response, residual, weight = state.response, state.residual, state.weight
+    for i in range(len(weight)):
+        eta = response[i] - residual[i]
+        weight[i] = polya_gamma(eta, rng)
+        response[i] = (likelihood.target[i] - 0.5) / weight[i]
+        residual[i] = response[i] - eta
+
+
+@kernel
+def draw_sigma(sum_of_squares: float, count: int, rng: Generator) -> float:
+    """sigma^2 ~ InverseGamma(shape + count / 2, scale + sum_of_squares / 2).
+
+    The sum is over the `count` normal quantities whose variance is proportional to sigma^2,
+    each divided by the rest of its variance.
+    """
+    gamma = rng.standard_gamma(SIGMA_PRIOR_SHAPE + count / 2)
+    return math.sqrt((SIGMA_PRIOR_SCALE + sum_of_squares / 2) / gamma)
+
+
+@kernel
+def relaxed_normal(current: float, persistence: float, rng: Generator) -> float:
+    """Move a standard normal variable and keep it one (Adler 1981); 0 draws it afresh."""
+    return persistence * current + math.sqrt(1 - persistence**2) * rng.standard_normal()
+
+
+@kernel
+def draw_each_coef(
+    likelihood: Likelihood,
+    state: Regression,
+    variance: Floats,
+    information: Floats,
+    persistence: float,
+    rng: Generator,
+) -> None:
+    """coef_t | the rest ~ N(x_t'W(residual + x_t coef_t) / precision, 1 / precision).
+
+    The precision is x_t'W x_t + 1 / variance_t. Writes x_t'W x_t to `information`.
+    """
+    coef, residual, weight = state.coef, state.residual, state.weight
+    for term in range(len(coef)):
+        column = likelihood.columns[term, : likelihood.extent[term]]
+        score = curvature = 0.0
+        for i in range(len(column)):
+            weighted = weight[i] * column[i]
+            score += weighted * residual[i]
+            curvature += weighted * column[i]
+        information[term] = curvature
+        precision = curvature + 1 / variance[term]
+        mean, sd = (score + curvature * coef[term]) / precision, 1 / math.sqrt(precision)
+        shrunk_by = 1 / (variance[term] * precision)
+        drawn = mean + sd * relaxed_normal((coef[term] - mean) / sd, persistence * (1 - shrunk_by), rng)
+        add_scaled(residual, coef[term] - drawn, column)
+        coef[term] = drawn
+
+
+@kernel
+def weighted_gram(columns: Floats, weight: Floats, gram: Floats) -> None:
+    """Write X'WX to the upper triangle of `gram`."""
+    gram[:] = 0.0
+    root = np.empty(_GRAM_BLOCK_ROWS)
+    block = np.empty((len(columns), _GRAM_BLOCK_ROWS))
+    for start in range(0, len(weight), _GRAM_BLOCK_ROWS):
+        size = min(_GRAM_BLOCK_ROWS, len(weight) - start)
+        if size < _GRAM_BLOCK_ROWS:
+            block = np.empty((len(columns), size))
+        for i in range(size):
+            root[i] = math.sqrt(weight[start + i])
+        for term in range(len(columns)):
+            source, scaled = columns[term, start : start + size], block[term]
+            for i in range(size):
+                scaled[i] = root[i] * source[i]
+        add_gram(block, gram)
+
+
+@kernel
+def draw_all_coefs(
+    likelihood: Likelihood, state: Regression, variance: Floats, information: Floats, rng: Generator
+) -> bool:
+    """coef ~ N(P^-1 X'W response, P^-1), with P = X'WX + diag(1 / variance).
+
+    Writes the diagonal of X'WX to `information`. Returns False, having drawn nothing, if rounding
+    makes P singular; that does not depend on the coefficients, so another update may stand in.
+    """
+    coef, n_terms = state.coef, len(state.coef)
+    precision = np.empty((n_terms, n_terms))
+    if len(likelihood.gram):
+        for term in range(n_terms):
+            row, source = precision[term, term:], likelihood.gram[term, term:]
+            for other in range(len(row)):
+                row[other] = state.weight[0] * source[other]
+    else:
+        weighted_gram(likelihood.columns, state.weight, precision)
+    for term in range(n_terms):
+        information[term] = precision[term, term]
+        precision[term, term] += 1 / variance[term]
+    if not cholesky(precision):
+        return False
+
+    for term in range(n_terms):
+        column = likelihood.columns[term, : likelihood.extent[term]]
+        coef[term] = weighted_dot(state.weight, column, state.response)
+    solve_upper(precision, coef, True)
+    for term in range(n_terms):
+        coef[term] += rng.standard_normal()
+    solve_upper(precision, coef, False)
+
+    state.residual[:] = 0.0
+    add_scaled(state.residual, 1.0, state.response)
+    for term in range(n_terms):
+        add_scaled(state.residual, -coef[term], likelihood.columns[term, : likelihood.extent[term]])
+    return True
