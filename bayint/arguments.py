@@ -24,9 +24,9 @@ def check_flag(argument: str, value: object) -> None:
     check_choice(argument, value, (True, False))
 
 
-def check_count(argument: str, value: object, least: int, most: int | None = None) -> None:
+def check_count(argument: str, value: Any, least: int, most: int | None = None) -> None:
     whole = isinstance(value, Integral) and not isinstance(value, bool)
-    if not (whole and least <= int(str(value)) <= (most or np.inf)):
+    if not (whole and least <= value <= (most or np.inf)):
         allowed = f"from {least} to {most:,}" if most else f"of at least {least}"
         raise ValueError(f"{argument} must be a whole number {allowed}, but got {value!r}.")
 

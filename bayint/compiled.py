@@ -7,8 +7,9 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
-_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+# Sums may be reordered, so that they vectorise. NaN and infinity still compare as they should,
+# but `math.isfinite` is always true: numba computes it from x - x, which is folded to 0.
+_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", "forceinline": True}
 
 
 def kernel(function: Function) -> Function:

@@ -8,6 +8,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from bayint.models.families import Scale
+
 
 def name_index(names: Iterable[Hashable], name: str) -> "pd.Index[Any]":
     return pd.Index(list(names), name=name, tupleize_cols=False)
@@ -17,14 +19,17 @@ def row_index(frame: pd.DataFrame) -> "pd.Index[Any]":
     return frame.index.to_flat_index().rename("row")
 
 
-def with_scale(table: pd.DataFrame, scale: str) -> pd.DataFrame:
+def with_scale(table: pd.DataFrame, scale: Scale) -> pd.DataFrame:
     """State the table's scale in its top left corner, and in `attrs`."""
-    table.columns.name = table.attrs["scale"] = scale
+    table.columns.name, table.attrs["scale"] = scale
     return table
 
 
 def draws_array(values: NDArray[Any], *axes: "pd.Index[Any]", **attrs: str) -> xr.DataArray:
     """Label values of shape (chains, draws, *axes)."""
-    coords: dict[Hashable, Any] = {"chain": np.arange(len(values)), "draw": np.arange(values.shape[1])}
+    coords: dict[Hashable, Any] = {
+        "chain": np.arange(len(values)),
+        "draw": np.arange(values.shape[1]),
+    }
     coords |= {axis.name: axis.to_numpy() for axis in axes}
     return xr.DataArray(values, coords, dims=list(coords), attrs=attrs)

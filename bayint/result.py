@@ -88,7 +88,7 @@ class Fit(Printable):
         summaries = summary_of(effects.reshape(len(effects), -1), prob)
         columns = dict(zip(SUMMARY_COLUMNS, summaries, strict=True)) | columns
         table = pd.DataFrame(columns, index=name_index(self._design.report.labels, "term"))
-        return with_scale(table, self._family.link_label)
+        return with_scale(table, self._family.link_scale)
 
     def predict(
         self,
@@ -130,7 +130,7 @@ class Fit(Printable):
         blocks = draw_blocks(len(rows), self._draws.coef[..., 0].size)
         figures = np.hstack(list(in_threads(of_block, blocks)))
         table = pd.DataFrame(figures.T, index=rows.index, columns=list(Intervals._fields))
-        return with_scale(table, family.link_label if scale == "link" else family.response_label)
+        return with_scale(table, family.link_scale if scale == "link" else family.response_scale)
 
     def shapley(
         self,
@@ -174,7 +174,7 @@ class Fit(Printable):
             features=features,
             player_of=player_of,
             prob=prob,
-            scale=self._family.link_label,
+            scale=self._family.link_scale,
         )
 
     def to_arviz(self, log_likelihood: bool = False) -> xr.DataTree:
@@ -186,16 +186,21 @@ class Fit(Printable):
         report, draws, training = self._design.report, self._draws, self._training
         effects = np.moveaxis(report.effects(draws.coef), 0, -1)
         terms = name_index(report.labels, "term")
-        posterior = {"effect": draws_array(effects, terms, scale=self._family.link_label)}
+        posterior = {"effect": draws_array(effects, terms, scale=self._family.link_scale.full)}
         for name, values in draws.scales.items():
-            axes = [name_index(labels, axis) for axis, labels in self._design.scale_axes.get(name, {}).items()]
+            axes = [
+                name_index(labels, axis)
+                for axis, labels in self._design.scale_axes.get(name, {}).items()
+            ]
             posterior[name] = draws_array(values.copy(), *axes)
         rows = row_index(training.rows)
         groups = {
             "posterior": posterior,
             "sample_stats": {k: draws_array(v.copy()) for k, v in draws.sample_stats.items()},
             "observed_data": {"y": xr.DataArray(training.y.copy(), {"row": rows.to_numpy()})},
-            "log_likelihood": {"y": draws_array(self._log_likelihood(), rows)} if log_likelihood else {},
+            "log_likelihood": {"y": draws_array(self._log_likelihood(), rows)}
+            if log_likelihood
+            else {},
         }
         attrs = {"inference_library": "bayint", "outcome": self._family.description}
         return xr.DataTree.from_dict(
@@ -235,7 +240,7 @@ class Fit(Printable):
         sigma = self._draws.scales.get("sigma")
         facts = {
             "Outcome": self._family.description,
-            "Scale": self._family.link_label,
+            "Scale": self._family.link_scale.full,
             "Rows": f"{self.n_rows:,}{dropped}",
             "Numeric": ", ".join(str(c.name) for c in columns if isinstance(c, Numeric)),
             "Categorical": "; ".join(
@@ -249,7 +254,10 @@ class Fit(Printable):
             "Diagnostics": f"{verdict}: "
             + "; ".join(
                 diagnostics.problems()
-                or [f"R-hat at most {diagnostics.r_hat:.3f}", f"ESS at least {diagnostics.ess:,.0f}"]
+                or [
+                    f"R-hat at most {diagnostics.r_hat:.3f}",
+                    f"ESS at least {diagnostics.ess:,.0f}",
+                ]
             ),
         }
         return {label: text for label, text in facts.items() if text}

@@ -58,7 +58,7 @@ def select_columns(argument: str, frame: pd.DataFrame, names: Sequence[Hashable]
         raise ValueError(
             f"{argument} has duplicated columns named {listing(ambiguous)}. Keep one of each."
         )
-    return frame.iloc[:, [frame.columns.get_loc(name) for name in names]]  # type: ignore[index,no-any-return]
+    return frame.take(np.array([frame.columns.get_loc(name) for name in names]), axis=1)
 
 
 def incomplete_rows(frame: pd.DataFrame) -> tuple[Bools, str]:

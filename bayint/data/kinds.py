@@ -30,6 +30,10 @@ def as_floats(values: "pd.Series[Any]") -> Floats:
     return values.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
+def all_whole(numbers: Floats) -> bool:
+    return bool(np.all(numbers == np.floor(numbers)))
+
+
 def read_column(name: Hashable, values: "pd.Series[Any]", declared: bool = False) -> Column:
     """Describe a complete column; `declared` says that the user called it categorical."""
     if holds_numbers(values) and not declared:
@@ -57,7 +61,7 @@ def read_column(name: Hashable, values: "pd.Series[Any]", declared: bool = False
 def check_not_identifier(name: Hashable, values: "pd.Series[Any]") -> None:
     """Refuse text or whole numbers that differ in every row."""
     if holds_numbers(values):
-        if not all(np.all(as_floats(part.dropna()) % 1 == 0) for part in _head_then_all(values)):
+        if not all(all_whole(as_floats(part.dropna())) for part in _head_then_all(values)):
             return
     elif infer_dtype(values) not in {"string", "categorical"}:
         return
@@ -80,13 +84,16 @@ def _head_then_all(values: "pd.Series[Any]") -> "tuple[pd.Series[Any], pd.Series
 
 def _level_counts(name: Hashable, values: "pd.Series[Any]") -> "pd.Series[int]":
     """Rows per level that occurs, in a pandas category's own order, or else sorted."""
+    unusable = TypeError(
+        f"Column {name!r} holds values such as {listing(values.iloc[:1])}, which cannot serve as "
+        "numbers or labels. Convert them, or leave the column out with exclude=."
+    )
+    if values.dtype.kind == "c":
+        raise unusable
     try:
         codes, levels = pd.factorize(values, sort=True)
     except TypeError as error:
-        raise TypeError(
-            f"Column {name!r} holds values such as {values.iloc[0]!r}, which cannot serve as "
-            "numbers or labels. Convert them, or leave the column out with exclude=."
-        ) from error
+        raise unusable from error
     return pd.Series(np.bincount(codes), index=levels)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayint.arguments import listing
 from bayint.data.columns import Categorical, Constant, Numeric
-from bayint.data.kinds import as_floats, holds_numbers, read_column
+from bayint.data.kinds import all_whole, as_floats, holds_numbers, read_column
 
 _MAX_AMBIGUOUS_VALUES = 5
 
@@ -40,7 +40,7 @@ def read_outcome(
             f"{asked} needs a binomial outcome, but {name!r} is Gaussian here, with the values "
             f"{listing(np.unique(numbers), 6)}. Recode it to two values, or leave {asked} out."
         )
-    if family is None and np.all(numbers % 1 == 0):
+    if family is None and all_whole(numbers):
         distinct = np.sort(pd.unique(numbers))
         if len(distinct) <= _MAX_AMBIGUOUS_VALUES:
             raise ValueError(

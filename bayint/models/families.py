@@ -1,7 +1,7 @@
 """Families: everything that differs between a Gaussian and a binomial outcome."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import expit, log_expit, ndtri
@@ -13,6 +13,13 @@ from bayint.models.terms import Terms
 from bayint.samplers.records import Draws, Likelihood
 
 
+class Scale(NamedTuple):
+    """The units of a result, briefly and in full."""
+
+    brief: str
+    full: str
+
+
 @dataclass(frozen=True)
 class Gaussian:
     """Sampled on the standardised outcome, and reported in the outcome's units."""
@@ -22,10 +29,12 @@ class Gaussian:
     identity_link: ClassVar[bool] = True
 
     @property
-    def response_label(self) -> str:
-        return f"units of {self.outcome.name}"
+    def response_scale(self) -> Scale:
+        return Scale(f"{self.outcome.name} units", f"units of {self.outcome.name}")
 
-    link_label = response_label
+    @property
+    def link_scale(self) -> Scale:
+        return self.response_scale
 
     @property
     def description(self) -> str:
@@ -50,7 +59,8 @@ class Gaussian:
     def log_likelihood(self, y: Floats, eta: Floats, draws: Draws) -> Floats:
         """`eta` and the result have shape (rows, all draws)."""
         sigma = draws.scales["sigma"].ravel()
-        return -0.5 * ((y[:, None] - eta) / sigma) ** 2 - np.log(sigma * np.sqrt(2 * np.pi))
+        z = (y[:, None] - eta) / sigma
+        return np.asarray(-0.5 * z**2 - np.log(sigma * np.sqrt(2 * np.pi)))
 
     def observation_intervals(self, mean: Floats, draws: Draws, prob: float) -> Intervals:
         """Adds noise to each draw of the mean: evenly spaced normal scores, in a fixed shuffle.
@@ -71,12 +81,15 @@ class Binomial:
     identity_link: ClassVar[bool] = False
 
     @property
-    def response_label(self) -> str:
-        return f"probability of {self.outcome.name} = {self.outcome.levels[1]}"
+    def response_scale(self) -> Scale:
+        return self._scale("probability")
 
     @property
-    def link_label(self) -> str:
-        return f"log-odds of {self.outcome.name} = {self.outcome.levels[1]}"
+    def link_scale(self) -> Scale:
+        return self._scale("log-odds")
+
+    def _scale(self, measure: str) -> Scale:
+        return Scale(measure, f"{measure} of {self.outcome.name} = {self.outcome.levels[1]}")
 
     @property
     def description(self) -> str:

@@ -154,7 +154,9 @@ class LinkedShrinkage:
             among = '"all", "none" or the predictors'
             check_known("interactions", [self.interactions], positions, among)
             others = [name for name in positions if name != self.interactions]
-            pairs = [_locate("interactions", (self.interactions, name), positions) for name in others]
+            pairs = [
+                _locate("interactions", (self.interactions, name), positions) for name in others
+            ]
         self._check_size(columns, sum(widths[j] * widths[k] for j, k in pairs))
         return pairs
 
@@ -207,7 +209,7 @@ def _as_pair(argument: str, value: Any) -> tuple[Hashable, Hashable]:
     return names[0], names[1]
 
 
-def _locate(argument: str, pair: tuple[Hashable, ...], positions: dict[Hashable, int]) -> Pair:
+def _locate(argument: str, pair: tuple[Any, ...], positions: dict[Hashable, int]) -> Pair:
     check_known(argument, pair, positions, "the predictors")
     first, second = sorted(positions[name] for name in pair)
     return first, second

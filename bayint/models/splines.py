@@ -27,7 +27,7 @@ class Curve:
 
     def __call__(self, values: Floats) -> Floats:
         basis = _natural_basis(self.standardized(values), np.array(self.knots))
-        return np.array(self.weights) @ basis[: len(self.weights)]
+        return np.asarray(self.weights @ basis[: len(self.weights)])
 
 
 def curve_factors(standardized: Standardized, values: Floats) -> list[Curve]:

@@ -64,7 +64,9 @@ def run_gibbs(
     rngs = [np.random.default_rng(seed) for seed in settings.seed.spawn(settings.chains)]
     chains = [(sampler.start(rng), rng) for rng in rngs]
     records = np.empty((settings.chains, settings.draws, sampler.record_size))
-    schedule = Schedule(sampler.warmup if settings.warmup is None else settings.warmup, sampler.thin)
+    schedule = Schedule(
+        sampler.warmup if settings.warmup is None else settings.warmup, sampler.thin
+    )
     most_thinning = int(np.clip(_CELLS_PER_DRAW // sampler.sweep_cells, *_THINNING_CAPS))
     done = 0
     with tqdm(total=0, desc="Sampling", unit=" sweeps", disable=not settings.progress) as bar:

@@ -16,6 +16,7 @@ from bayint.samplers.linked_prior import (
     prior_variance,
     prior_variances,
 )
+from bayint.samplers.logistic import log_likelihood, try_affine
 from bayint.samplers.records import Draws, Likelihood
 from bayint.samplers.regression import (
     Regression,
@@ -34,17 +35,19 @@ class Moves(NamedTuple):
     direction: Floats  # (moves, scales)
     start: Ints  # (moves + 1,): terms[start[m] : start[m + 1]] change variance under move m
     terms: Ints
+    stretch: Floats  # (scales,): the direction that multiplies every penalised prior sd
+    unpenalized: Ints
 
 
 class Chain(NamedTuple):
     regression: Regression
     scales: Floats
     sigma: Floats  # (1,)
-    step_sizes: Floats  # (moves,)
+    step_sizes: Floats  # one for each direction, then for stretching and shifting eta
 
 
 class LinkedGibbs:
-    warmup = 300
+    warmup = 250
     thin = 1
 
     def __init__(self, likelihood: Likelihood, prior: LinkedPrior) -> None:
@@ -55,19 +58,18 @@ class LinkedGibbs:
         self.sweep_cells = likelihood.columns.size + 500 * n_terms
         # Drawing all coefficients jointly costs about this many of the other sweeps.
         self.joint_every = 1 + n_terms // 30
-        self.persistence = 0.0
 
     def start(self, rng: Generator) -> Chain:
         tau = np.exp(rng.uniform(-2, 1, self.prior.n_tau))
         scales = self.prior.scales_at(tau, rng.uniform(0.05, 0.95))
-        step_sizes = np.ones(len(self.moves.direction))
+        step_sizes = np.ones(len(self.moves.direction) + 2)
         return Chain(Regression.at_zero(self.likelihood), scales, np.ones(1), step_sizes)
 
     def advance(
         self, state: Chain, rng: Generator, sweeps: range, schedule: Schedule, out: Floats
     ) -> None:
         _advance(
-            self.likelihood, self.prior, self.moves, self.joint_every, self.persistence,
+            self.likelihood, self.prior, self.moves, self.joint_every,
             state, rng, sweeps.start, sweeps.stop, schedule, out,
         )  # fmt: skip
 
@@ -81,18 +83,21 @@ class LinkedGibbs:
 
 
 def _plan_moves(prior: LinkedPrior) -> Moves:
-    """Each free scale alone, then all taus together against the shared scales.
+    """Each free scale alone; all taus against the shared scales; each tau again.
 
-    The last leaves curves and interactions as they are: it follows the ridge in their prior.
+    The second leaves curves and interactions as they are: it follows the ridge in their prior.
+    The taus get two turns because they mix most slowly.
     """
     single = np.eye(prior.n_tau + 2)
     taus, shared = single[: prior.n_tau], single[list(prior.free_shared_scales().values())]
-    direction = np.vstack([taus, shared, taus.sum(axis=0) - 2 * shared.sum(axis=0)])
+    direction = np.vstack([taus, shared, taus.sum(axis=0) - 2 * shared.sum(axis=0), taus])
     before = prior_variances(prior, np.ones(len(single)), 1.0)
-    changed = [
-        np.flatnonzero(prior_variances(prior, 2.0**row, 1.0) != before) for row in direction
-    ]
-    return Moves(direction, np.cumsum([0, *map(len, changed)]), np.concatenate(changed))
+    changed = [np.flatnonzero(prior_variances(prior, 2.0**row, 1.0) != before) for row in direction]
+    start, unpenalized = (
+        np.cumsum([0, *map(len, changed)]),
+        np.flatnonzero(prior.kind == UNPENALIZED),
+    )
+    return Moves(direction, start, np.concatenate(changed), taus.sum(axis=0), unpenalized)
 
 
 @kernel
@@ -101,7 +106,6 @@ def _advance(
     prior: LinkedPrior,
     moves: Moves,
     joint_every: int,
-    persistence: float,
     chain: Chain,
     rng: Generator,
     first_sweep: int,
@@ -117,10 +121,12 @@ def _advance(
         variance = prior_variances(prior, chain.scales, chain.sigma[0])
         jointly = sweep % joint_every == 0
         if not (jointly and draw_all_coefs(likelihood, state, variance, information, rng)):
-            draw_each_coef(likelihood, state, variance, information, persistence, rng)
+            draw_each_coef(likelihood, state, variance, information, rng)
         rate = tuning_rate(sweep, schedule.warmup)
         _move_scales(likelihood, prior, moves, chain, variance, information, rate, rng)
-        if not likelihood.binomial:
+        if likelihood.binomial:
+            _move_eta(likelihood, prior, moves, chain, rate, rng)
+        else:
             _draw_noise(likelihood, prior, chain, variance, rng)
 
         position = kept_position(schedule, sweep)
@@ -150,6 +156,38 @@ def _draw_noise(
 
 
 @kernel
+def _move_eta(
+    likelihood: Likelihood,
+    prior: LinkedPrior,
+    moves: Moves,
+    chain: Chain,
+    rate: float,
+    rng: Generator,
+) -> None:
+    """Stretch eta together with every tau, then shift it."""
+    state, new_scales = chain.regression, np.empty(len(chain.scales))
+    current = np.full(1, log_likelihood(likelihood, state, 1.0, 0.0))
+    for move in (-2, -1):
+        step = propose(chain.step_sizes[move], rng)
+        log_stretch, shift = (step, 0.0) if move == -2 else (0.0, step)
+        log_ratio = _shift_scales(prior, chain.scales, moves.stretch, log_stretch, new_scales)
+        accepted = try_affine(
+            likelihood,
+            state,
+            moves.unpenalized,
+            math.exp(log_stretch),
+            shift,
+            log_ratio,
+            current,
+            rng,
+        )
+        tune(chain.step_sizes, move, accepted, rate)
+        if accepted:
+            for scale in range(len(new_scales)):
+                chain.scales[scale] = new_scales[scale]
+
+
+@kernel
 def _move_scales(
     likelihood: Likelihood,
     prior: LinkedPrior,
@@ -165,9 +203,14 @@ def _move_scales(
     A coefficient is multiplied by the change in its conditional sd, (information + 1 /
     variance)^-1/2. One that the data pin down stays put and one that they do not follows its
     scale, so that neither holds the scale back. With r = (1 + information * variance) before over
-    after, its prior and the Jacobian add log(r) / 2 - (r - 1) coef^2 / (2 variance) to the log ratio.
+    after, its prior and the Jacobian add log(r) / 2 - (r - 1) coef^2 / (2 variance) to the log
+    of the acceptance ratio.
     """
-    coef, residual, weight = chain.regression.coef, chain.regression.residual, chain.regression.weight
+    coef, residual, weight = (
+        chain.regression.coef,
+        chain.regression.residual,
+        chain.regression.weight,
+    )
     new_scales, shift = np.empty(len(chain.scales)), np.empty(len(residual))
     new_coef, new_variance = np.empty(len(coef)), np.empty(len(coef))
     for move in range(len(moves.direction)):

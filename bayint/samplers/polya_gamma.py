@@ -21,7 +21,7 @@ _SURELY_ACCEPTED = 0.994  # 1 - a_1 / a_0 is above this everywhere
 @kernel
 def polya_gamma(z: float, rng: Generator) -> float:
     c = abs(z) / 2
-    if not math.isfinite(c):
+    if not c < math.inf:
         return math.nan
     rate = math.pi**2 / 8 + c * c / 2
     if c < _LEVY_LIMIT:

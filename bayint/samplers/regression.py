@@ -18,6 +18,9 @@ from bayint.samplers.polya_gamma import polya_gamma
 from bayint.samplers.records import SIGMA_PRIOR_SCALE, SIGMA_PRIOR_SHAPE, Likelihood
 
 _GRAM_BLOCK_ROWS = 256
+# A coefficient lands on the far side of its conditional mean, which speeds up slow directions.
+# Beyond about -0.6, its distance from that mean, and so the ends of its interval, would mix slowly.
+_OVERRELAXATION = -0.6
 
 
 class Regression(NamedTuple):
@@ -39,6 +42,14 @@ def add_scaled(total: Floats, scale: float, values: Floats) -> None:
     """total += scale * values, over the length of `values`."""
     for i in range(len(values)):
         total[i] += scale * values[i]
+
+
+@kernel
+def dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
 
 
 @kernel
@@ -84,7 +95,6 @@ def draw_each_coef(
     state: Regression,
     variance: Floats,
     information: Floats,
-    persistence: float,
     rng: Generator,
 ) -> None:
     """coef_t | the rest ~ N(x_t'W(residual + x_t coef_t) / precision, 1 / precision).
@@ -102,8 +112,9 @@ def draw_each_coef(
         information[term] = curvature
         precision = curvature + 1 / variance[term]
         mean, sd = (score + curvature * coef[term]) / precision, 1 / math.sqrt(precision)
-        shrunk_by = 1 / (variance[term] * precision)
-        drawn = mean + sd * relaxed_normal((coef[term] - mean) / sd, persistence * (1 - shrunk_by), rng)
+        # A coefficient that only its prior holds is drawn afresh, which frees its scale.
+        persistence = _OVERRELAXATION * curvature / precision
+        drawn = mean + sd * relaxed_normal((coef[term] - mean) / sd, persistence, rng)
         add_scaled(residual, coef[term] - drawn, column)
         coef[term] = drawn
 
@@ -151,12 +162,15 @@ def draw_all_coefs(
     if not cholesky(precision):
         return False
 
+    # With P = U'U, the vector U coef has independent entries of variance 1 about `center`.
+    center = np.empty(n_terms)
     for term in range(n_terms):
         column = likelihood.columns[term, : likelihood.extent[term]]
-        coef[term] = weighted_dot(state.weight, column, state.response)
-    solve_upper(precision, coef, True)
+        center[term] = weighted_dot(state.weight, column, state.response)
+    solve_upper(precision, center, True)
     for term in range(n_terms):
-        coef[term] += rng.standard_normal()
+        current = dot(precision[term, term:], coef[term:]) - center[term]
+        coef[term] = center[term] + relaxed_normal(current, _OVERRELAXATION, rng)
     solve_upper(precision, coef, False)
 
     state.residual[:] = 0.0

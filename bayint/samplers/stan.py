@@ -1,6 +1,6 @@
 """Run a Stan program through cmdstanpy, with smaller steps if it diverges."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -31,7 +31,7 @@ class Program:
     name: str
     data: dict[str, Any]
     start: Callable[[np.random.Generator], dict[str, Any]]  # one chain's initial values
-    scales: dict[str, tuple[int, ...]]  # the variables to keep beside `coef`, and their shapes
+    scales: Mapping[str, tuple[int, ...]]  # the variables to keep beside `coef`, and their shapes
     warmup: int  # the default
     target_acceptances: tuple[float, ...]  # tried in turn
 

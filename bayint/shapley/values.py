@@ -14,6 +14,7 @@ from bayint.arrays import Floats, Ints, check_size
 from bayint.intervals import SUMMARY_COLUMNS, intervals_of
 from bayint.labels import draws_array, name_index, row_index, with_scale
 from bayint.models.design import Design
+from bayint.models.families import Scale
 from bayint.printout import Printable
 from bayint.shapley import closed_form, reductions
 from bayint.shapley.closed_form import Attribution, Formula, Players
@@ -50,11 +51,11 @@ class ShapleyValues(Printable):
         features: Sequence[Hashable],
         player_of: Ints,
         prob: float,
-        scale: str,
+        scale: Scale,
     ) -> None:
         self.features, self.parts = tuple(features), tuple(design.parts)
-        self.prob, self.scale = prob, scale
-        self.baseline = draws_array(coef @ background_means[:, 0], scale=scale)
+        self.prob, self.scale, self._scale = prob, scale.full, scale
+        self.baseline = draws_array(coef @ background_means[:, 0], scale=self.scale)
         self._design, self._rows, self._x = design, rows, x
         self._means, self._player_of = background_means, player_of
         self._coef = coef.reshape(-1, coef.shape[2]).T  # (terms, all draws)
@@ -65,7 +66,9 @@ class ShapleyValues(Printable):
 
         `value` is the predictor's value as given, and is missing for a group of several.
         """
-        return self._long_table(self._summary(part), ["feature"], value=self._given_values().ravel())
+        return self._long_table(
+            self._summary(part), ["feature"], value=self._given_values().ravel()
+        )
 
     def importance(self) -> pd.DataFrame:
         """A row for each feature, the most important first.
@@ -88,7 +91,7 @@ class ShapleyValues(Printable):
             columns[f"plug_in_{part}"] = plug_in[:, 0]
         columns["share_excluding_zero"] = ((lower > 0) | (upper < 0)).mean(axis=0)
         table = pd.DataFrame(columns, index=name_index(self.features, "feature"))
-        return with_scale(table.sort_values("mean", ascending=False, kind="stable"), self.scale)
+        return with_scale(table.sort_values("mean", ascending=False, kind="stable"), self._scale)
 
     def draws(self, part: str = "total") -> xr.DataArray:
         """Every draw, as a DataArray (chain, draw, row, feature)."""
@@ -130,7 +133,9 @@ class ShapleyValues(Printable):
     def _summary(self, part: str) -> Floats:
         check_choice("part", part, ("total", *self.parts))
         if part not in self._summaries:
-            self._summaries[part] = reductions.summaries(self._values_of(part), self._coef, self.prob)
+            self._summaries[part] = reductions.summaries(
+                self._values_of(part), self._coef, self.prob
+            )
         return self._summaries[part]
 
     def _values_of(self, part: str) -> Attribution:
@@ -158,7 +163,9 @@ class ShapleyValues(Printable):
     def _given_values(self) -> NDArray[Any]:
         """Shape (rows, features); floats if every predictor is numeric."""
         numeric = all(dtype.kind in "iuf" for dtype in self._rows.dtypes)
-        values = np.full((len(self._rows), len(self.features)), np.nan, float if numeric else object)
+        values = np.full(
+            (len(self._rows), len(self.features)), np.nan, float if numeric else object
+        )
         alone = np.flatnonzero(np.bincount(self._player_of)[self._player_of] == 1)
         for predictor in alone.tolist():
             given = self._rows.iloc[:, predictor].to_numpy(dtype=values.dtype)
@@ -174,7 +181,7 @@ class ShapleyValues(Printable):
             axis.name: axis.take(at) for axis, at in zip(self._axes(axes), positions, strict=True)
         }
         figures = dict(zip(SUMMARY_COLUMNS, summaries.reshape(len(summaries), -1), strict=True))
-        return with_scale(pd.DataFrame(labels | extra | figures), self.scale)
+        return with_scale(pd.DataFrame(labels | extra | figures), self._scale)
 
     def _labelled(self, values: Floats, axes: Sequence[str]) -> xr.DataArray:
         by_chain = values.reshape(*self.baseline.shape, *values.shape[1:])

@@ -1,0 +1,92 @@
+"""What the benchmarks share: their data, the baseline Stan program, and timing."""
+
+import argparse
+import time
+import tracemalloc
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cmdstanpy
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+
+import bayint
+from bayint.data.training import read_training
+from bayint.models.families import family_of
+from bayint.parallel import core_count
+from bayint.samplers.cmdstan import executable
+
+PUBLISHED = bayint.LinkedShrinkage(curvature=False)
+
+
+def options(description, **extra):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, required=True, help="the folder of benchmark tables")
+    for name, default in extra.items():
+        parser.add_argument(f"--{name}", type=type(default), default=default)
+    return parser.parse_args()
+
+
+def helius(folder):
+    """The whole synthetic HELIUS table, with four noise columns."""
+    columns = ["sbp", "age", "gender", "ethnicity", "smoking", "packyears", "coffee", "bmi"]
+    table = pd.read_csv(folder / "helius_synthetic.csv.gz")[columns]
+    noise = np.random.default_rng(0).normal(size=(4, len(table)))
+    return table.assign(**{f"noise{k + 1}": values for k, values in enumerate(noise)})
+
+
+def timed(function, repeats=1):
+    """The median seconds, and the last result."""
+    seconds = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        result = function()
+        seconds.append(time.perf_counter() - began)
+    return float(np.median(seconds)), result
+
+
+def peak_megabytes(function):
+    """The most memory held at once, beyond what was held before. NumPy and numba both report."""
+    tracemalloc.start()
+    function()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def smallest_ess(arrays):
+    """ArviZ's bulk ESS, over arrays that start with the axes (chains, draws)."""
+    return min(np.min(array_stats.ess(np.asarray(a), chain_axis=0, draw_axis=1)) for a in arrays)
+
+
+def run_baseline(data, outcome, seed):
+    """Seconds, smallest ESS and divergences of baseline.stan under Stan's defaults."""
+    training = read_training(data, outcome)
+    design, prior = PUBLISHED.design_and_prior(training)
+    family = family_of(training.outcome)
+    x, main, interaction = design.terms.evaluate(training.x), *design.parts.values()
+    inputs = {
+        "binomial": int(family.name == "binomial"),
+        "n_rows": len(data),
+        "n_main": len(main),
+        "n_int": len(interaction),
+        "n_tau": prior.n_tau,
+        "x_main": x[main].T,
+        "x_int": x[interaction].T,
+        "owner": prior.first[main] + 1,
+        "first": prior.first[interaction] + 1,
+        "second": prior.second[interaction] + 1,
+        "y": family.sampled_outcome(training.y),
+    }
+    with cmdstanpy.disable_logging(), TemporaryDirectory() as folder:
+        built = executable(Path(__file__).with_name("baseline.stan"), progress=True)
+        model = cmdstanpy.CmdStanModel(exe_file=built)
+        settings = {"parallel_chains": core_count(), "show_progress": False, "output_dir": folder}
+        seconds, run = timed(lambda: model.sample(inputs, chains=4, seed=seed, **settings))
+        draws = run.draws()[..., len(run.method_variables()) :].swapaxes(0, 1)
+        return seconds, smallest_ess([draws]), int(run.divergences.sum())
+
+
+def show(title, table):
+    print(f"\n{title}\n{pd.DataFrame(table).to_string(float_format='{:,.3f}'.format)}", flush=True)

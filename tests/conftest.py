@@ -1,0 +1,47 @@
+import os
+
+import pytest
+from helpers import cohort, quick_fit
+from hypothesis import settings
+
+from bayint.samplers.cmdstan import find_cmdstan
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def cmdstan():
+    try:
+        return find_cmdstan()
+    except RuntimeError:
+        if os.environ.get("CI") == "true":
+            raise
+        pytest.skip("CmdStan is not installed; `make test` provides it")
+
+
+@pytest.fixture(params=["gibbs", "stan"])
+def engine(request):
+    if request.param == "stan":
+        request.getfixturevalue("cmdstan")
+    return request.param
+
+
+@pytest.fixture
+def data():
+    return cohort()
+
+
+@pytest.fixture(scope="session")
+def gaussian_fit():
+    return quick_fit(cohort(), "y")
+
+
+@pytest.fixture(scope="session")
+def binomial_fit():
+    return quick_fit(cohort(binary=True), "y")
+
+
+@pytest.fixture(params=["gaussian_fit", "binomial_fit"])
+def any_fit(request):
+    return request.getfixturevalue(request.param)

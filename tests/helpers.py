@@ -1,0 +1,113 @@
+"""Data, oracles and Monte Carlo comparisons that several test files use."""
+
+import warnings
+from itertools import combinations, permutations
+from math import factorial
+
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+from scipy import stats
+
+import bayint
+from bayint.data.coding import read_rows
+
+FALSE_ALARM = 1e-4  # the chance that a comparison of correct samplers fails, for any seed
+
+
+def cohort(n=200, seed=0, binary=False):
+    """Correlated predictors of every kind, far from centred, with an interaction and a curve."""
+    rng = np.random.default_rng(seed)
+    age = rng.uniform(20, 80, n)
+    table = pd.DataFrame(
+        {
+            "age": age,
+            "bmi": 22 + 0.1 * age + rng.gamma(2, 2, n),
+            "smoker": rng.random(n) < age / 120,
+            "sex": rng.choice(["f", "m"], n),
+            "region": pd.Categorical(rng.choice(["north", "east", "west"], n, p=[0.5, 0.3, 0.2])),
+        }
+    )
+    z = (age - 50) / 17
+    eta = z - 0.4 * z**2 + 0.8 * z * table.smoker + 0.7 * (table.region == "east")
+    y = rng.logistic(size=n) < eta if binary else 120 + 10 * (eta + rng.normal(size=n))
+    return table.assign(y=y)
+
+
+def fit(data, outcome, **options):
+    return bayint.fit(data, outcome, **{"seed": 1, "progress": False} | options)
+
+
+def quick_fit(data, outcome, **options):
+    """Too few draws to converge, for tests of what holds in every draw."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", bayint.ConvergenceWarning)
+        return fit(data, outcome, **{"chains": 2, "draws": 30, "warmup": 50} | options)
+
+
+def eta_draws(fitted, rows):
+    """Shape (chains, draws, rows)."""
+    eta = fitted._eta(read_rows("rows", rows, fitted._training.columns)[1])
+    return eta.T.reshape(*fitted._draws.coef.shape[:2], len(rows))
+
+
+def coalition_values(fitted, rows, background, players, weights=None):
+    """By definition: the mean prediction over every background row, for every coalition."""
+    repeated = rows.iloc[np.repeat(np.arange(len(rows)), len(background))].reset_index(drop=True)
+    tiled = pd.concat([background] * len(rows), ignore_index=True)
+    values = {}
+    for size in range(len(players) + 1):
+        for coalition in combinations(range(len(players)), size):
+            mixed = tiled.copy()
+            for column in (column for i in coalition for column in players[i]):
+                mixed[column] = repeated[column]
+            eta = eta_draws(fitted, mixed)
+            eta = eta.reshape(*eta.shape[:2], len(rows), len(background))
+            values[frozenset(coalition)] = np.average(eta, axis=-1, weights=weights)
+    return values
+
+
+def brute_shapley(values):
+    """The mean marginal contribution over every order of the players; last axis: players."""
+    n = max(map(len, values))
+    total = np.zeros((*np.shape(values[frozenset()]), n))
+    for order in permutations(range(n)):
+        for at, player in enumerate(order):
+            total[..., player] += values[frozenset(order[: at + 1])] - values[frozenset(order[:at])]
+    return total / factorial(n)
+
+
+def brute_interactions(values):
+    """Equations 3 and 5 of Lundberg, Erion and Lee (2018); the last two axes are players."""
+    shapley = brute_shapley(values)
+    n = shapley.shape[-1]
+    result = np.zeros((*shapley.shape, n))
+    for i, k in permutations(range(n), 2):
+        for rest in (s for s in values if not s & {i, k}):
+            weight = factorial(len(rest)) * factorial(n - len(rest) - 2) / (2 * factorial(n - 1))
+            delta = values[rest | {i, k}] - values[rest | {i}] - values[rest | {k}] + values[rest]
+            result[..., i, k] += weight * delta
+    result[..., range(n), range(n)] = shapley - result.sum(axis=-1)
+    return result
+
+
+def mean_and_error(draws):
+    """Of draws with the axes (chains, draws, ...)."""
+    draws = np.asarray(draws, dtype=float)
+    return draws.mean(axis=(0, 1)), array_stats.mcse(draws, chain_axis=0, draw_axis=1)
+
+
+def assert_within_error(difference, error):
+    # The errors are themselves estimates, hence a t distribution.
+    limit = stats.t(50).isf(FALSE_ALARM / (2 * np.size(difference)))
+    z = np.abs(difference) / error
+    assert np.max(z) < limit, f"{np.max(z):.1f} standard errors apart at {np.argmax(z)}"
+
+
+def assert_same_distribution(left, right):
+    """The share of draws below each of three pooled quantiles agrees; heavy tails do no harm."""
+    left, right = np.asarray(left), np.asarray(right)
+    pooled = np.concatenate([side.reshape(-1, *side.shape[2:]) for side in (left, right)])
+    cuts = np.moveaxis(np.quantile(pooled, [0.1, 0.5, 0.9], axis=0), 0, -1)
+    (a, a_error), (b, b_error) = (mean_and_error(side[..., None] < cuts) for side in (left, right))
+    assert_within_error(a - b, np.hypot(a_error, b_error) + 1e-12)

@@ -1,0 +1,56 @@
+"""The example data, the docs' examples, and the wheel."""
+
+import os
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import bayint
+
+ROOT = Path(__file__).parents[1]
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    if "```python" in page.read_text()
+]
+
+
+def test_nhanes_is_adults_in_natural_units():
+    complete, everyone = bayint.datasets.load_nhanes(), bayint.datasets.load_nhanes(False)
+    assert (len(complete), len(everyone)) == (4071, 5265)
+    assert not complete.isna().any(axis=None)
+    assert complete.age.agg(["min", "max"]).tolist() == [20, 80]
+    assert 180 < complete.total_chol.mean() < 200
+    assert 120 < complete.sbp.mean() < 135
+    assert complete.income_poverty_ratio.min() == 0
+    assert complete.smoking.value_counts().index.tolist() == ["never", "former", "current"]
+
+
+@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
+def test_examples_in_the_docs_run(cmdstan, page):
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)), names)
+    assert names["fit"].diagnostics.converged
+
+
+def test_the_wheel_runs_both_engines_outside_the_checkout(cmdstan, tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    site = tmp_path / "site packages"
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site)
+    script = """if True:
+        import bayint
+        from bayint.samplers.cmdstan import PROGRAMS
+        print(PROGRAMS)
+        for engine in ("gibbs", "stan"):
+            fit = bayint.fit(bayint.datasets.load_nhanes(), "total_chol", engine=engine, seed=1)
+            print(fit.shapley().importance().index[0], fit.diagnostics.converged)
+    """
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
+    lines = [line for line in printed.decode().splitlines() if line.strip()]
+    assert lines == [str(site / "bayint" / "stan"), "age True", "age True"]
