@@ -39,11 +39,17 @@ def check_between(argument: str, value: Any, lower: float, upper: float) -> None
         raise ValueError(f"{argument} must be a number {allowed}, but got {value!r}.")
 
 
+def is_several(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
+
+
 def as_tuple(value: Any) -> tuple[Any, ...]:
     """Accept one name where several may be given, without splitting a string into letters."""
     if value is None:
         return ()
-    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+    if isinstance(value, set | frozenset):  # its own order would differ between runs
+        return tuple(sorted(value, key=repr))
+    return tuple(value) if is_several(value) else (value,)
 
 
 def check_known(

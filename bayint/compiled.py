@@ -1,6 +1,7 @@
 """The one set of options with which every numba kernel is compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,4 +15,7 @@ _OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache the result on disk, and run without the GIL."""
-    return cast("Function", numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # nowhere is writable, so each process compiles for itself
+        dispatcher.enable_caching()
+    return cast("Function", dispatcher)

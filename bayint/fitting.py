@@ -7,9 +7,8 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 import pandas as pd
 
-from bayint.arguments import check_choice, check_count, listing
+from bayint.arguments import check_choice, check_count
 from bayint.arrays import check_size
-from bayint.data.columns import Constant
 from bayint.data.training import read_training
 from bayint.models.design import Design, Model
 from bayint.models.families import family_of
@@ -60,7 +59,7 @@ def fit(
     categorical
         Columns to treat as categories, such as integer codes.
     missing
-        "error", or "drop" to use the rows without missing or infinite values.
+        "error", or "drop" to use the rows without missing, blank or infinite values.
     engine
         "gibbs", or "stan" for the same posterior through CmdStan.
     chains, draws, warmup
@@ -114,9 +113,8 @@ def fit(
         settings = Settings(int(chains), int(draws), warmup, sampler_seed, progress)
         sampled, diagnostics = sample(settings, lambda run: _diagnose(design, run))
 
-    if constant := [column.name for column in training.columns if isinstance(column, Constant)]:
-        message = f"Constant in the rows used, and so given no effect: {listing(constant)}."
-        warnings.warn(message, stacklevel=2)
+    for caution in training.cautions():
+        warnings.warn(caution, stacklevel=2)
     if not diagnostics.converged:
         warnings.warn(_convergence_message(diagnostics, draws), ConvergenceWarning, stacklevel=2)
     return Fit(

@@ -60,10 +60,18 @@ def test_a_perfectly_separating_predictor(engine, kind):
     data["y"] = data.x0 > 0
     if kind is bool:
         data["x0"] = data.y
-    fitted = quick_fit(data, "y", engine=engine, draws=150, warmup=None)
+    with pytest.warns(UserWarning, match="separated by 'x0':"):
+        fitted = quick_fit(data, "y", engine=engine, draws=150, warmup=None)
     assert np.isfinite(fitted.shapley().draws()).all()
     assert fitted.summary().iloc[1]["lower"] > 0
     assert ((fitted.predict()["mean"] > 0.5) == data.y).mean() > 0.97
+
+
+def test_an_exposure_with_no_events_is_reported():
+    data, rng = noise(200, 1)
+    data["exposed"] = data.index < 20
+    with pytest.warns(UserWarning, match="separated by 'exposed':"):
+        quick_fit(data.assign(y=(rng.random(200) < 0.3) & ~data.exposed), "y")
 
 
 def test_copies_of_a_predictor_share_its_effect():

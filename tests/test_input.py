@@ -25,6 +25,15 @@ DAYS = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(N) % 30, unit="D")
         (DAYS, "'odd' holds dates.*years since baseline"),
         (DAYS.date, "'odd' holds dates"),
         (DAYS.strftime("%d/%m/%Y"), "'odd' holds dates"),
+        (DAYS.strftime("%Y-%m-%dT%H:%M"), "'odd' holds dates"),
+        (DAYS.strftime("%d%b%Y"), "'odd' holds dates"),
+        (DAYS.strftime("%B %d, %Y"), "'odd' holds dates"),
+        (pd.Categorical(DAYS), "'odd' holds dates"),
+        (pd.Categorical([*range(29), "refused"] * 40), "stored as text.*'refused'"),
+        (BIG.sex.mask(BIG.index < 4, " "), "'odd': 4 blank"),
+        (BIG.sex.astype(object).mask(BIG.index < 4, ""), "'odd': 4 blank"),
+        (BIG.sex.mask(BIG.index < 4, "f "), "'odd' has 'f' both with and without spaces"),
+        (pd.arrays.FloatingArray(np.resize([1, 2, np.nan], N), np.zeros(N, bool)), "400 missing"),
         (DAYS - DAYS[0], "'odd' holds dates or times"),
         (np.arange(N), r"'odd' looks like an identifier.*exclude=\['odd'\].*predictors="),
         (np.arange(N) + 1e6, "'odd' looks like an identifier"),
@@ -184,7 +193,7 @@ def test_dropping_gives_the_complete_case_fit_and_the_count(data):
 
 def test_a_constant_column_is_reported_and_gets_zero(data, gaussian_fit):
     with pytest.warns(UserWarning, match="Constant.*'site', 'dose'"):
-        fitted = quick_fit(data.assign(site="A", dose=0.1), "y")
+        fitted = quick_fit(data.assign(site="A", dose=0.1 * data.bmi / data.bmi), "y")
     assert "site, dose" in repr(fitted)
     values = fitted.shapley().draws()
     assert not values.sel(feature=["site", "dose"]).any()
@@ -200,6 +209,22 @@ def test_codes_become_a_category_on_request(data, gaussian_fit):
 def test_named_predictors_may_differ_in_every_row(data):
     fitted = quick_fit(data.assign(day=range(200)), "y", predictors=["day", "age"])
     assert fitted.predictors == ("day", "age")
+
+
+def test_names_may_come_from_any_iterable(data):
+    assert quick_fit(data, "y", exclude=iter(["age", "sex"])).predictors[:2] == ("bmi", "smoker")
+    assert quick_fit(data, "y", predictors=iter(["sex", "age"])).predictors == ("sex", "age")
+    assert quick_fit(data, "y", predictors={"sex", "age", "bmi"}).predictors == (
+        "age",
+        "bmi",
+        "sex",
+    )
+
+
+def test_bands_and_few_codes_are_categories(data):
+    bands = ["2009-10", "2011-12", "10000-14999", "1.5-2.5", "3 days"]
+    table = quick_fit(data.assign(band=bands * 40, code=list("1234") * 50), "y").summary()
+    assert {"band (2011-12 vs 1.5-2.5)", "code (4 vs 1)"} <= set(table.index)
 
 
 def test_other_columns_may_hold_anything(data):

@@ -26,16 +26,13 @@ def check_frame(argument: str, frame: object) -> None:
 def choose_predictors(
     frame: pd.DataFrame, outcome: Hashable, predictors: Any, exclude: Any
 ) -> list[Hashable]:
-    for argument, names in (
-        ("outcome", [outcome]),
-        ("predictors", as_tuple(predictors)),
-        ("exclude", as_tuple(exclude)),
-    ):
+    named, excluded = as_tuple(predictors), as_tuple(exclude)
+    for argument, names in (("outcome", [outcome]), ("predictors", named), ("exclude", excluded)):
         check_known(argument, names, frame.columns, "the columns of data")
-    if outcome in as_tuple(predictors):
+    if outcome in named:
         raise ValueError(f"The outcome {outcome!r} is also in predictors. Remove it from there.")
-    candidates = frame.columns.tolist() if predictors is None else as_tuple(predictors)
-    left_out = {outcome, *as_tuple(exclude)}
+    candidates = frame.columns.tolist() if predictors is None else named
+    left_out = {outcome, *excluded}
     chosen = [name for name in dict.fromkeys(candidates) if name not in left_out]
     if not chosen:
         raise ValueError(
@@ -62,18 +59,28 @@ def select_columns(argument: str, frame: pd.DataFrame, names: Sequence[Hashable]
 
 
 def incomplete_rows(frame: pd.DataFrame) -> tuple[Bools, str]:
-    """Which rows have a missing or infinite value, and the counts per column in words."""
+    """Which rows have a missing, blank or infinite value, and the counts per column in words."""
     incomplete = np.zeros(len(frame), dtype=bool)
     counts = []
     for name, values in frame.items():
-        gaps = {"missing": values.isna().to_numpy()}
-        if holds_numbers(values):
-            gaps["infinite"] = np.isinf(as_floats(values))
+        if holds_numbers(values):  # a nullable column may hold NaN that pandas calls present
+            numbers = as_floats(values)
+            gaps = {"missing": np.isnan(numbers), "infinite": np.isinf(numbers)}
+        else:
+            gaps = {"missing": values.isna().to_numpy(), "blank": _is_blank(values)}
         for kind, rows in gaps.items():
             if rows.any():
                 incomplete |= rows
                 counts.append(f"{name!r}: {rows.sum():,} {kind}")
     return incomplete, ", ".join(counts)
+
+
+def _is_blank(values: "pd.Series[Any]") -> Bools:
+    """Empty text, which is how Stata, SAS and SPSS store a missing label."""
+    if values.dtype == object:  # may hold anything, hashable or not
+        return np.array([isinstance(value, str) and not value.strip() for value in values])
+    blanks = [value for value in values.unique() if isinstance(value, str) and not value.strip()]
+    return values.isin(blanks).to_numpy(dtype=bool)
 
 
 def read_weights(argument: str, weights: Any, frame: pd.DataFrame) -> Floats:

@@ -1,5 +1,6 @@
 """Decide a column's kind, refusing columns for which any guess could mislead."""
 
+import re
 from collections.abc import Hashable
 from typing import Any
 
@@ -18,7 +19,11 @@ MIN_IDENTIFIER_ROWS = 100
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _TIMES = {"datetime64", "datetime", "date", "time", "timedelta64", "timedelta", "period"}
-_DATE_TEXT = r"\s*\d{1,4}([-/.])(\d{1,2}|[A-Za-z]{3})\1\d{2,4}\b"
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE_TEXT = re.compile(  # 2020-01-31, 31/1/20, 31Jan2020 or January 31, 2020
+    rf"\s*(\d{{1,4}}([-/.])\d\d?\2\d\d|\d\d?\W?{_MONTH}\W?\d\d|{_MONTH} \d\d?, \d{{4}})",
+    re.IGNORECASE,
+)
 _HEAD = 200  # a look at this many rows settles most questions without a pass over the column
 
 
@@ -38,18 +43,17 @@ def read_column(name: Hashable, values: "pd.Series[Any]", declared: bool = False
     """Describe a complete column; `declared` says that the user called it categorical."""
     if holds_numbers(values) and not declared:
         numbers = as_floats(values)
+        if np.ptp(numbers) <= 4 * np.spacing(abs(numbers[0])):  # rounding error at most
+            return Constant(name, values.iloc[:1].tolist()[0])
         if len(np.unique(numbers[:_HEAD])) > 2 or len(pd.unique(numbers)) > 2:
             return Numeric(name, float(numbers.mean()), float(numbers.std(ddof=1)))
-    if not declared and infer_dtype(values) in _TIMES:
-        raise _date_error(name, values.iloc[0])
 
     counts = _level_counts(name, values)
     levels = tuple(counts.index.tolist())
+    if not declared:
+        _check_labels(name, levels, typed=isinstance(values.dtype, pd.CategoricalDtype))
     if len(levels) == 1:
         return Constant(name, levels[0])
-    typed = isinstance(values.dtype, pd.CategoricalDtype) and len(levels) <= MAX_UNDECLARED_LEVELS
-    if len(levels) > 2 and not (declared or typed):
-        _check_text_is_categorical(name, counts)
     if len(levels) > MAX_LEVELS:
         raise ValueError(
             f"Column {name!r} has {len(levels):,} levels, and the limit is {MAX_LEVELS}. "
@@ -97,11 +101,23 @@ def _level_counts(name: Hashable, values: "pd.Series[Any]") -> "pd.Series[int]":
     return pd.Series(np.bincount(codes), index=levels)
 
 
-def _check_text_is_categorical(name: Hashable, counts: "pd.Series[int]") -> None:
-    labels = pd.Series([str(level) for level in counts.index])
-    if labels.str.match(_DATE_TEXT).mean() > 0.5:
-        raise _date_error(name, labels[0])
-    _check_not_numbers_as_text(name, labels, most_codes=MAX_TEXT_CODES)
+def _check_labels(name: Hashable, levels: tuple[Hashable, ...], typed: bool) -> None:
+    """Refuse what is probably not meant as a category; `typed` says that pandas holds it as one."""
+    labels = [str(level) for level in levels]
+    dated = sum(_DATE_TEXT.match(label) is not None for label in labels)
+    if infer_dtype(levels) in _TIMES or dated > max(2, len(labels) / 2):
+        raise ValueError(
+            f"Column {name!r} holds dates or times (such as {labels[0]}). Turn it into a number, "
+            f"such as years since baseline, or leave it out with exclude=[{name!r}]."
+        )
+    if twins := sorted(set(labels) & {label.strip() for label in labels if label != label.strip()}):
+        raise ValueError(
+            f"Column {name!r} has {listing(twins)} both with and without spaces around it. "
+            f"Merge them with data[{name!r}].str.strip(), or pass categorical=[{name!r}]."
+        )
+    if len(labels) > (MAX_TEXT_CODES if typed else 2):
+        most_codes = len(labels) if typed else MAX_TEXT_CODES
+        _check_not_numbers_as_text(name, pd.Series(labels), most_codes)
     if len(labels) > MAX_UNDECLARED_LEVELS:
         raise ValueError(
             f"Column {name!r} has {len(labels):,} different labels ({listing(labels[:3])}, ...), "
@@ -119,11 +135,4 @@ def _check_not_numbers_as_text(name: Hashable, labels: "pd.Series[str]", most_co
         f"Column {name!r} holds numbers stored as text ({listing(labels[numeric][:3])}, ...)"
         f"{strays}. Convert it, as with pd.to_numeric(data[{name!r}], errors='coerce'), which "
         f"makes other text missing; or pass categorical=[{name!r}] if these are labels."
-    )
-
-
-def _date_error(name: Hashable, example: object) -> ValueError:
-    return ValueError(
-        f"Column {name!r} holds dates or times (such as {example}). Turn it into a number, "
-        f"such as years since baseline, or leave it out with exclude=[{name!r}]."
     )

@@ -27,7 +27,7 @@ def read_outcome(
     if isinstance(column, Categorical) and two_valued and family != "gaussian":
         return _event_last(column, event)
 
-    if isinstance(column, Categorical) and not (holds_numbers(values) or values.dtype == bool):
+    if isinstance(column, Categorical) and not (holds_numbers(values) or values.dtype.kind == "b"):
         raise ValueError(
             f"The outcome {name!r} has the levels {listing(column.levels)}. A Gaussian outcome "
             "needs numbers, and a binomial one exactly two levels: recode it, as with "

@@ -1,12 +1,12 @@
 """The training table: checked once, at the door."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from bayint.arguments import as_tuple, check_choice, check_known
+from bayint.arguments import as_tuple, check_choice, check_known, listing
 from bayint.arrays import Floats
 from bayint.data.coding import encode, encode_column
 from bayint.data.columns import Categorical, Column, Constant, Numeric
@@ -25,6 +25,27 @@ class Training:
     x: Floats  # (predictors, rows), encoded
     y: Floats  # (rows,), in the outcome's units, or 0 and 1
     n_dropped: int
+
+    def cautions(self) -> Iterator[str]:
+        """What a user should know about columns that can nevertheless be fitted."""
+        if constant := [column.name for column in self.columns if isinstance(column, Constant)]:
+            yield f"Constant in the rows used, and so given no effect: {listing(constant)}."
+        if isinstance(self.outcome, Categorical) and (separating := list(self._separating())):
+            yield (
+                f"The outcome is separated by {listing(separating)}: on one side of some value, "
+                "all rows have the same outcome. The data then set no limit on the effect, and its "
+                "mean and importance come from the prior. Read only the end of its intervals "
+                "nearer to 0, or leave it out with exclude=."
+            )
+
+    def _separating(self) -> Iterator[Hashable]:
+        is_event = self.y == 1
+        for column, values in zip(self.columns, self.x, strict=True):
+            two_levels = isinstance(column, Categorical) and len(column.levels) == 2
+            if two_levels or isinstance(column, Numeric):
+                events, others = values[is_event], values[~is_event]
+                if events.min() >= others.max() or others.min() >= events.max():
+                    yield column.name
 
 
 def read_training(

@@ -8,7 +8,15 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from bayint.arguments import as_tuple, check_between, check_choice, check_flag, check_known, listing
+from bayint.arguments import (
+    as_tuple,
+    check_between,
+    check_choice,
+    check_flag,
+    check_known,
+    is_several,
+    listing,
+)
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.models.contrasts import INTERCEPT_READING, Reading, Report, linear_reading
 from bayint.models.design import Design, Plan, Table
@@ -77,11 +85,11 @@ class LinkedShrinkage:
         if self.interaction_scale is not None:
             check_between("interaction_scale", self.interaction_scale, 0, np.inf)
         # Lists become tuples, so that the options are hashable and cannot change under a fit.
-        if _is_several(self.interactions):
+        if is_several(self.interactions):
             pairs = tuple(_as_pair("interactions", pair) for pair in as_tuple(self.interactions))
             object.__setattr__(self, "interactions", pairs)
         unpenalized = tuple(
-            _as_pair("unpenalized", item) if _is_several(item) else item
+            _as_pair("unpenalized", item) if is_several(item) else item
             for item in as_tuple(self.unpenalized)
         )
         object.__setattr__(self, "unpenalized", unpenalized)
@@ -193,10 +201,6 @@ def _width(column: Column) -> int:
     if isinstance(column, Categorical):
         return len(column.levels) - 1
     return int(isinstance(column, Numeric))
-
-
-def _is_several(value: object) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str)
 
 
 def _as_pair(argument: str, value: Any) -> tuple[Hashable, Hashable]:
