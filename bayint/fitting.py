@@ -9,15 +9,17 @@ import pandas as pd
 
 from bayint.arguments import check_choice, check_count
 from bayint.arrays import check_size
+from bayint.convergence import convergence_message, diagnoser
 from bayint.data.training import read_training
-from bayint.models.design import Design, Model
+from bayint.models.design import Model
 from bayint.models.families import family_of
 from bayint.models.linked import LinkedShrinkage
+from bayint.models.rules.ensemble import RuleEnsemble
 from bayint.parallel import single_threaded_blas
 from bayint.result import Fit
 from bayint.samplers.cmdstan import find_cmdstan
-from bayint.samplers.diagnostics import ConvergenceWarning, Diagnostics, r_hat_and_ess
-from bayint.samplers.records import Draws, Settings
+from bayint.samplers.diagnostics import ConvergenceWarning
+from bayint.samplers.records import Settings
 
 _MIN_DRAWS = 8  # R-hat splits each chain in two, and ESS needs pairs of lags
 
@@ -51,7 +53,7 @@ def fit(
     predictors, exclude
         The columns to use (by default all others), and those to leave out.
     model
-        `LinkedShrinkage`, with its options.
+        `LinkedShrinkage` or `RuleEnsemble`, with its options.
     family
         "gaussian" or "binomial". Inferred where it is plain.
     event
@@ -80,9 +82,9 @@ def fit(
     >>> result = bayint.fit(bayint.datasets.load_nhanes(), "total_chol", progress=False)
     >>> table = result.shapley().summary()
     """
-    if not isinstance(model, LinkedShrinkage):
+    if not isinstance(model, LinkedShrinkage | RuleEnsemble):
         raise TypeError(
-            f"model must be an object such as bayint.LinkedShrinkage(), but got {model!r}."
+            f"model must be bayint.LinkedShrinkage() or bayint.RuleEnsemble(), but got {model!r}."
         )
     check_choice("engine", engine, ("gibbs", "stan"))
     check_count("chains", chains, 1)
@@ -111,12 +113,12 @@ def fit(
         remedy = "Ask for fewer draws or chains."
         check_size("The posterior", remedy, draws=chains * draws, terms=len(design.terms))
         settings = Settings(int(chains), int(draws), warmup, sampler_seed, progress)
-        sampled, diagnostics = sample(settings, lambda run: _diagnose(design, run))
+        sampled, diagnostics = sample(settings, diagnoser(design, training.x))
 
     for caution in training.cautions():
         warnings.warn(caution, stacklevel=2)
     if not diagnostics.converged:
-        warnings.warn(_convergence_message(diagnostics, draws), ConvergenceWarning, stacklevel=2)
+        warnings.warn(convergence_message(diagnostics, draws), ConvergenceWarning, stacklevel=2)
     return Fit(
         model=model,
         engine=engine,
@@ -127,23 +129,3 @@ def fit(
         draws=fitted_family.in_data_units(sampled),
         diagnostics=diagnostics,
     )
-
-
-def _diagnose(design: Design, draws: Draws) -> Diagnostics:
-    """Judge a run on the effects that are reported and on every scale."""
-    scales = [np.moveaxis(np.atleast_3d(values), 2, 0) for values in draws.scales.values()]
-    r_hat, ess = r_hat_and_ess(np.concatenate([design.report.effects(draws.coef), *scales]))
-    divergences = int(np.sum(draws.sample_stats.get("diverging", 0)))
-    return Diagnostics(float(r_hat.max()), float(ess.min()), divergences, len(draws.coef))
-
-
-def _convergence_message(diagnostics: Diagnostics, draws: int) -> str:
-    remedies = []
-    if not diagnostics.mixed:
-        remedies.append(
-            f"Fit again with more draws, such as draws={max(4 * draws, 1000)}. If that fails, look "
-            "for nearly collinear predictors, or one that separates the outcome."
-        )
-    if diagnostics.divergences:
-        remedies.append('engine="gibbs" samples the same posterior and cannot diverge.')
-    return f"The fit has not converged: {'; '.join(diagnostics.problems())}. {' '.join(remedies)}"

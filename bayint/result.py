@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayint.arguments import check_between, check_choice, listing
+from bayint.arguments import check_between, check_choice, check_count, listing
 from bayint.arrays import Floats, check_size
 from bayint.data.coding import read_rows
 from bayint.data.columns import Categorical, Constant, Numeric
@@ -75,19 +75,30 @@ class Fit(Printable):
         """The incomplete rows that missing="drop" left out."""
         return self._training.n_dropped
 
-    def summary(self, prob: float = 0.95) -> pd.DataFrame:
-        """A row for each term: mean, sd, lower, upper, r_hat and (bulk) ess.
+    def summary(self, prob: float = 0.95, n_rules: int | None = 20) -> pd.DataFrame:
+        """A row for each term: its coefficient's mean, sd, lower, upper, r_hat and (bulk) ess.
 
-        Effects are per unit of a numeric predictor, and for each level against the first. A main
-        effect holds at the training mean of the other predictors; docs/linked-shrinkage.md has
-        the details.
+        Effects are per unit of a numeric predictor, and for each level against the first.
+
+        A rule ensemble lists its linear terms, then the `n_rules` most important rules (None for
+        all), with two more columns. `support` is the share of training rows where a rule holds.
+        `importance` is the mean absolute coefficient times the sd of what it multiplies.
         """
         check_between("prob", prob, 0, 1)
-        effects = self._design.report.effects(self._draws.coef)
+        if n_rules is not None:
+            check_count("n_rules", n_rules, 0)
+        report = self._design.report
+        effects = report.effects(self._draws.coef)
+        shown, ranking = (
+            report.ranking.top(effects, n_rules)
+            if report.ranking
+            else (np.arange(len(effects)), {})
+        )
+        effects = effects[shown]
         columns = dict(zip(("r_hat", "ess"), r_hat_and_ess(effects), strict=True))
         summaries = summary_of(effects.reshape(len(effects), -1), prob)
-        columns = dict(zip(SUMMARY_COLUMNS, summaries, strict=True)) | columns
-        table = pd.DataFrame(columns, index=name_index(self._design.report.labels, "term"))
+        columns = dict(zip(SUMMARY_COLUMNS, summaries, strict=True)) | columns | ranking
+        table = pd.DataFrame(columns, index=name_index(report.labels, "term")[shown])
         return with_scale(table, self._family.link_scale)
 
     def predict(
@@ -235,7 +246,8 @@ class Fit(Printable):
         columns, diagnostics = self._training.columns, self.diagnostics
         chains, draws, _ = self._draws.coef.shape
         dropped = f" ({self.n_dropped:,} incomplete rows dropped)" if self.n_dropped else ""
-        parts = (f"{len(terms):,} {part}" for part, terms in self._design.parts.items())
+        (first, part), (second, _) = self._design.parts.items()
+        n_first, n_second = len(part.terms), len(self._design.terms) - 1 - len(part.terms)
         verdict = "converged" if diagnostics.converged else "NOT CONVERGED"
         sigma = self._draws.scales.get("sigma")
         facts = {
@@ -248,7 +260,7 @@ class Fit(Printable):
             ),
             "Constant": ", ".join(str(c.name) for c in columns if isinstance(c, Constant)),
             "Model": repr(self.model),
-            "Terms": f"an intercept, {' and '.join(parts)} terms",
+            "Terms": f"an intercept, {n_first:,} {first} and {n_second:,} {second} terms",
             "Residual sd": "" if sigma is None else f"{sigma.mean():.4g}",
             "Sampling": f"{self.engine}, {chains} × {draws:,} draws, seed {self.seed}",
             "Diagnostics": f"{verdict}: "

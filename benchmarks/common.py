@@ -65,7 +65,10 @@ def run_baseline(data, outcome, seed):
     training = read_training(data, outcome)
     design, prior = PUBLISHED.design_and_prior(training)
     family = family_of(training.outcome)
-    x, main, interaction = design.terms.evaluate(training.x), *design.parts.values()
+    x, main, interaction = (
+        design.terms.evaluate(training.x),
+        *(part.terms for part in design.parts.values()),
+    )
     inputs = {
         "binomial": int(family.name == "binomial"),
         "n_rows": len(data),

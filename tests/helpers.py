@@ -34,8 +34,17 @@ def cohort(n=200, seed=0, binary=False):
     return table.assign(y=y)
 
 
-def fit(data, outcome, **options):
-    return bayint.fit(data, outcome, **{"seed": 1, "progress": False} | options)
+def friedman(n, sd, seed=0):
+    """Five of six correlated uniform predictors matter; sd = None gives a binary outcome."""
+    rng = np.random.default_rng(seed)
+    x = stats.norm.cdf(0.7**0.5 * rng.normal(size=(6, n)) + 0.3**0.5 * rng.normal(size=n))
+    eta = 10 * np.sin(np.pi * x[0] * x[1]) + 20 * (x[2] - 0.5) ** 2 + 10 * x[3] + 5 * x[4]
+    y = rng.logistic(14, 3, n) < eta if sd is None else rng.normal(eta, sd)
+    return pd.DataFrame(x.T).add_prefix("x").assign(y=y)
+
+
+def fit(data, outcome, predictors=None, **options):
+    return bayint.fit(data, outcome, predictors, **{"seed": 1, "progress": False} | options)
 
 
 def quick_fit(data, outcome, **options):

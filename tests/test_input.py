@@ -113,7 +113,7 @@ def test_codes_are_gaussian_on_request(data):
         ({"family": "poisson"}, "'gaussian', 'binomial', but got 'poisson'"),
         ({"missing": "impute"}, "'error', 'drop'"),
         ({"engine": "jags"}, "'gibbs', 'stan'"),
-        ({"model": LinkedShrinkage}, "model must be an object"),
+        ({"model": LinkedShrinkage}, "model must be bayint.LinkedShrinkage"),
         ({"chains": 0}, "chains must be a whole number of at least 1"),
         ({"draws": 10.5}, "draws must be a whole number"),
         ({"draws": 10**9}, "posterior would be too large"),

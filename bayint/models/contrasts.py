@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from bayint.arrays import Floats
+from bayint.arrays import Floats, Ints
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.models.factors import contrasts
 
@@ -39,12 +39,29 @@ def linear_reading(column: Column) -> Reading:
     return Reading([], np.empty((0, 0)))
 
 
+class Ranking(NamedTuple):
+    """For a model whose last terms are rules, too many to list."""
+
+    spread: Floats  # (terms,): the sd of what each effect multiplies
+    support: Floats  # (rules,): the share of rows where each holds
+
+    def top(self, effects: Floats, n_rules: int | None) -> tuple[Ints, dict[str, Floats]]:
+        """The terms to show, the rules by importance, and the columns that describe them."""
+        importance = np.abs(effects).mean(axis=(1, 2)) * self.spread
+        first = len(self.spread) - len(self.support)
+        rules = np.argsort(-importance[first:])[:n_rules]
+        shown = np.append(np.arange(first), first + rules)
+        support = np.append(np.full(first, np.nan), self.support[rules])
+        return shown, {"support": support, "importance": importance[shown]}
+
+
 @dataclass(frozen=True, eq=False)
 class Report:
     """One labelled effect for each term."""
 
     labels: tuple[str, ...]
     matrix: sparse.csr_array  # (terms, terms)
+    ranking: Ranking | None = None
 
     @classmethod
     def of(cls, readings: Sequence[Reading]) -> "Report":

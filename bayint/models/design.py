@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy import sparse
 
 from bayint.arrays import Floats, Ints
 from bayint.data.columns import Column
@@ -14,14 +15,28 @@ from bayint.models.terms import Terms
 from bayint.samplers.records import Engine
 
 
+class Part(NamedTuple):
+    """A share of the model: some terms, with coefficients `matrix @ coef`."""
+
+    terms: Ints
+    matrix: sparse.csr_array  # (all terms, all terms)
+
+    @classmethod
+    def of_terms(cls, terms: Ints, n_terms: int) -> "Part":
+        """These terms, as they are."""
+        entries = np.ones(len(terms)), (terms, terms)
+        return cls(terms, sparse.csr_array(entries, shape=(n_terms, n_terms)))
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
     """All that is needed, with the draws, to predict and explain. The intercept comes first."""
 
     terms: Terms
-    parts: dict[str, Ints]  # the terms in each part of a Shapley value
+    parts: dict[str, Part]  # they add up to the model without its intercept
     report: Report
     scale_axes: dict[str, dict[str, Sequence[Hashable]]]  # the labelled axis of each vector scale
+    interchangeable: bool = False  # terms stand in for each other, so only their sums converge
 
 
 class Table(Protocol):

@@ -1,7 +1,9 @@
 """Factors: real-valued functions of one predictor, from which every term is built."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Self
 
 import numpy as np
 from scipy.linalg import helmert
@@ -10,17 +12,23 @@ from bayint.arrays import Floats
 from bayint.data.columns import Categorical, Column, Constant, Numeric
 
 
-class Factor(Protocol):
-    @property
-    def predictor(self) -> int:
-        """The position of the column that it reads."""
+class Factor(ABC):
+    """Subclasses are frozen dataclasses, so that equal factors are evaluated once."""
 
+    predictor: int  # the position of the column that it reads
+
+    @abstractmethod
     def __call__(self, values: Floats) -> Floats:
         """Evaluate at that column's encoded values."""
 
+    @classmethod
+    def evaluate_all(cls, factors: Sequence[Self], values: Floats) -> Floats:
+        """Shape (factors, rows), for factors of one kind on one predictor."""
+        return np.array([factor(values) for factor in factors])
+
 
 @dataclass(frozen=True)
-class Standardized:
+class Standardized(Factor):
     """(x - mean) / sd."""
 
     predictor: int
@@ -32,7 +40,7 @@ class Standardized:
 
 
 @dataclass(frozen=True)
-class ByLevel:
+class ByLevel(Factor):
     """A number for each level of a category."""
 
     predictor: int

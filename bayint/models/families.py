@@ -43,6 +43,9 @@ class Gaussian:
     def sampled_outcome(self, y: Floats) -> Floats:
         return (y - self.outcome.mean) / self.outcome.sd
 
+    def check_size(self, n_rows: int, n_terms: int) -> None:
+        """Any number of rows will do, because they are condensed."""
+
     def likelihood(self, terms: Terms, x: Floats, y: Floats) -> Likelihood:
         return Likelihood.condensed(terms.cross_products(x, self.sampled_outcome(y)), len(y))
 
@@ -102,13 +105,11 @@ class Binomial:
     def sampled_outcome(self, y: Floats) -> Floats:
         return y
 
+    def check_size(self, n_rows: int, n_terms: int) -> None:
+        remedy = "Use fewer rows or predictors, or fewer interactions or rules."
+        check_size("The design of this binomial fit", remedy, rows=n_rows, terms=n_terms)
+
     def likelihood(self, terms: Terms, x: Floats, y: Floats) -> Likelihood:
-        check_size(
-            "The design of this binomial fit",
-            "Use fewer rows or predictors, or fewer interactions.",
-            rows=len(y),
-            terms=len(terms),
-        )
         return Likelihood.of_rows(True, terms.evaluate(x), y)
 
     def in_data_units(self, draws: Draws) -> Draws:

@@ -19,18 +19,16 @@ from bayint.arguments import (
 )
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.models.contrasts import INTERCEPT_READING, Reading, Report, linear_reading
-from bayint.models.design import Design, Plan, Table
+from bayint.models.design import Design, Part, Plan, Table
 from bayint.models.factors import Standardized, linear_factors
 from bayint.models.families import Family
 from bayint.models.splines import curve_factors
-from bayint.models.terms import INTERCEPT, Term, Terms
+from bayint.models.terms import INTERCEPT, MAX_TERMS, Term, Terms
 from bayint.samplers.gibbs import run_gibbs
 from bayint.samplers.linked_gibbs import LinkedGibbs
 from bayint.samplers.linked_prior import CURVE, INTERACTION, MAIN, UNPENALIZED, LinkedPrior
 from bayint.samplers.linked_stan import linked_program
 from bayint.samplers.stan import run_stan
-
-MAX_TERMS = 8_000
 
 Pair = tuple[int, int]
 
@@ -96,6 +94,7 @@ class LinkedShrinkage:
 
     def plan(self, table: Table, family: Family, engine: str, seed: np.random.SeedSequence) -> Plan:
         design, prior = self.design_and_prior(table)
+        family.check_size(len(table.y), len(design.terms))
         likelihood = family.likelihood(design.terms, table.x, table.y)
         if engine == "stan":
             return Plan(design, partial(run_stan, linked_program(likelihood, prior)))
@@ -118,7 +117,10 @@ class LinkedShrinkage:
         order = np.array([len(block.predictors) for block in of_term])
         design = Design(
             terms=Terms.of([term for block in blocks for term in block.terms]),
-            parts={"main": np.flatnonzero(order == 1), "interaction": np.flatnonzero(order == 2)},
+            parts={
+                name: Part.of_terms(np.flatnonzero(order == size), len(order))
+                for name, size in (("main", 1), ("interaction", 2))
+            },
             report=Report.of([block.reading for block in blocks]),
             scale_axes={"tau": {"predictor": [table.columns[j].name for j in shrunk]}},
         )

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from bayint.arrays import Floats
-from bayint.models.factors import Standardized
+from bayint.models.factors import Factor, Standardized
 
 KNOT_QUANTILES = (0.05, 0.35, 0.65, 0.95)
 MIN_DISTINCT_VALUES = 10
@@ -14,16 +14,13 @@ _NEGLIGIBLE = 1e-7  # in standard deviations of the predictor
 
 
 @dataclass(frozen=True)
-class Curve:
+class Curve(Factor):
     """A weighted sum of the natural spline basis of a standardised predictor."""
 
+    predictor: int
     standardized: Standardized
     knots: tuple[float, ...]
     weights: tuple[float, ...]
-
-    @property
-    def predictor(self) -> int:
-        return self.standardized.predictor
 
     def __call__(self, values: Floats) -> Floats:
         basis = _natural_basis(self.standardized(values), np.array(self.knots))
@@ -48,7 +45,7 @@ def curve_factors(standardized: Standardized, values: Floats) -> list[Curve]:
     rank = int(np.argmax(adds_nothing)) if adds_nothing.any() else len(triangle)
     weights = solve_triangular(triangle[:rank, :rank], np.eye(rank))
     return [
-        Curve(standardized, tuple(knots.tolist()), tuple(column.tolist()))
+        Curve(standardized.predictor, standardized, tuple(knots.tolist()), tuple(column.tolist()))
         for column in weights.T[2:]
     ]
 

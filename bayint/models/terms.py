@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from bayint.parallel import in_threads, row_blocks
 
 Term = tuple[Factor, ...]
 INTERCEPT: Term = ()
+MAX_TERMS = 8_000
 
 _BLOCK_CELLS = 1_000_000
 _MIN_BLOCK_ROWS = 1024
@@ -43,9 +45,17 @@ class Terms:
     def factor_values(self, x: Floats) -> Floats:
         """Shape (factors, rows), from x of shape (predictors, rows)."""
         values = np.empty((len(self.factors), x.shape[1]))
-        for row, factor in zip(values, self.factors, strict=True):
-            row[:] = factor(x[factor.predictor])
+        for (kind, predictor), positions in self._batches.items():
+            factors = [self.factors[position] for position in positions]
+            values[positions] = kind.evaluate_all(factors, x[predictor])
         return values
+
+    @cached_property
+    def _batches(self) -> dict[tuple[type[Factor], int], list[int]]:
+        batches: dict[tuple[type[Factor], int], list[int]] = {}
+        for position, factor in enumerate(self.factors):
+            batches.setdefault((type(factor), factor.predictor), []).append(position)
+        return batches
 
     def evaluate(self, x: Floats) -> Floats:
         """Shape (terms, rows)."""

@@ -41,7 +41,7 @@ class Sampler(Protocol):
     """One model's Gibbs sampler."""
 
     warmup: int  # the default, in sweeps
-    thin: int  # the sweeps per kept draw to start with
+    ess_margin: float  # a run is extended until its ESS is this many times the least allowed
     sweep_cells: int  # the array cells that a sweep goes through, as a measure of its cost
     record_size: int  # the numbers kept per draw
 
@@ -64,9 +64,7 @@ def run_gibbs(
     rngs = [np.random.default_rng(seed) for seed in settings.seed.spawn(settings.chains)]
     chains = [(sampler.start(rng), rng) for rng in rngs]
     records = np.empty((settings.chains, settings.draws, sampler.record_size))
-    schedule = Schedule(
-        sampler.warmup if settings.warmup is None else settings.warmup, sampler.thin
-    )
+    schedule = Schedule(sampler.warmup if settings.warmup is None else settings.warmup, 1)
     most_thinning = int(np.clip(_CELLS_PER_DRAW // sampler.sweep_cells, *_THINNING_CAPS))
     done = 0
     with tqdm(total=0, desc="Sampling", unit=" sweeps", disable=not settings.progress) as bar:
@@ -78,20 +76,24 @@ def run_gibbs(
             _advance_all(sampler, chains, sweeps, schedule, records, bar)
             draws = sampler.unpack(records)
             diagnostics = diagnose(draws)
-            thin = min(schedule.thin * _extension(diagnostics, settings.draws), most_thinning)
+            thin = min(
+                schedule.thin * _extension(diagnostics, settings.draws, sampler.ess_margin),
+                most_thinning,
+            )
             if thin <= schedule.thin:
                 return draws, diagnostics
             done = sweeps.stop
             schedule = Schedule(done, thin)
 
 
-def _extension(diagnostics: Diagnostics, n_draws: int) -> int:
+def _extension(diagnostics: Diagnostics, n_draws: int, margin: float) -> int:
     """How many times longer the next run should be; 1 if there is no point in another."""
-    ess_per_chain = diagnostics.ess / diagnostics.chains
-    too_few_draws = n_draws < 2 * MIN_ESS_PER_CHAIN and ess_per_chain >= n_draws / 4
-    if diagnostics.mixed or too_few_draws or not math.isfinite(ess_per_chain):
+    ess, wanted = diagnostics.ess / diagnostics.chains, margin * MIN_ESS_PER_CHAIN
+    enough = diagnostics.mixed and ess >= min(wanted, n_draws / 2)
+    too_few_draws = n_draws < 2 * MIN_ESS_PER_CHAIN and ess >= n_draws / 4
+    if enough or too_few_draws or not math.isfinite(ess):
         return 1
-    return int(np.clip(math.ceil(2 * MIN_ESS_PER_CHAIN / ess_per_chain), 2, 8))
+    return int(np.clip(math.ceil(1.7 * wanted / ess), 2, 8))
 
 
 def _advance_all(

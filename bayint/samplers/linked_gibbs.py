@@ -48,7 +48,7 @@ class Chain(NamedTuple):
 
 class LinkedGibbs:
     warmup = 250
-    thin = 1
+    ess_margin = 1.0
 
     def __init__(self, likelihood: Likelihood, prior: LinkedPrior) -> None:
         self.likelihood, self.prior = likelihood, prior

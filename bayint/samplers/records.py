@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg.lapack import dpstrf
 
 from bayint.arrays import Floats, Ints
@@ -18,7 +19,7 @@ class Likelihood(NamedTuple):
     """A regression of `target` on `columns`, which for a Gaussian outcome may be condensed."""
 
     binomial: bool
-    columns: Floats  # (terms, rows held)
+    columns: NDArray[Any]  # (terms, rows held), in single or double precision
     target: Floats  # (rows held,)
     extent: Ints  # (terms,): each column is zero from this row on
     gram: Floats  # columns @ columns.T if condensed, or else empty

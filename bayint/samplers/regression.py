@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayint.arrays import Floats
+from bayint.arrays import Floats, Ints
 from bayint.compiled import kernel
 from bayint.samplers.lapack import add_gram, cholesky, solve_upper
 from bayint.samplers.polya_gamma import polya_gamma
@@ -46,6 +46,7 @@ def add_scaled(total: Floats, scale: float, values: Floats) -> None:
 
 @kernel
 def dot(left: Floats, right: Floats) -> float:
+    """Over the length of `left`."""
     total = 0.0
     for i in range(len(left)):
         total += left[i] * right[i]
@@ -62,10 +63,22 @@ def weighted_dot(weight: Floats, left: Floats, right: Floats) -> float:
 
 
 @kernel
+def score_and_information(state: Regression, column: Floats) -> tuple[float, float]:
+    """x'W residual and x'W x, over the length of the column x."""
+    residual, weight = state.residual, state.weight
+    score = information = 0.0
+    for i in range(len(column)):
+        weighted = weight[i] * column[i]
+        score += weighted * residual[i]
+        information += weighted * column[i]
+    return score, information
+
+
+@kernel
 def draw_weights(likelihood: Likelihood, state: Regression, rng: Generator) -> None:
     """Binomial: weight_i ~ PG(1, eta_i)."""
     response, residual, weight = state.response, state.residual, state.weight
-    for i in range(len(weight)):
+    for i in range(likelihood.n_rows):
         eta = response[i] - residual[i]
         weight[i] = polya_gamma(eta, rng)
         response[i] = (likelihood.target[i] - 0.5) / weight[i]
@@ -101,14 +114,10 @@ def draw_each_coef(
 
     The precision is x_t'W x_t + 1 / variance_t. Writes x_t'W x_t to `information`.
     """
-    coef, residual, weight = state.coef, state.residual, state.weight
+    coef, residual = state.coef, state.residual
     for term in range(len(coef)):
         column = likelihood.columns[term, : likelihood.extent[term]]
-        score = curvature = 0.0
-        for i in range(len(column)):
-            weighted = weight[i] * column[i]
-            score += weighted * residual[i]
-            curvature += weighted * column[i]
+        score, curvature = score_and_information(state, column)
         information[term] = curvature
         precision = curvature + 1 / variance[term]
         mean, sd = (score + curvature * coef[term]) / precision, 1 / math.sqrt(precision)
@@ -120,19 +129,19 @@ def draw_each_coef(
 
 
 @kernel
-def weighted_gram(columns: Floats, weight: Floats, gram: Floats) -> None:
-    """Write X'WX to the upper triangle of `gram`."""
+def weighted_gram(columns: Floats, terms: Ints, weight: Floats, gram: Floats) -> None:
+    """Write X'WX for these terms to the upper triangle of `gram`."""
     gram[:] = 0.0
     root = np.empty(_GRAM_BLOCK_ROWS)
-    block = np.empty((len(columns), _GRAM_BLOCK_ROWS))
+    block = np.empty((len(terms), _GRAM_BLOCK_ROWS))
     for start in range(0, len(weight), _GRAM_BLOCK_ROWS):
         size = min(_GRAM_BLOCK_ROWS, len(weight) - start)
         if size < _GRAM_BLOCK_ROWS:
-            block = np.empty((len(columns), size))
+            block = np.empty((len(terms), size))
         for i in range(size):
             root[i] = math.sqrt(weight[start + i])
-        for term in range(len(columns)):
-            source, scaled = columns[term, start : start + size], block[term]
+        for position, term in enumerate(terms):
+            source, scaled = columns[term, start : start + size], block[position]
             for i in range(size):
                 scaled[i] = root[i] * source[i]
         add_gram(block, gram)
@@ -155,7 +164,7 @@ def draw_all_coefs(
             for other in range(len(row)):
                 row[other] = state.weight[0] * source[other]
     else:
-        weighted_gram(likelihood.columns, state.weight, precision)
+        weighted_gram(likelihood.columns, np.arange(n_terms), state.weight, precision)
     for term in range(n_terms):
         information[term] = precision[term, term]
         precision[term, term] += 1 / variance[term]

@@ -87,7 +87,8 @@ class ShapleyValues(Printable):
         columns["plug_in"] = np.abs(mean).mean(axis=0)
         mean_coef = self._coef.mean(axis=1, keepdims=True)
         for part in self.parts:
-            plug_in = reductions.mean_absolute(self._values_of(part), mean_coef)
+            its_coef = self._design.parts[part].matrix @ mean_coef
+            plug_in = reductions.mean_absolute(self._values_of(part), its_coef)
             columns[f"plug_in_{part}"] = plug_in[:, 0]
         columns["share_excluding_zero"] = ((lower > 0) | (upper < 0)).mean(axis=0)
         table = pd.DataFrame(columns, index=name_index(self.features, "feature"))
@@ -96,7 +97,7 @@ class ShapleyValues(Printable):
     def draws(self, part: str = "total") -> xr.DataArray:
         """Every draw, as a DataArray (chain, draw, row, feature)."""
         self._check_draws_size(features=len(self.features))
-        values = reductions.all_draws(self._values_of(part), self._coef)
+        values = reductions.all_draws(self._values_of(part), self._coef_of(part))
         return self._labelled(values, ["feature"])
 
     def interactions(self, part: str = "total") -> pd.DataFrame:
@@ -109,14 +110,14 @@ class ShapleyValues(Printable):
         shape = {"rows": len(self._rows), "pairs": pairs, "columns": columns}
         check_size("The table of interaction values", _FEWER_ROWS, **shape)
         attribution, square = self._interactions_of(part)
-        summaries = reductions.summaries(attribution, self._coef, self.prob)
+        summaries = reductions.summaries(attribution, self._coef_of(part), self.prob)
         return self._long_table(summaries[..., square], ["feature", "other"])
 
     def interaction_draws(self, part: str = "total") -> xr.DataArray:
         """Every draw of `interactions`, as a DataArray (chain, draw, row, feature, other)."""
         self._check_draws_size(pairs=len(self.features) ** 2)
         attribution, square = self._interactions_of(part)
-        values = reductions.all_draws(attribution, self._coef)[..., square]
+        values = reductions.all_draws(attribution, self._coef_of(part))[..., square]
         return self._labelled(values, ["feature", "other"])
 
     def _facts(self) -> dict[str, str]:
@@ -134,9 +135,12 @@ class ShapleyValues(Printable):
         check_choice("part", part, ("total", *self.parts))
         if part not in self._summaries:
             self._summaries[part] = reductions.summaries(
-                self._values_of(part), self._coef, self.prob
+                self._values_of(part), self._coef_of(part), self.prob
             )
         return self._summaries[part]
+
+    def _coef_of(self, part: str) -> Floats:
+        return self._coef if part == "total" else self._design.parts[part].matrix @ self._coef
 
     def _values_of(self, part: str) -> Attribution:
         outputs = [(player,) for player in range(len(self.features))]
@@ -154,7 +158,7 @@ class ShapleyValues(Printable):
     def _attribution(self, part: str, formula: Formula, outputs: Sequence[Players]) -> Attribution:
         check_choice("part", part, ("total", *self.parts))
         terms, parts = self._design.terms, self._design.parts
-        chosen = np.concatenate(list(parts.values())) if part == "total" else parts[part]
+        chosen = np.arange(1, len(terms)) if part == "total" else parts[part].terms
         contributions = closed_form.contributions(
             terms, chosen, self._means, self._player_of, formula, outputs
         )

@@ -1,0 +1,1 @@
+"""The rule ensemble: conditions, where rules come from, and the model."""

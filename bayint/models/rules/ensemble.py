@@ -1,0 +1,206 @@
+"""The rule ensemble: its options, and the terms and prior that follow from them."""
+
+import math
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from bayint.arguments import as_tuple, check_between, check_count, check_flag
+from bayint.arrays import Floats
+from bayint.models.design import Plan, Table
+from bayint.models.factors import linear_factors
+from bayint.models.families import Family, Gaussian
+from bayint.models.rules.bins import Bins
+from bayint.models.rules.candidates import Sieve, ranked_rules
+from bayint.models.rules.conditions import Rule
+from bayint.models.rules.forest import parametric_forest, users_forest
+from bayint.models.rules.given import MAX_DEPTH, Clause, as_clauses, read_rule
+from bayint.models.rules.library import Entry, sharp_entries, smooth_entries
+from bayint.models.rules.linear import least_squares, logistic
+from bayint.models.rules.overlap import Overlap, rule_design
+from bayint.models.terms import INTERCEPT, MAX_TERMS, Term, Terms
+from bayint.samplers.gibbs import run_gibbs
+from bayint.samplers.rule_gibbs import RuleGibbs
+from bayint.samplers.rule_problem import RuleProblem
+from bayint.samplers.rule_stan import rule_program
+from bayint.samplers.stan import run_stan
+
+_LEAST_SUPPORT, _LEAST_ROWS = 0.01, 3  # of a generated rule, and of its complement
+_SPANNED = 1e-4  # a term is dropped if the linear terms leave less than this share of its sd
+# Chosen by coverage on simulated data: see docs/rule-ensemble.md.
+TAU_POWER = 6.0
+PRODUCT_SPREAD = 4.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleEnsemble:
+    """Unshrunk linear terms, plus rules from trees under a horseshoe prior.
+
+    RuleFit (Friedman and Popescu 2008) with the prior of Nalenz and Villani (2018), as developed
+    by Spadaccini, Fokkema and van de Wiel (arXiv 2505.00571). For a rule on m predictors that
+    holds for a share r of the rows,
+
+        a ~ N(0, (sigma tau A lambda)^2)        lambda, tau ~ half-Cauchy(0, 1)
+        A = (min(r, 1 - r) / max(r, 1 - r))^support_exponent / m^length_exponent
+
+    Parameters
+    ----------
+    smooth
+        True adds a gradual version of each rule, and products of predictors; keeps tau away from
+        0; and credits what is linear in a rule to the linear part. Its intervals cover better.
+        False is the published model. The default is True, unless `rules` are given.
+    n_trees
+        The size of the built-in forest.
+    max_depth
+        The depth of its trees, and so the most conditions in a rule. A learner's trees are read
+        down to this depth.
+    max_rules
+        The most rules to keep, each version counting: those on one predictor first, then the
+        most frequent.
+    support_exponent, length_exponent
+        How much more rare rules, and long ones, are shrunk. The second defaults to 1, or to the
+        published 2 if `smooth` is False.
+    learner
+        A regressor from scikit-learn, XGBoost or LightGBM, whose trees replace the built-in forest.
+    rules
+        Your own rules, in place of any trees: each a list of (column, comparison, value).
+
+    Examples
+    --------
+    >>> model = RuleEnsemble(rules=[[("age", ">", 52), ("race", "in", ["Black", "Other"])]])
+    """
+
+    smooth: bool | None = None
+    n_trees: int = 500
+    max_depth: int = 3
+    max_rules: int = 2000
+    support_exponent: float = 0.5
+    length_exponent: float | None = None
+    learner: Any = None
+    rules: Iterable[Iterable[Clause]] | None = None
+
+    def __post_init__(self) -> None:
+        if self.smooth is None:
+            object.__setattr__(self, "smooth", self.rules is None)
+        check_flag("smooth", self.smooth)
+        check_count("n_trees", self.n_trees, 1)
+        check_count("max_depth", self.max_depth, 1, MAX_DEPTH)
+        check_count("max_rules", self.max_rules, 0, MAX_TERMS)
+        check_between("support_exponent", self.support_exponent, -10, 10)
+        if self.length_exponent is not None:
+            check_between("length_exponent", self.length_exponent, -10, 10)
+        if self.learner is not None:
+            _check_learner(self.learner)
+        if self.rules is not None:
+            if self.learner is not None:
+                raise ValueError("RuleEnsemble got both rules= and learner=. Give one of them.")
+            object.__setattr__(self, "rules", tuple(map(as_clauses, as_tuple(self.rules))))
+
+    def plan(self, table: Table, family: Family, engine: str, seed: np.random.SeedSequence) -> Plan:
+        columns, x, y = table.columns, table.x, table.y
+        factors = [f for j, column in enumerate(columns) for f in linear_factors(j, column)]
+        linear_terms = [INTERCEPT, *((factor,) for factor in factors)]
+        self._check_size(len(linear_terms), family, len(y))
+        linear = Terms.of(linear_terms).evaluate(x)
+        if isinstance(family, Gaussian):
+            owners = [columns[factor.predictor].name for factor in factors]
+            pilot = least_squares(linear, family.sampled_outcome(y), owners)
+        else:
+            pilot = logistic(linear, y)
+        entries = self._entries(table, linear, pilot.residual, np.random.default_rng(seed))
+
+        def measure(chosen: Iterable[Term]) -> tuple[Terms, Overlap]:
+            terms = Terms.of([*linear_terms, *chosen])
+            return terms, Overlap.of(terms, x, len(linear))
+
+        terms, overlap = measure(entry.term for entry in entries)
+        if (spanned := overlap.residual_sd < _SPANNED * overlap.sd).any():
+            entries = list(compress(entries, ~spanned))
+            terms, overlap = measure(entry.term for entry in entries)
+        mean_of = dict(zip((entry.term for entry in entries), overlap.mean, strict=True))
+        support = np.array([mean_of.get(entry.rule or (), np.nan) for entry in entries])
+
+        likelihood = family.likelihood(terms, x, y)
+        problem = RuleProblem.of(
+            likelihood,
+            weight=np.broadcast_to(pilot.weight, likelihood.target.shape),
+            rule_scale=self._rule_scale(entries, support, overlap),
+            tau_power=TAU_POWER if self.smooth else 0.0,
+        )
+        design = rule_design(columns, terms, entries, support, overlap, bool(self.smooth))
+        if engine == "stan":
+            return Plan(design, partial(run_stan, rule_program(problem)))
+        return Plan(design, partial(run_gibbs, RuleGibbs(problem)))
+
+    def _check_size(self, n_linear: int, family: Family, n_rows: int) -> None:
+        n_rules = self.max_rules if self.rules is None else len(as_tuple(self.rules))
+        if n_linear + n_rules > MAX_TERMS:
+            raise ValueError(
+                f"The design is too large for memory: {n_linear:,} linear terms and up to "
+                f"{n_rules:,} rules, and the limit is {MAX_TERMS:,} terms. Use fewer predictors, "
+                "or a lower max_rules."
+            )
+        family.check_size(n_rows, n_linear + n_rules)
+
+    def _entries(
+        self, table: Table, linear: Floats, residual: Floats, rng: Generator
+    ) -> list[Entry]:
+        if self.rules is None:
+            rules, limit = self._grown_rules(table, linear, residual, rng), self.max_rules
+        else:
+            rules, limit = iter(self._given_rules(table, linear, rng)), MAX_TERMS - len(linear)
+        if self.smooth:
+            return smooth_entries(rules, table.columns, table.x, limit)
+        return sharp_entries(rules, table.columns, limit)
+
+    def _grown_rules(
+        self, table: Table, linear: Floats, residual: Floats, rng: Generator
+    ) -> Iterator[Rule]:
+        bins = Bins.of(table.columns, table.x)
+        if self.learner is None:
+            forest = parametric_forest(bins, residual, self.n_trees, self.max_depth, rng)
+        else:
+            forest = users_forest(self.learner, bins, residual, self.max_depth, rng)
+        least_rows = max(_LEAST_ROWS, math.ceil(_LEAST_SUPPORT * len(residual)))
+        sieve = Sieve(table.x, linear, least_rows, rng)
+        return (rule for rule in ranked_rules(bins, forest) if not sieve.objection(rule))
+
+    def _given_rules(self, table: Table, linear: Floats, rng: Generator) -> list[Rule]:
+        sieve, kept = Sieve(table.x, linear, 1, rng), []
+        for clauses in as_tuple(self.rules):
+            rule = read_rule(clauses, table.columns)
+            if objection := sieve.objection(rule):
+                warnings.warn(f"The rule {list(clauses)} is left out: {objection}.", stacklevel=5)
+            else:
+                kept.append(rule)
+        return kept
+
+    def _rule_scale(self, entries: Sequence[Entry], support: Floats, overlap: Overlap) -> Floats:
+        """A. For other than sharp rules, it is per sd of what the linear terms cannot express."""
+        length_exponent = self.length_exponent
+        if length_exponent is None:
+            length_exponent = 1.0 if self.smooth else 2.0
+        balance = np.minimum(support, 1 - support) / np.maximum(support, 1 - support)
+        lengths = np.array([float(len(entry.term)) for entry in entries])
+        sharp = balance**self.support_exponent / lengths**length_exponent
+        spread = np.where(
+            np.isnan(support), PRODUCT_SPREAD, sharp * np.sqrt(support * (1 - support))
+        )
+        is_sharp = [entry.term == entry.rule for entry in entries]
+        return np.where(is_sharp, sharp, spread / overlap.residual_sd)
+
+
+def _check_learner(learner: Any) -> None:
+    from sklearn.base import BaseEstimator, is_regressor
+
+    if not (isinstance(learner, BaseEstimator) and is_regressor(learner)):
+        raise TypeError(
+            f"learner must be a regressor such as RandomForestRegressor(), but got {learner!r}. "
+            "It is fitted to residuals, also when the outcome is binomial."
+        )

@@ -1,0 +1,89 @@
+"""Grow the trees that rules are taken from.
+
+scikit-learn is imported inside the functions, because that takes longer than a linked fit.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from bayint.arrays import Floats, Ints
+from bayint.models.rules.bins import Bins, Ordering
+from bayint.models.rules.trees import Split, trees_of
+from bayint.models.terms import add_up
+from bayint.parallel import in_threads
+
+Grown = tuple[Split | None, Ordering]
+
+_SMOOTHER_TREES = 100
+
+
+def parametric_forest(
+    bins: Bins, residual: Floats, n_trees: int, depth: int, rng: Generator
+) -> Iterator[Grown]:
+    """Shallow trees, each on a fresh outcome: an ordinary forest's prediction plus noise.
+
+    Trees on the same outcome would all find the same noise (Spadaccini, Fokkema and van de Wiel,
+    arXiv 2505.00571).
+    """
+    n_rows = len(residual)
+    smooth = _out_of_bag(bins, residual, rng)
+    noise_sd = np.std(residual - smooth)
+
+    def grow(its_rng: Generator) -> Grown:
+        sample = its_rng.integers(n_rows, size=n_rows)
+        y = its_rng.normal(smooth[sample], noise_sd)
+        leaf = max(10, round(0.025 * n_rows))
+        tree, ordering = _grow(bins, sample, y, its_rng, max_depth=depth, min_samples_leaf=leaf)
+        return next(trees_of(tree, depth)), ordering
+
+    return in_threads(grow, rng.spawn(n_trees))
+
+
+def users_forest(
+    learner: Any, bins: Bins, residual: Floats, depth: int, rng: Generator
+) -> Iterator[Grown]:
+    """The trees of a copy of the learner, fitted to the residuals."""
+    from sklearn.base import clone
+
+    copy, everyone = clone(learner), np.arange(len(residual))
+    if copy.get_params().get("random_state", 0) is None:
+        copy.set_params(random_state=int(rng.integers(2**31)))
+    ordering = Ordering(bins, everyone, residual, rng)
+    copy.fit(ordering.inputs(everyone), residual)
+    return ((tree, ordering) for tree in trees_of(copy, depth))
+
+
+def _out_of_bag(bins: Bins, residual: Floats, rng: Generator) -> Floats:
+    """Each row's mean prediction by those trees of an ordinary forest that did not see it."""
+    n_rows = len(residual)
+
+    def predict_unseen(its_rng: Generator) -> Floats:
+        sample = its_rng.integers(n_rows, size=n_rows)
+        # Leaves grow with the rows, so that the time does no faster.
+        leaf = max(5, n_rows // 200)
+        tree, ordering = _grow(bins, sample, residual[sample], its_rng, min_samples_leaf=leaf)
+        unseen = np.flatnonzero(np.bincount(sample, minlength=n_rows) == 0)
+        totals = np.zeros((2, n_rows))
+        totals[0, unseen] = tree.predict(ordering.inputs(unseen), check_input=False)
+        totals[1, unseen] = 1
+        return totals
+
+    total, count = add_up(in_threads(predict_unseen, rng.spawn(_SMOOTHER_TREES)))
+    return np.asarray(total / np.maximum(count, 1))
+
+
+def _grow(
+    bins: Bins, sample: Ints, y: Floats, rng: Generator, **limits: int
+) -> tuple[Any, Ordering]:
+    from sklearn import config_context
+    from sklearn.tree import DecisionTreeRegressor
+
+    ordering = Ordering(bins, sample, y, rng)
+    tried = max(1, round(len(bins.sizes) / 3))
+    seed = np.random.RandomState(rng.bit_generator)
+    tree = DecisionTreeRegressor(max_features=tried, random_state=seed, **limits)
+    with config_context(skip_parameter_validation=True):
+        return tree.fit(ordering.inputs(sample), y, check_input=False), ordering

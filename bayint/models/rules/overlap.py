@@ -1,0 +1,82 @@
+"""How much of each rule the linear terms can express, and to which part that is credited."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from bayint.arrays import Floats
+from bayint.data.columns import Categorical, Column, Numeric
+from bayint.models.contrasts import INTERCEPT_READING, Ranking, Reading, Report, linear_reading
+from bayint.models.design import Design, Part
+from bayint.models.rules.library import Entry
+from bayint.models.terms import Terms, add_up
+from bayint.parallel import in_threads
+
+
+class Overlap(NamedTuple):
+    """Over the training rows. The last axis of each holds the rules."""
+
+    mean: Floats
+    sd: Floats
+    projection: Floats  # (linear terms, rules): least squares coefficients
+    residual_sd: Floats
+
+    @classmethod
+    def of(cls, terms: Terms, x: Floats, n_linear: int) -> "Overlap":
+        def of_block(rows: slice) -> Floats:
+            values = terms.evaluate(x[:, rows])
+            return np.vstack([values[:n_linear] @ values.T, np.vecdot(values, values)])
+
+        moments = add_up(in_threads(of_block, terms.blocks(x.shape[1]))) / x.shape[1]
+        gram, cross, square = (
+            moments[:-1, :n_linear],
+            moments[:-1, n_linear:],
+            moments[-1, n_linear:],
+        )
+        projection = np.linalg.pinv(gram, rcond=1e-13, hermitian=True) @ cross
+        variances = square - cross[0] ** 2, square - (projection * cross).sum(axis=0)
+        sd, residual_sd = np.sqrt(np.maximum(variances, 0))
+        return cls(cross[0], sd, projection, residual_sd)
+
+
+def rule_design(
+    columns: Sequence[Column],
+    terms: Terms,
+    entries: Sequence[Entry],
+    support: Floats,
+    overlap: Overlap,
+    credit_linear: bool,
+) -> Design:
+    """With `credit_linear`, each rule's projection counts as linear, in parts and in slopes."""
+    n_terms, n_linear = len(terms), len(overlap.projection)
+    moved = np.zeros((n_linear, n_terms))
+    moved[:, n_linear:] = overlap.projection * credit_linear
+    credit = sparse.csr_array(moved)
+    credit.resize(n_terms, n_terms)
+    linear = Part.of_terms(np.arange(1, n_linear), n_terms)
+    rule = Part.of_terms(np.arange(n_linear, n_terms), n_terms)
+    if credit_linear:
+        linear = Part(linear.terms, linear.matrix + credit)
+        rule = Part(np.arange(1, n_terms), rule.matrix - credit)
+
+    units = np.array([entry.unit for entry in entries])
+    spread = units * (overlap.residual_sd if credit_linear else overlap.sd)
+    readings = [INTERCEPT_READING, *map(linear_reading, columns)]
+    readings.append(Reading([entry.label for entry in entries], sparse.diags_array(1 / units)))
+    plain = Report.of(readings)
+    report = Report(
+        plain.labels,
+        plain.matrix + plain.matrix @ credit,
+        Ranking(np.concatenate([[np.nan], *map(_spreads, columns), spread]), support),
+    )
+    return Design(terms, {"linear": linear, "rule": rule}, report, {}, interchangeable=True)
+
+
+def _spreads(column: Column) -> Floats:
+    """The sd of the predictor, or of each level's indicator but the first."""
+    if isinstance(column, Categorical):
+        shares = np.array(column.counts[1:]) / sum(column.counts)
+        return np.asarray(np.sqrt(shares * (1 - shares)))
+    return np.array([column.sd] if isinstance(column, Numeric) else [])
