@@ -40,22 +40,12 @@ def _shapley_and_fitted(design: Design, x: Floats) -> Callable[[Draws], Floats]:
     terms, (n_predictors, n_rows) = design.terms, x.shape
     count = min(n_rows, max(_LEAST_MONITORED_ROWS, _MONITORED_VALUES // n_predictors))
     chosen = x[:, np.linspace(0, n_rows - 1, count).astype(int)]
-    means = closed_form.background_means(terms, x, np.full(n_rows, 1 / n_rows))
-    players = np.arange(n_predictors)
-    contributions = closed_form.contributions(
-        terms,
-        np.arange(1, len(terms)),
-        means,
-        players,
-        closed_form.shapley_formula,
-        [(j,) for j in range(n_predictors)],
-    )
-    attribution = closed_form.Attribution(terms, chosen, contributions)
+    attribution, term_means = closed_form.of_each_predictor(terms, chosen, x)
 
     def monitored(draws: Draws) -> Floats:
         coef = draws.coef.reshape(-1, len(terms)).T
         shapley = reductions.all_draws(attribution, coef)
-        fitted = shapley.sum(axis=2) + (means[:, 0] @ coef)[:, None]
+        fitted = shapley.sum(axis=2) + (term_means @ coef)[:, None]
         values = np.hstack([shapley.reshape(len(shapley), -1), fitted]).T
         return np.asarray(values[np.ptp(values, axis=1) > 0].reshape(-1, *draws.coef.shape[:2]))
 

@@ -3,6 +3,7 @@
 import secrets
 import warnings
 from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pandas as pd
 from bayint.arguments import check_choice, check_count
 from bayint.arrays import check_size
 from bayint.convergence import convergence_message, diagnoser
-from bayint.data.training import read_training
+from bayint.data.training import Training, read_training
 from bayint.models.design import Model
 from bayint.models.families import family_of
 from bayint.models.linked import LinkedShrinkage
@@ -82,15 +83,8 @@ def fit(
     >>> result = bayint.fit(bayint.datasets.load_nhanes(), "total_chol", progress=False)
     >>> table = result.shapley().summary()
     """
-    if not isinstance(model, LinkedShrinkage | RuleEnsemble):
-        raise TypeError(
-            f"model must be bayint.LinkedShrinkage() or bayint.RuleEnsemble(), but got {model!r}."
-        )
-    check_choice("engine", engine, ("gibbs", "stan"))
-    check_count("chains", chains, 1)
-    check_count("draws", draws, _MIN_DRAWS)
-    if warmup is not None:
-        check_count("warmup", warmup, 0)
+    check_model("model", model)
+    sampling = Sampling(engine, chains, draws, warmup)
     seed = secrets.randbits(32) if seed is None else seed
     check_count("seed", seed, 0)
     training = read_training(
@@ -103,29 +97,61 @@ def fit(
         categorical=categorical,
         missing=missing,
     )
-    if engine == "stan":
-        find_cmdstan()
-
-    fitted_family = family_of(training.outcome)
-    model_seed, sampler_seed = np.random.SeedSequence(seed).spawn(2)
-    with single_threaded_blas():
-        design, sample = model.plan(training, fitted_family, engine, model_seed)
-        remedy = "Ask for fewer draws or chains."
-        check_size("The posterior", remedy, draws=chains * draws, terms=len(design.terms))
-        settings = Settings(int(chains), int(draws), warmup, sampler_seed, progress)
-        sampled, diagnostics = sample(settings, diagnoser(design, training.x))
-
+    result = fit_training(training, model, sampling, seed, progress)
     for caution in training.cautions():
         warnings.warn(caution, stacklevel=2)
-    if not diagnostics.converged:
-        warnings.warn(convergence_message(diagnostics, draws), ConvergenceWarning, stacklevel=2)
+    if not result.diagnostics.converged:
+        message = convergence_message(result.diagnostics, draws)
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return result
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The arguments of `fit` that concern the sampler, checked."""
+
+    engine: str
+    chains: int
+    draws: int
+    warmup: int | None
+
+    def __post_init__(self) -> None:
+        check_choice("engine", self.engine, ("gibbs", "stan"))
+        check_count("chains", self.chains, 1)
+        check_count("draws", self.draws, _MIN_DRAWS)
+        if self.warmup is not None:
+            check_count("warmup", self.warmup, 0)
+        if self.engine == "stan":
+            find_cmdstan()
+
+
+def check_model(argument: str, model: object) -> None:
+    if not isinstance(model, LinkedShrinkage | RuleEnsemble):
+        raise TypeError(
+            f"{argument} must be bayint.LinkedShrinkage() or bayint.RuleEnsemble(), "
+            f"but got {model!r}."
+        )
+
+
+def fit_training(
+    training: Training, model: Model, sampling: Sampling, seed: int, progress: bool
+) -> Fit:
+    """Fit checked input, leaving it to the caller to warn."""
+    family, chains, draws = family_of(training.outcome), int(sampling.chains), int(sampling.draws)
+    model_seed, sampler_seed = np.random.SeedSequence(seed).spawn(2)
+    with single_threaded_blas():
+        design, sample = model.plan(training, family, sampling.engine, model_seed)
+        remedy = "Ask for fewer draws or chains."
+        check_size("The posterior", remedy, draws=chains * draws, terms=len(design.terms))
+        settings = Settings(chains, draws, sampling.warmup, sampler_seed, progress)
+        sampled, diagnostics = sample(settings, diagnoser(design, training.x))
     return Fit(
         model=model,
-        engine=engine,
+        engine=sampling.engine,
         seed=seed,
         training=training,
-        family=fitted_family,
+        family=family,
         design=design,
-        draws=fitted_family.in_data_units(sampled),
+        draws=family.in_data_units(sampled),
         diagnostics=diagnostics,
     )

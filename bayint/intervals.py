@@ -27,8 +27,11 @@ def intervals_of(draws: Floats, prob: float) -> Intervals:
 def equal_tails(draws: Floats, prob: float) -> tuple[Floats, Floats]:
     """The two quantiles of each row, as `np.quantile` defines them. Reorders rows in place.
 
-    NumPy partitions at one position with vector instructions, but not at several.
+    NumPy partitions at one position with vector instructions, but not at several. One draw is a
+    point estimate, which has no interval.
     """
+    if draws.shape[1] == 1:
+        return np.full(len(draws), np.nan), np.full(len(draws), np.nan)
     fraction, rank = math.modf((1 - prob) / 2 * (draws.shape[1] - 1))
     outside = int(rank) + 1  # the draws at or beyond each quantile
     draws.partition(outside, axis=1)

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import cache
+from threading import Lock
 from typing import Any, TypeVar
 
 import numba
@@ -14,6 +15,8 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _controller = cache(ThreadpoolController)
+_limits: list[Any] = []
+_limits_lock = Lock()
 
 
 def core_count() -> int:
@@ -21,9 +24,19 @@ def core_count() -> int:
     return int(numba.config.NUMBA_NUM_THREADS)
 
 
-def single_threaded_blas() -> AbstractContextManager[Any]:
-    """Avoids oversubscription, and makes rounding, hence seeded draws, the same on any cores."""
-    return _controller().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Avoids oversubscription, and makes rounding, hence seeded draws, the same on any cores.
+
+    The limit is the whole process's, so it lasts until the last of its overlapping users leaves.
+    """
+    with _limits_lock:
+        _limits.append(_controller().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _limits_lock:
+            _limits.pop().restore_original_limits()
 
 
 @contextmanager

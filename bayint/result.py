@@ -177,7 +177,8 @@ class Fit(Printable):
         weighed = background_rows if background is None else background
         weights = read_weights("background_weights", background_weights, weighed)
         return ShapleyValues(
-            design=self._design,
+            terms=self._design.terms,
+            parts=self._design.parts,
             coef=self._draws.coef,
             rows=rows,
             x=x,

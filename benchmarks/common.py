@@ -20,9 +20,10 @@ from bayint.samplers.cmdstan import executable
 PUBLISHED = bayint.LinkedShrinkage(curvature=False)
 
 
-def options(description, **extra):
+def options(description, tables=True, **extra):
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data", type=Path, required=True, help="the folder of benchmark tables")
+    if tables:
+        parser.add_argument("--data", type=Path, required=True, help="the folder of tables")
     for name, default in extra.items():
         parser.add_argument(f"--{name}", type=type(default), default=default)
     return parser.parse_args()
@@ -89,6 +90,17 @@ def run_baseline(data, outcome, seed):
         seconds, run = timed(lambda: model.sample(inputs, chains=4, seed=seed, **settings))
         draws = run.draws()[..., len(run.method_variables()) :].swapaxes(0, 1)
         return seconds, smallest_ess([draws]), int(run.divergences.sum())
+
+
+def bart(x, y, new, seed):
+    """BART's posterior mean, under stochtree's defaults but with 1,000 draws."""
+    from stochtree import BARTModel
+
+    model = BARTModel()
+    x, y, new = (np.asarray(values, dtype=float) for values in (x, y, new))
+    settings = {"random_seed": seed, "num_threads": 1}
+    model.sample(X_train=x, y_train=y, X_test=new, num_mcmc=1000, general_params=settings)
+    return model.y_hat_test.mean(axis=1)
 
 
 def show(title, table):

@@ -27,7 +27,6 @@ class Constant:
     """One value in the training rows, so that no term uses it. In arrays, zero."""
 
     name: Hashable
-    value: Hashable
 
 
 Column = Numeric | Categorical | Constant

@@ -44,7 +44,7 @@ def read_column(name: Hashable, values: "pd.Series[Any]", declared: bool = False
     if holds_numbers(values) and not declared:
         numbers = as_floats(values)
         if np.ptp(numbers) <= 4 * np.spacing(abs(numbers[0])):  # rounding error at most
-            return Constant(name, values.iloc[:1].tolist()[0])
+            return Constant(name)
         if len(np.unique(numbers[:_HEAD])) > 2 or len(pd.unique(numbers)) > 2:
             return Numeric(name, float(numbers.mean()), float(numbers.std(ddof=1)))
 
@@ -53,7 +53,7 @@ def read_column(name: Hashable, values: "pd.Series[Any]", declared: bool = False
     if not declared:
         _check_labels(name, levels, typed=isinstance(values.dtype, pd.CategoricalDtype))
     if len(levels) == 1:
-        return Constant(name, levels[0])
+        return Constant(name)
     if len(levels) > MAX_LEVELS:
         raise ValueError(
             f"Column {name!r} has {len(levels):,} levels, and the limit is {MAX_LEVELS}. "

@@ -20,8 +20,8 @@ def read_outcome(
     column = read_column(name, values)
     if isinstance(column, Constant):
         raise ValueError(
-            f"The outcome {name!r} is constant: it is {column.value!r} in every row used, so there "
-            "is nothing to explain. Check the column, and any filter on the rows."
+            f"The outcome {name!r} is constant: it is {listing(values.iloc[:1])} in every row "
+            "used, so there is nothing to explain. Check it, and any filter on the rows."
         )
     two_valued = isinstance(column, Categorical) and len(column.levels) == 2
     if isinstance(column, Categorical) and two_valued and family != "gaussian":

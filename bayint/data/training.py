@@ -4,10 +4,11 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayint.arguments import as_tuple, check_choice, check_known, listing
-from bayint.arrays import Floats
+from bayint.arrays import Floats, Ints
 from bayint.data.coding import encode, encode_column
 from bayint.data.columns import Categorical, Column, Constant, Numeric
 from bayint.data.frames import check_frame, choose_predictors, incomplete_rows, select_columns
@@ -25,6 +26,15 @@ class Training:
     x: Floats  # (predictors, rows), encoded
     y: Floats  # (rows,), in the outcome's units, or 0 and 1
     n_dropped: int
+
+    def subset(self, positions: Ints) -> "Training":
+        """Some of the rows, coded as they would be alone. Each column keeps its kind."""
+        rows, y = self.rows.iloc[positions], self.y[positions]
+        outcome = _narrowed(self.outcome, y)
+        if isinstance(outcome, Constant):
+            raise ValueError(f"The outcome {outcome.name!r} is constant in these rows. Use more.")
+        columns = tuple(map(_narrowed, self.columns, self.x[:, positions]))
+        return Training(columns, outcome, rows, encode(rows, columns), y, n_dropped=0)
 
     def cautions(self) -> Iterator[str]:
         """What a user should know about columns that can nevertheless be fitted."""
@@ -83,6 +93,18 @@ def read_training(
         x=encode(used, columns),
         y=encode_column(used[outcome], outcome_column).copy(),
         n_dropped=len(data) - len(used),
+    )
+
+
+def _narrowed(column: Column, values: Floats) -> Column:
+    """The column, as described by some of its encoded values."""
+    if isinstance(column, Constant) or np.ptp(values) == 0:
+        return Constant(column.name)
+    if isinstance(column, Numeric):
+        return Numeric(column.name, float(values.mean()), float(values.std(ddof=1)))
+    present, counts = np.unique(values.astype(int), return_counts=True)
+    return Categorical(
+        column.name, tuple(column.levels[i] for i in present), tuple(counts.tolist())
     )
 
 

@@ -28,6 +28,15 @@ class Part(NamedTuple):
         return cls(terms, sparse.csr_array(entries, shape=(n_terms, n_terms)))
 
 
+def main_and_interaction(terms: Terms) -> dict[str, Part]:
+    """The terms of one predictor, and those of several."""
+    order = np.array([len(set(row) - {-1}) for row in terms.predictors.tolist()])
+    return {
+        "main": Part.of_terms(np.flatnonzero(order == 1), len(terms)),
+        "interaction": Part.of_terms(np.flatnonzero(order > 1), len(terms)),
+    }
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
     """All that is needed, with the draws, to predict and explain. The intercept comes first."""

@@ -19,7 +19,7 @@ from bayint.arguments import (
 )
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.models.contrasts import INTERCEPT_READING, Reading, Report, linear_reading
-from bayint.models.design import Design, Part, Plan, Table
+from bayint.models.design import Design, Plan, Table, main_and_interaction
 from bayint.models.factors import Standardized, linear_factors
 from bayint.models.families import Family
 from bayint.models.splines import curve_factors
@@ -114,13 +114,10 @@ class LinkedShrinkage:
             additive=self.link == "additive",
             interaction_scale=float(self.interaction_scale or np.nan),
         )
-        order = np.array([len(block.predictors) for block in of_term])
+        terms = Terms.of([term for block in blocks for term in block.terms])
         design = Design(
-            terms=Terms.of([term for block in blocks for term in block.terms]),
-            parts={
-                name: Part.of_terms(np.flatnonzero(order == size), len(order))
-                for name, size in (("main", 1), ("interaction", 2))
-            },
+            terms=terms,
+            parts=main_and_interaction(terms),
             report=Report.of([block.reading for block in blocks]),
             scale_axes={"tau": {"predictor": [table.columns[j].name for j in shrunk]}},
         )

@@ -14,6 +14,7 @@ from bayint.parallel import in_threads, row_blocks
 Term = tuple[Factor, ...]
 INTERCEPT: Term = ()
 MAX_TERMS = 8_000
+MAX_FACTORS = 6  # a term of d factors costs 2^d in Shapley values
 
 _BLOCK_CELLS = 1_000_000
 _MIN_BLOCK_ROWS = 1024

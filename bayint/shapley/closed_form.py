@@ -100,6 +100,16 @@ def contributions(
     return [gather(found[output]) for output in outputs]
 
 
+def of_each_predictor(terms: Terms, x: Floats, background: Floats) -> tuple[Attribution, Floats]:
+    """Whole Shapley values against equally weighted rows, and each term's mean over those."""
+    n_predictors, n_rows = background.shape
+    means = background_means(terms, background, np.full(n_rows, 1 / n_rows))
+    outputs = [(predictor,) for predictor in range(n_predictors)]
+    chosen, players = np.arange(1, len(terms)), np.arange(n_predictors)
+    found = contributions(terms, chosen, means, players, shapley_formula, outputs)
+    return Attribution(terms, x, found), means[:, 0]
+
+
 def shapley_formula(masks: Sequence[int]) -> dict[Players, Floats]:
     return {(i,): _interaction_index(masks, (i,)) for i in range(len(masks))}
 

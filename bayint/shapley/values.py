@@ -1,6 +1,6 @@
 """`ShapleyValues`: labelled tables and draws, computed when they are asked for."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -13,8 +13,9 @@ from bayint.arguments import check_choice
 from bayint.arrays import Floats, Ints, check_size
 from bayint.intervals import SUMMARY_COLUMNS, intervals_of
 from bayint.labels import draws_array, name_index, row_index, with_scale
-from bayint.models.design import Design
+from bayint.models.design import Part
 from bayint.models.families import Scale
+from bayint.models.terms import Terms
 from bayint.printout import Printable
 from bayint.shapley import closed_form, reductions
 from bayint.shapley.closed_form import Attribution, Formula, Players
@@ -23,7 +24,7 @@ _FEWER_ROWS = "Explain fewer rows at a time, with fit.shapley(data.iloc[...])."
 
 
 class ShapleyValues(Printable):
-    """The posterior of each row's Shapley values; made by `Fit.shapley`.
+    """The posterior of each row's Shapley values; made by `Fit.shapley`, or from coefficients.
 
     Attributes
     ----------
@@ -43,7 +44,8 @@ class ShapleyValues(Printable):
     def __init__(
         self,
         *,
-        design: Design,
+        terms: Terms,
+        parts: Mapping[str, Part],
         coef: Floats,
         rows: pd.DataFrame,
         x: Floats,
@@ -53,10 +55,10 @@ class ShapleyValues(Printable):
         prob: float,
         scale: Scale,
     ) -> None:
-        self.features, self.parts = tuple(features), tuple(design.parts)
+        self.features, self.parts = tuple(features), tuple(parts)
         self.prob, self.scale, self._scale = prob, scale.full, scale
         self.baseline = draws_array(coef @ background_means[:, 0], scale=self.scale)
-        self._design, self._rows, self._x = design, rows, x
+        self._terms, self._parts, self._rows, self._x = terms, parts, rows, x
         self._means, self._player_of = background_means, player_of
         self._coef = coef.reshape(-1, coef.shape[2]).T  # (terms, all draws)
         self._summaries: dict[str, Floats] = {}
@@ -87,10 +89,10 @@ class ShapleyValues(Printable):
         columns["plug_in"] = np.abs(mean).mean(axis=0)
         mean_coef = self._coef.mean(axis=1, keepdims=True)
         for part in self.parts:
-            its_coef = self._design.parts[part].matrix @ mean_coef
+            its_coef = self._parts[part].matrix @ mean_coef
             plug_in = reductions.mean_absolute(self._values_of(part), its_coef)
             columns[f"plug_in_{part}"] = plug_in[:, 0]
-        columns["share_excluding_zero"] = ((lower > 0) | (upper < 0)).mean(axis=0)
+        columns["share_excluding_zero"] = np.heaviside(np.maximum(lower, -upper), 0).mean(axis=0)
         table = pd.DataFrame(columns, index=name_index(self.features, "feature"))
         return with_scale(table.sort_values("mean", ascending=False, kind="stable"), self._scale)
 
@@ -121,13 +123,14 @@ class ShapleyValues(Printable):
         return self._labelled(values, ["feature", "other"])
 
     def _facts(self) -> dict[str, str]:
+        intervals = f"{100 * self.prob:g}%, equal-tailed, from {self.baseline.size:,} draws"
         return {
             "Rows": f"{len(self._rows):,}",
             "Features": ", ".join(map(str, self.features)),
             "Parts": f"{' + '.join(self.parts)} = total",
             "Scale": self.scale,
             "Baseline": f"{float(self.baseline.mean()):.6g}",
-            "Intervals": f"{100 * self.prob:g}%, equal-tailed, from {self.baseline.size:,} draws",
+            "Intervals": intervals if self.baseline.size > 1 else "none, from a point estimate",
             "Tables": ".summary(), .importance(), .interactions()",
         }
 
@@ -140,7 +143,7 @@ class ShapleyValues(Printable):
         return self._summaries[part]
 
     def _coef_of(self, part: str) -> Floats:
-        return self._coef if part == "total" else self._design.parts[part].matrix @ self._coef
+        return self._coef if part == "total" else self._parts[part].matrix @ self._coef
 
     def _values_of(self, part: str) -> Attribution:
         outputs = [(player,) for player in range(len(self.features))]
@@ -157,7 +160,7 @@ class ShapleyValues(Printable):
 
     def _attribution(self, part: str, formula: Formula, outputs: Sequence[Players]) -> Attribution:
         check_choice("part", part, ("total", *self.parts))
-        terms, parts = self._design.terms, self._design.parts
+        terms, parts = self._terms, self._parts
         chosen = np.arange(1, len(terms)) if part == "total" else parts[part].terms
         contributions = closed_form.contributions(
             terms, chosen, self._means, self._player_of, formula, outputs

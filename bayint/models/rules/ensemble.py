@@ -20,11 +20,11 @@ from bayint.models.rules.bins import Bins
 from bayint.models.rules.candidates import Sieve, ranked_rules
 from bayint.models.rules.conditions import Rule
 from bayint.models.rules.forest import parametric_forest, users_forest
-from bayint.models.rules.given import MAX_DEPTH, Clause, as_clauses, read_rule
+from bayint.models.rules.given import Clause, as_clauses, read_rule
 from bayint.models.rules.library import Entry, sharp_entries, smooth_entries
 from bayint.models.rules.linear import least_squares, logistic
 from bayint.models.rules.overlap import Overlap, rule_design
-from bayint.models.terms import INTERCEPT, MAX_TERMS, Term, Terms
+from bayint.models.terms import INTERCEPT, MAX_FACTORS, MAX_TERMS, Term, Terms
 from bayint.samplers.gibbs import run_gibbs
 from bayint.samplers.rule_gibbs import RuleGibbs
 from bayint.samplers.rule_problem import RuleProblem
@@ -90,7 +90,7 @@ class RuleEnsemble:
             object.__setattr__(self, "smooth", self.rules is None)
         check_flag("smooth", self.smooth)
         check_count("n_trees", self.n_trees, 1)
-        check_count("max_depth", self.max_depth, 1, MAX_DEPTH)
+        check_count("max_depth", self.max_depth, 1, MAX_FACTORS)
         check_count("max_rules", self.max_rules, 0, MAX_TERMS)
         check_between("support_exponent", self.support_exponent, -10, 10)
         if self.length_exponent is not None:

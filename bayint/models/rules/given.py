@@ -9,10 +9,10 @@ from bayint.arguments import as_tuple, check_between, check_choice, check_known,
 from bayint.data.columns import Categorical, Column, Constant
 from bayint.models.factors import ByLevel
 from bayint.models.rules.conditions import Between, Condition, Rule
+from bayint.models.terms import MAX_FACTORS
 
 Clause = tuple[Hashable, str, Any]
 
-MAX_DEPTH = 6  # a rule on d predictors costs 2^d in Shapley values
 _BOUNDS, _SETS = ("<", "<=", ">", ">="), ("==", "!=", "in", "not in")
 
 
@@ -34,9 +34,9 @@ def read_rule(clauses: Sequence[Clause], columns: Sequence[Column]) -> Rule:
     positions = {column.name: position for position, column in enumerate(columns)}
     check_known("rules", [name for name, _, _ in clauses], positions, "the predictors")
     used = sorted({positions[name] for name, _, _ in clauses})
-    if len(used) > MAX_DEPTH:
+    if len(used) > MAX_FACTORS:
         raise ValueError(
-            f"The rule {clauses!r} has {len(used)} predictors, and the limit is {MAX_DEPTH}."
+            f"The rule {clauses!r} has {len(used)} predictors, and the limit is {MAX_FACTORS}."
         )
     return tuple(
         _condition(j, columns[j], [clause for clause in clauses if positions[clause[0]] == j])

@@ -1,0 +1,47 @@
+"""Plots of a coverage study."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from bayint.plots.style import REFERENCE_LINE, axes, literal, series_styles
+
+
+def coverage_quartiles(by_feature: pd.DataFrame, prob: float, ax: Axes | None) -> Axes:
+    models, features = by_feature.groupby("model", sort=False), by_feature["feature"].unique()
+    ax = axes(ax, (6, 1.4 + len(features) * (0.16 + 0.1 * len(models))))
+    offsets = (np.arange(len(models)) - (len(models) - 1) / 2) * 0.7 / len(models)
+    handles = {}
+    for (model, lines), offset, style in zip(models, offsets, series_styles(), strict=False):
+        heights = np.arange(len(features)) + offset
+        ax.hlines(heights, lines["coverage_q25"], lines["coverage_q75"], color=style["color"])
+        handles[model] = ax.plot(lines["coverage_q50"], heights, markersize=4, **style)[0]
+    ax.axvline(prob, **REFERENCE_LINE)
+    ax.set_yticks(range(len(features)), [literal(feature) for feature in features])
+    ax.set_ylim(len(features) - 0.5, -0.5)
+    ax.set_xlabel(f"Coverage of {100 * prob:g}% intervals: median and quartiles over test rows")
+    return _with_legend(ax, handles)
+
+
+def estimates(by_row: pd.DataFrame, feature: Hashable, scale: str, ax: Axes | None) -> Axes:
+    ax, handles = axes(ax, (5.5, 5)), {}
+    for (model, rows), style in zip(
+        by_row.groupby("model", sort=False), series_styles(), strict=False
+    ):
+        ax.vlines(rows["truth"], rows["lower"], rows["upper"], color=style["color"], alpha=0.15)
+        handles[model] = ax.plot(rows["truth"], rows["estimate"], markersize=3, **style)[0]
+    ax.axline((0, 0), slope=1, **REFERENCE_LINE)
+    ax.set_xlabel(literal(f"True Shapley value of {feature} ({scale})"))
+    ax.set_ylabel(literal(f"Mean estimate and interval ({scale})"))
+    return _with_legend(ax, handles)
+
+
+def _with_legend(ax: Axes, handles: dict[Any, Any]) -> Axes:
+    labels = [literal(model) for model in handles]
+    ax.legend(
+        handles.values(), labels, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False
+    )
+    return ax

@@ -1,0 +1,21 @@
+"""Simulation studies of Shapley intervals."""
+
+from bayint.studies.generators import Simulation, friedman, null, steps, two_way
+from bayint.studies.least_squares import LeastSquares
+from bayint.studies.master_table import MasterTable
+from bayint.studies.noise import add_noise
+from bayint.studies.results import Coverage
+from bayint.studies.running import coverage
+
+__all__ = [
+    "Coverage",
+    "LeastSquares",
+    "MasterTable",
+    "Simulation",
+    "add_noise",
+    "coverage",
+    "friedman",
+    "null",
+    "steps",
+    "two_way",
+]

@@ -1,0 +1,63 @@
+"""A large real table as the truth: the design of van de Wiel, Amestoy and Hoogland (2024)."""
+
+import hashlib
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+
+from bayint.arguments import as_tuple, check_known
+from bayint.data.training import Training, read_training
+from bayint.models.families import family_of
+from bayint.studies.least_squares import LeastSquares
+from bayint.studies.truth import Target, Truth
+
+
+class MasterTable(Truth):
+    """The truth is least squares with all interactions on every row; replicates are subsets.
+
+    Rows are numbered by their position among those used.
+
+    Parameters
+    ----------
+    data, outcome
+        As for `bayint.fit`, as are the `options` predictors, exclude, family, event, categorical
+        and missing. The table should be many times as large as a training set.
+    noise
+        The columns that are negative controls, such as those from `add_noise`.
+    """
+
+    def __init__(
+        self, data: pd.DataFrame, outcome: Hashable, noise: Iterable[Hashable] = (), **options: Any
+    ) -> None:
+        self._whole = read_training(data, outcome, **options)
+        self._noise = as_tuple(noise)
+        check_known("noise", self._noise, self._whole.rows.columns, "the predictors")
+
+    def __repr__(self) -> str:
+        whole = self._whole
+        checksum = hashlib.sha256(whole.x.tobytes() + whole.y.tobytes()).hexdigest()[:16]
+        return f"MasterTable({len(whole.y):,} rows, outcome={whole.outcome.name!r}, {checksum=})"
+
+    def target(self, n_test: int, n_train: int, rng: Generator) -> Target:
+        whole = self._whole
+        if n_test + n_train > len(whole.y):
+            raise ValueError(
+                f"The master table has {len(whole.y):,} rows, too few for n_train={n_train} and "
+                f"n_test={n_test} together. Lower them."
+            )
+        chosen = np.sort(rng.choice(len(whole.y), n_test, replace=False))
+        truth = LeastSquares().estimate(whole, whole.x[:, chosen], prob=0.95)
+        if not truth.converged:
+            raise ValueError(
+                "The master table gives no truth: some term separates its outcome. "
+                "Merge rare levels, or use fewer predictors."
+            )
+        rows, scale = whole.rows.iloc[chosen].set_axis(chosen), family_of(whole.outcome).link_scale
+        return Target(rows, truth.shapley[0], truth.eta, self._noise, scale)
+
+    def training(self, n_train: int, target: Target, rng: Generator) -> Training:
+        others = np.delete(np.arange(len(self._whole.y)), target.rows.index.to_numpy())
+        return self._whole.subset(rng.choice(others, n_train, replace=False))

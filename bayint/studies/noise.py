@@ -1,0 +1,24 @@
+"""Negative controls."""
+
+import numpy as np
+import pandas as pd
+
+from bayint.arguments import check_count, listing
+from bayint.data.frames import check_frame
+
+
+def add_noise(
+    data: pd.DataFrame, n: int = 5, seed: int | None = None, prefix: str = "noise"
+) -> pd.DataFrame:
+    """A copy of `data` with `n` more columns of N(0, 1) noise, named noise1, noise2, ...
+
+    They can have no effect, so what a model credits to them shows what chance alone produces.
+    """
+    check_frame("data", data)
+    check_count("n", n, 1)
+    names = [f"{prefix}{k + 1}" for k in range(n)]
+    if taken := [name for name in names if name in data.columns]:
+        raise ValueError(f"data already has the columns {listing(taken)}. Pass another prefix=.")
+    # A stream of its own, in case the same seed simulated the data or an earlier set of controls.
+    rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=tuple(names[0].encode())))
+    return data.assign(**dict(zip(names, rng.normal(size=(n, len(data))), strict=True)))

@@ -1,0 +1,143 @@
+"""`Coverage`: a study's tidy tables."""
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayint.arguments import check_known
+from bayint.arrays import Floats
+from bayint.labels import name_index, with_scale
+from bayint.printout import Printable
+from bayint.studies.replicates import Record, Study
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Coverage(Printable):
+    """The results of `coverage`. docs/studies.md defines the columns.
+
+    Attributes
+    ----------
+    by_model, by_feature, by_row
+        DataFrames with a row for each model; each model and feature; and each test row too.
+    replicates
+        A row for each model and replicate: converged, error, prediction_mse, seconds.
+    """
+
+    def __init__(self, study: Study, records: Sequence[Record]) -> None:
+        self._study = study
+        per_model = [
+            _tables(study, {key: np.array([r[key][at] for r in records]) for key in records[0]})
+            for at in range(len(study.models))
+        ]
+        self.by_model, self.by_feature, self.by_row, self.replicates = (
+            with_scale(_with_model(tables, list(study.models)), study.target.scale)
+            for tables in zip(*per_model, strict=True)
+        )
+
+    def plot_coverage(self, ax: "Axes | None" = None) -> "Axes":
+        """Each feature's median and quartiles of coverage over the test rows, for every model."""
+        from bayint.plots import studies
+
+        return studies.coverage_quartiles(self.by_feature, self._study.prob, ax)
+
+    def plot_estimates(self, feature: Hashable, ax: "Axes | None" = None) -> "Axes":
+        """A feature's estimated against its true values, with mean intervals, for every model."""
+        from bayint.plots import studies
+
+        check_known("feature", [feature], self._study.target.rows.columns, "the features")
+        rows = self.by_row[self.by_row["feature"] == feature]
+        return studies.estimates(rows, feature, self._study.target.scale.brief, ax)
+
+    def _facts(self) -> dict[str, str]:
+        study = self._study
+        facts = {
+            "Truth": repr(study.truth),
+            "Design": f"{self.by_model['replicates'][0]:,} replicates of {study.n_train:,} rows, "
+            f"{len(study.target.rows):,} test rows, {100 * study.prob:g}% intervals, "
+            f"seed {study.seed}",
+        }
+        for line in self.by_model.to_dict("records"):
+            facts[f"Model {line['model']}"] = (
+                "coverage {coverage:.3f} ± {coverage_se:.3f}, width {width:.3g}, interval score "
+                "{interval_score:.3g}; {not_converged} not converged, {failed} failed"
+            ).format_map(line)
+        return facts | {"Tables": ".by_model, .by_feature, .by_row, .replicates"}
+
+
+def _with_model(tables: Sequence[pd.DataFrame], names: list[str]) -> pd.DataFrame:
+    joined = pd.concat(tables, ignore_index=True)
+    joined.insert(0, "model", name_index(names, "model").repeat(len(tables[0])))
+    return joined
+
+
+def _tables(study: Study, record: Record) -> tuple[pd.DataFrame, ...]:
+    """One model's four tables, from its arrays over the replicates."""
+    target, fitted = study.target, record["error"] == ""
+    # With no fit at all, the failures' NaNs carry through.
+    estimate, lower, upper = np.moveaxis(record["shapley"][fitted if fitted.any() else ...], 1, 0)
+    error = estimate - target.shapley
+    miss = np.maximum(np.maximum(lower - target.shapley, target.shapley - upper), 0)
+    measures = {  # each of shape (replicates, rows, features)
+        "coverage": 1 - np.sign(miss),
+        "width": upper - lower,
+        "interval_score": upper - lower + 2 / (1 - study.prob) * miss,
+        "bias": error,
+        "rmse": error**2,
+        "excludes_zero": np.heaviside(np.maximum(lower, -upper), 0),
+    }
+
+    features = name_index(target.rows.columns, "feature")
+    is_noise = np.array([feature in target.noise for feature in features])
+    kinds = np.where(is_noise, "noise", "signal")
+    row, feature = np.indices(target.shapley.shape).reshape(2, -1)
+    by_row = {
+        "feature": features[feature],
+        "kind": kinds[feature],
+        "row": target.rows.index[row],
+        "truth": target.shapley.ravel(),
+        **{
+            name: values.mean(axis=0).ravel()
+            for name, values in (("estimate", estimate), ("lower", lower), ("upper", upper))
+        },
+        **_summarise(measures, ()),
+    }
+    quartiles = np.quantile(measures["coverage"].mean(axis=0), [0.25, 0.5, 0.75], axis=0)
+    by_feature = {"feature": features, "kind": kinds, **_summarise(measures, (1,))}
+    by_feature |= dict(
+        zip(("coverage_q25", "coverage_q50", "coverage_q75"), quartiles, strict=True)
+    )
+
+    replicates = {
+        "replicate": np.arange(len(fitted)),
+        "converged": record["converged"],
+        "error": record["error"],
+        "prediction_mse": np.mean((record["eta"] - target.eta) ** 2, axis=1),
+        "seconds": record["seconds"],
+    }
+    by_model = _summarise(measures, (1, 2))
+    excluding = pd.Series(by_feature["excludes_zero"])
+    by_model |= {
+        "excludes_zero_signal": excluding[~is_noise].mean(),
+        "excludes_zero_noise": excluding[is_noise].mean(),
+        "prediction_mse": pd.Series(replicates["prediction_mse"]).mean(),
+        "replicates": len(fitted),
+        "not_converged": np.sum(fitted & ~record["converged"]),
+        "failed": np.sum(~fitted),
+    }
+    del by_model["excludes_zero"]
+    return tuple(pd.DataFrame(table) for table in (by_model, by_feature, by_row, replicates))
+
+
+def _summarise(measures: dict[str, Floats], over: tuple[int, ...]) -> dict[str, Any]:
+    """Average within each replicate first: only replicates are independent of each other."""
+    columns: dict[str, Any] = {}
+    for name, values in measures.items():
+        per_replicate = pd.DataFrame(values.mean(axis=over).reshape(len(values), -1))
+        columns[name] = per_replicate.mean().to_numpy()
+        if name == "coverage":
+            columns["coverage_se"] = per_replicate.sem().to_numpy()
+    return columns | {"rmse": np.sqrt(columns["rmse"])}

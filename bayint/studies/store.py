@@ -1,0 +1,74 @@
+"""A folder of finished replicates, from which a study resumes."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO
+from uuid import uuid4
+
+import numpy as np
+
+from bayint.studies.replicates import Record, Study
+from bayint.version import __version__
+
+
+class Store:
+    """settings.json, and a file for each replicate. Each appears whole or not at all."""
+
+    def __init__(self, folder: Path, study: Study) -> None:
+        self._folder, path, settings = folder, folder / "settings.json", _settings(study)
+        folder.mkdir(parents=True, exist_ok=True)
+        if path.exists():
+            before = json.loads(path.read_text(encoding="utf-8"))
+            for key, now in settings.items():
+                if before.get(key) != now:
+                    raise ValueError(
+                        f"The folder {str(folder)!r} holds a study with other settings: {key} was "
+                        f"{before.get(key)}, and is now {now}. Restore that, or use a new folder."
+                    )
+        elif any(not entry.name.startswith(".") for entry in folder.iterdir()):
+            raise ValueError(
+                f"The folder {str(folder)!r} holds files but no study. Use a new or empty folder."
+            )
+        else:
+            _write_whole(path, lambda file: file.write(json.dumps(settings, indent=2).encode()))
+
+    def finished(self, replicates: range) -> dict[int, Record]:
+        records = {}
+        for replicate in replicates:
+            if self._path(replicate).exists():
+                with np.load(self._path(replicate)) as arrays:
+                    records[replicate] = dict(arrays)
+        return records
+
+    def save(self, replicate: int, record: Record) -> None:
+        _write_whole(self._path(replicate), lambda file: np.savez(file, **record))  # type: ignore[arg-type]
+
+    def _path(self, replicate: int) -> Path:
+        return self._folder / f"replicate-{replicate:05d}.npz"
+
+
+def _settings(study: Study) -> dict[str, str]:
+    """All that decides a replicate. A function has no name to compare, so its values stand in."""
+    target = study.target
+    values = np.column_stack([target.shapley, target.eta]).astype(np.float32)
+    settings = {
+        "version": __version__,
+        "seed": study.seed,
+        "n_train": study.n_train,
+        "n_test": len(target.rows),
+        "prob": study.prob,
+        "sampling": study.sampling,
+        "models": dict(study.models),
+        "truth": study.truth,
+        "the checksum of the true values": hashlib.sha256(values.tobytes()).hexdigest()[:16],
+    }
+    return {key: str(value) for key, value in settings.items()}
+
+
+def _write_whole(path: Path, write: Callable[[BinaryIO], object]) -> None:
+    partial = path.with_name(f".{uuid4().hex}.partial")
+    with partial.open("wb") as file:
+        write(file)
+    partial.replace(path)
