@@ -17,9 +17,15 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# RSCRIPT names an Rscript that has the package pre, to time that peer too.
 bench: $(VENV)/.installed-dev $(VENV)/.kernels
 	$(if $(DATA),,$(error Name the folder of benchmark tables: make bench DATA=folder))
-	$(WITH_CMDSTAN) $(BIN)/python benchmarks/linked.py --data "$(DATA)"
+	$(BIN)/python -m pip install --quiet --editable ".[dev,bench]"
+	$(BIN)/python -m pip install --quiet --no-deps adelie  # pins NumPy 1, but runs on 2
+	$(WITH_CMDSTAN) for script in linked coverage_of_linked accuracy_of_linked accuracy_of_rules; \
+		do $(BIN)/python benchmarks/$$script.py --data "$(DATA)" || exit; done
+	$(WITH_CMDSTAN) $(BIN)/python benchmarks/rules.py --data "$(DATA)" --rscript "$(RSCRIPT)"
+	$(BIN)/python benchmarks/coverage_of_rules.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -35,7 +35,8 @@ def check_between(argument: str, value: Any, lower: float, upper: float) -> None
     """Require a number strictly between the bounds."""
     number = isinstance(value, Real) and not isinstance(value, bool)
     if not (number and lower < value < upper):
-        allowed = f"above {lower}" if upper == np.inf else f"between {lower} and {upper}"
+        unbounded = "that is finite" if lower == -np.inf else f"above {lower}"
+        allowed = unbounded if upper == np.inf else f"between {lower} and {upper}"
         raise ValueError(f"{argument} must be a number {allowed}, but got {value!r}.")
 
 

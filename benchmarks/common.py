@@ -10,6 +10,8 @@ import cmdstanpy
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.model_selection import GridSearchCV
 
 import bayint
 from bayint.data.training import read_training
@@ -17,6 +19,7 @@ from bayint.models.families import family_of
 from bayint.parallel import core_count
 from bayint.samplers.cmdstan import executable
 
+NOISE = ["noise1", "noise2", "noise3", "noise4"]
 PUBLISHED = bayint.LinkedShrinkage(curvature=False)
 
 
@@ -33,8 +36,7 @@ def helius(folder):
     """The whole synthetic HELIUS table, with four noise columns."""
     columns = ["sbp", "age", "gender", "ethnicity", "smoking", "packyears", "coffee", "bmi"]
     table = pd.read_csv(folder / "helius_synthetic.csv.gz")[columns]
-    noise = np.random.default_rng(0).normal(size=(4, len(table)))
-    return table.assign(**{f"noise{k + 1}": values for k, values in enumerate(noise)})
+    return bayint.studies.add_noise(table, len(NOISE), seed=0)
 
 
 def timed(function, repeats=1):
@@ -90,6 +92,11 @@ def run_baseline(data, outcome, seed):
         seconds, run = timed(lambda: model.sample(inputs, chains=4, seed=seed, **settings))
         draws = run.draws()[..., len(run.method_variables()) :].swapaxes(0, 1)
         return seconds, smallest_ess([draws]), int(run.divergences.sum())
+
+
+def tuned_forest():
+    grid = {"max_features": [0.33, 0.7], "min_samples_leaf": [1, 5, 20]}
+    return GridSearchCV(RandomForestRegressor(150, random_state=0), grid, cv=3, n_jobs=-1)
 
 
 def bart(x, y, new, seed):

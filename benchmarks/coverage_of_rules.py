@@ -16,23 +16,23 @@ from bayint.samplers.diagnostics import r_hat_and_ess
 DEFAULT, PUBLISHED = bayint.RuleEnsemble(), bayint.RuleEnsemble(smooth=False)
 # Each with its share of --replicates, for the default and for the published model.
 TUNED_ON = {
-    "friedman sd 10": (studies.friedman(10), 1, 0.3),
-    "friedman sd 2": (studies.friedman(2), 1, 0.3),
-    "steps": (studies.steps(), 0.3, 0.3),
+    "friedman sd 10": (studies.friedman(10), 1, 0.5),
+    "friedman sd 2": (studies.friedman(2), 1, 0.5),
+    "steps": (studies.steps(), 0.5, 0.5),
 }
 NOT_TUNED_ON = {
-    "two_way": (studies.two_way(), 0.3, 0),
-    "null": (studies.null(), 0.3, 0),
-    "friedman sd 10, binomial": (studies.friedman(10, family="binomial"), 0.2, 0),
-    "two_way, binomial": (studies.two_way(family="binomial"), 0.2, 0),
-    "steps sd 5, binomial": (studies.steps(5, family="binomial"), 0.2, 0),
+    "two_way": (studies.two_way(), 0.5, 0),
+    "null": (studies.null(), 0.5, 0),
+    "friedman sd 10, binomial": (studies.friedman(10, family="binomial"), 0.3, 0),
+    "two_way, binomial": (studies.two_way(family="binomial"), 0.3, 0),
+    "steps sd 5, binomial": (studies.steps(5, family="binomial"), 0.3, 0),
 }
 
 
 def run(name, truth, model, replicates, folder):
     place = folder / f"{name}, {'default' if model.smooth else 'published'}"
     return studies.coverage(
-        truth, model, replicates=replicates, seed=1, folder=place, progress=False
+        truth, model, replicates=replicates, chains=1, seed=1, folder=place, progress=False
     )
 
 

@@ -27,7 +27,7 @@ transformed parameters {
 model {
   lambda ~ cauchy(0, 1);
   tau ~ cauchy(0, 1);
-  target += tau_power * log(tau / hypot(1, tau));
+  target += tau_power * log(tau / hypot(tau_knee, tau));
   linear ~ normal(0, 10);
   changed_rules ~ normal(0, prior_sd);
   y ~ bernoulli_logit_glm(x, 0, append_row(changed_linear, changed_rules));

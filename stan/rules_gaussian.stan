@@ -30,7 +30,7 @@ transformed parameters {
 model {
   lambda ~ cauchy(0, 1);
   tau ~ cauchy(0, 1);
-  target += tau_power * log(tau / hypot(1, tau));
+  target += tau_power * log(tau / hypot(tau_knee, tau));
   sigma_squared ~ inv_gamma(1, 0.001);
   changed_rules ~ normal(0, prior_sd);
   y ~ normal_id_glm(x, 0, append_row(changed_linear, changed_rules), sigma);

@@ -181,6 +181,14 @@ def test_a_threshold_interaction_is_carried_by_its_rule():
     assert (importance["plug_in_rule"] > 5 * importance["plug_in_linear"]).all()
 
 
+def test_a_small_sample_is_not_pushed_into_an_exact_fit():
+    """Left to itself, the default's push on tau would outweigh 100 rows, and tau would near 1."""
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 5)))
+    posterior = fit(data, 4, model=RuleEnsemble()).to_arviz().posterior
+    assert posterior["tau"].median() < 0.05
+    assert posterior["sigma"].mean() > 0.7 * data[4].std()
+
+
 @pytest.mark.parametrize("sd", [10, 1, None])
 def test_defaults_converge(sd):
     fitted = fit(friedman(300, sd), "y", model=RuleEnsemble())

@@ -41,7 +41,7 @@ def test_a_tree_gives_every_subset_of_every_path_with_bounds_merged():
     data = pd.DataFrame({"a": np.arange(50) % 10, "b": np.arange(50) // 10, "y": np.arange(50.0)})
     training = read_training(data, "y")
     bins = Bins.of(training.columns, training.x)
-    ordering = Ordering(bins, np.arange(50), training.y, np.random.default_rng(0))
+    ordering = Ordering(bins, {})
     tree = Split(0, 6.5, Split(1, 1.5, None, Split(0, 2.5, None, None)), None)
     found = [wording(rule, training.columns) for rule in ranked_rules(bins, [(tree, ordering)])]
     assert set(found[:7]) == {"a ≤ 6", "a > 6", "b ≤ 1", "b > 1", "a ≤ 2", "a > 2", "2 < a ≤ 6"}
@@ -55,7 +55,8 @@ def test_a_tree_gives_every_subset_of_every_path_with_bounds_merged():
 
 
 def test_grown_rules_are_distinct_useful_and_say_what_they_do():
-    data = cohort(500).round({"age": 0, "bmi": 1})
+    data = cohort(500).round({"age": 0})
+    data["bmi"] = np.exp(data.bmi - 30)  # so skewed that its sd says nothing about most cuts
     rules = rules_of(quick_fit(data, "y", model=RuleEnsemble(smooth=False, max_rules=700)))
     assert len(rules) == 700
     seen = set()
@@ -122,6 +123,18 @@ def test_a_users_learner_finds_the_exact_rule(learner):
     assert learner.get_params()["random_state"] is None
 
 
+def test_a_users_learner_splits_many_levels_whatever_their_labels():
+    rng = np.random.default_rng(0)
+    site, dose = rng.integers(0, 12, 1000), rng.normal(size=1000)
+    y = 2 * dose * (site % 2) + rng.normal(0, 0.5, 1000)
+    model = RuleEnsemble(learner=DecisionTreeRegressor(), max_depth=2, smooth=False)
+    for labels in (rng.permutation(list("abcdefghijkl")) for _ in range(3)):
+        data = pd.DataFrame({"dose": dose, "site": labels[site], "y": y})
+        halves = ["{" + ", ".join(sorted(labels[odd::2])) + "}" for odd in (0, 1)]
+        found = rules_of(quick_fit(data, "y", model=model))
+        assert any(half in label for half in halves for label in found)
+
+
 @pytest.mark.parametrize("binary", [False, True])
 def test_data_that_yield_no_rules(engine, binary):
     fitted = fit(cohort(binary=binary), "y", ["sex"], model=RuleEnsemble(), engine=engine)
@@ -170,7 +183,7 @@ def test_a_much_tied_value_gets_its_own_bin(seed, tied):
     values[: int(250 * tied) + 25] = values.max()
     tops = bin_tops(values)
     assert len(tops) <= 20
-    assert tops[-2:].tolist() == np.unique(values)[-2:].tolist()
+    assert ((values > tops[-2]) == (values == values.max())).all()
 
 
 @given(seed=st.integers(0, 1000), skew=st.floats(0.1, 3), zeros=st.sampled_from([0, 0.6, 0.95]))
@@ -182,7 +195,8 @@ def test_ramps_rise_smoothly_through_their_cut(seed, skew, zeros):
     assert_allclose(scale(np.array(scale.knots)), scale.shares)
     cut = Between(0, lower=ordered[200])
     ramp = Ramp.across(cut, scale, ordered)
-    expected = 1 / (1 + np.exp(-6 * (scale(ordered) - np.mean(ordered <= ordered[200]))))
+    midway = np.array([cut.lower + ordered[ordered > cut.lower][0]]) / 2
+    expected = 1 / (1 + np.exp(-6 * (scale(ordered) - scale(midway))))
     assert_allclose(ramp(ordered), expected)
 
 
@@ -227,7 +241,12 @@ def test_a_useless_given_rule_is_left_out_with_the_reason(data, rule, reason):
         ({"rules": [], "learner": DecisionTreeRegressor()}, "both rules= and learner="),
         ({"learner": ensemble.RandomForestClassifier()}, "must be a regressor.*residuals"),
         ({"learner": "xgboost"}, "must be a regressor"),
-        ({"learner": Ridge()}, "no trees that bayint can read.*Ridge"),
+        ({"learner": Ridge()}, "cannot read the trees.*Ridge"),
+        ({"learner": XGBRegressor(booster="gblinear")}, "cannot read the trees.*linear"),
+        (
+            {"learner": ensemble.HistGradientBoostingRegressor(categorical_features=[4])},
+            "cannot read the trees.*categorical",
+        ),
         ({"max_depth": 7}, "max_depth must be a whole number from 1 to 6"),
         ({"max_rules": 8000}, "limit is 8,000 terms"),
         ({"n_trees": 0}, "n_trees must be"),

@@ -43,6 +43,9 @@ class Gaussian:
     def sampled_outcome(self, y: Floats) -> Floats:
         return (y - self.outcome.mean) / self.outcome.sd
 
+    def effective_rows(self, n_rows: int) -> float:
+        return n_rows
+
     def check_size(self, n_rows: int, n_terms: int) -> None:
         """Any number of rows will do, because they are condensed."""
 
@@ -104,6 +107,10 @@ class Binomial:
 
     def sampled_outcome(self, y: Floats) -> Floats:
         return y
+
+    def effective_rows(self, n_rows: int) -> float:
+        """The size of an evenly split sample that is as informative."""
+        return 4 * self.outcome.counts[0] * self.outcome.counts[1] / n_rows
 
     def check_size(self, n_rows: int, n_terms: int) -> None:
         remedy = "Use fewer rows or predictors, or fewer interactions or rules."

@@ -25,6 +25,7 @@ from bayint.samplers.steps import accepts
 class Horseshoe(NamedTuple):
     n_linear: int
     tau_power: float  # see RuleProblem
+    tau_knee: float
     scale_squared: Floats  # (terms,): A^2; unused for linear terms
     neighbour_start: Ints  # (terms + 1,): a term's neighbours lie from its start to the next
     neighbours: Ints
@@ -112,7 +113,8 @@ def update_rule(
 @kernel
 def log_tau_density(prior: Horseshoe, tau: float) -> float:
     """The prior density of log tau, up to a constant."""
-    return (1 + prior.tau_power) * math.log(tau) - (1 + prior.tau_power / 2) * math.log1p(tau * tau)
+    away_from_zero = prior.tau_power * math.log(tau / math.hypot(prior.tau_knee, tau))
+    return math.log(tau / (1 + tau * tau)) + away_from_zero
 
 
 @kernel

@@ -65,7 +65,9 @@ class RuleGibbs:
         self.likelihood = _in_single_precision(problem)
         scale_squared = np.concatenate([np.zeros(problem.n_linear), problem.rule_scale**2])
         neighbours = _neighbours(problem.correlation, problem.n_linear)
-        self.prior = Horseshoe(problem.n_linear, problem.tau_power, scale_squared, *neighbours)
+        self.prior = Horseshoe(
+            problem.n_linear, problem.tau_power, problem.tau_knee, scale_squared, *neighbours
+        )
         # Without a Gram matrix, a swap goes through the rows of every large rule.
         self.effort = Effort(swaps=250.0 if problem.likelihood.binomial else 600.0)
         self.record_size = len(scale_squared) + 2

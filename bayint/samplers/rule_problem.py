@@ -22,7 +22,9 @@ class RuleProblem:
     length: Floats  # (rules,): what each was divided by
     rule_scale: Floats  # (rules,): A_k, for the changed columns
     correlation: Floats  # (rules, rules), between the changed columns
-    tau_power: float  # tau's half-Cauchy density is multiplied by (tau^2 / (1 + tau^2))^(this / 2)
+    # tau's half-Cauchy density is multiplied by (tau / hypot(tau_knee, tau))^tau_power.
+    tau_power: float
+    tau_knee: float
 
     @property
     def n_linear(self) -> int:
@@ -30,9 +32,19 @@ class RuleProblem:
 
     @classmethod
     def of(
-        cls, likelihood: Likelihood, weight: Floats, rule_scale: Floats, tau_power: float
+        cls,
+        likelihood: Likelihood,
+        weight: Floats,
+        rule_scale: Floats,
+        tau_power: float,
+        affordable: float,
     ) -> "RuleProblem":
-        """`weight` is the information in each held row. The likelihood's columns are reused."""
+        """`weight` is the information in each held row. The likelihood's columns are reused.
+
+        tau is pushed up only to where about `affordable` rules escape shrinkage, which is
+        tau * sum(A_k * length_k) of them (Piironen and Vehtari 2017). Past that, a small sample
+        could not push back, and would be fitted exactly.
+        """
         columns, root = likelihood.columns, np.sqrt(weight)
         linear, rules = np.split(columns, [len(columns) - len(rule_scale)])
         projection = (rules @ (np.linalg.pinv(linear * root, rcond=1e-10) * root[:, None])).T
@@ -50,6 +62,7 @@ class RuleProblem:
             rule_scale=rule_scale * length,
             correlation=single @ single.T,
             tau_power=tau_power,
+            tau_knee=affordable / max(affordable, float(rule_scale @ length)),
         )
 
     def starting_tau(self, rng: np.random.Generator) -> float:

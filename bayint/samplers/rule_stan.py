@@ -26,6 +26,7 @@ def rule_program(problem: RuleProblem) -> Program:
         "rule_length": problem.length,
         "rule_scale": problem.rule_scale,
         "tau_power": problem.tau_power,
+        "tau_knee": problem.tau_knee,
         "information": np.full(n_rules, _INFORMATION),
     }
 

@@ -7,6 +7,7 @@ to float32. A set of a predictor's bins is held as a bit mask.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +25,7 @@ class Bins:
     """The predictors that vary, in the order in which trees see them."""
 
     predictors: list[int]
-    tops: list[Floats | None]  # the largest value in each bin; None for a category
+    tops: list[Floats | None]  # the upper edge of each bin; None for a category
     sizes: list[int]
     codes: Ints  # (those predictors, rows)
 
@@ -41,47 +42,78 @@ class Bins:
         )
         return cls(predictors, tops, (codes.max(axis=1) + 1).tolist(), codes)
 
+    def categories(self) -> list[tuple[int, int]]:
+        """The position and number of levels of each."""
+        return [(at, size) for at, size in enumerate(self.sizes) if self.tops[at] is None]
+
     def condition(self, feature: int, mask: int) -> Condition:
         predictor, tops = self.predictors[feature], self.tops[feature]
         inside = [mask >> code & 1 for code in range(self.sizes[feature])]
         if tops is None:
             return ByLevel(predictor, tuple(map(float, inside)))
-        edges = [-math.inf, *tops[:-1].tolist(), math.inf]
+        edges = [-math.inf, *tops.tolist()]
         return Between(predictor, edges[inside.index(1)], edges[mask.bit_length()])
 
 
 def bin_tops(values: Floats) -> Floats:
     """About equal bins, by mid-rank, so that a much-tied value gets a bin to itself."""
     distinct, counts = np.unique(values, return_counts=True)
-    if len(distinct) <= N_BINS:
-        return distinct
     bins = (np.cumsum(counts) - counts / 2) * N_BINS // len(values)
-    return np.asarray(distinct[np.diff(bins, append=np.inf) > 0])
+    last = np.flatnonzero((np.diff(bins) > 0) | (len(distinct) <= N_BINS))
+    return np.array([*map(_short_cut, distinct[last], distinct[last + 1]), np.inf])
 
 
+def _short_cut(below: float, above: float) -> float:
+    """A number with few digits, at or just past `below`, so that a rule is exactly as printed."""
+    roundings = (
+        Context(digits, ROUND_CEILING).create_decimal(str(below)) for digits in range(1, 18)
+    )
+    return next(cut for cut in map(float, roundings) if cut - below <= (above - below) / 10)
+
+
+@dataclass(frozen=True, eq=False)
 class Ordering:
-    """Bins put in order for one tree: a category's levels by their mean outcome in its sample."""
+    """Bins put in order for a tree, which splits a category only along an order of its levels."""
 
-    def __init__(self, bins: Bins, sample: Ints, y: Floats, rng: np.random.Generator) -> None:
-        self._bins = bins
-        self._orders: dict[int, Ints] = {}
-        for feature, size in enumerate(bins.sizes):
-            if bins.tops[feature] is None:
-                codes = bins.codes[feature, sample]
-                counts, totals = np.bincount(codes, minlength=size), np.bincount(codes, y, size)
-                means = np.where(counts > 0, totals / np.maximum(counts, 1), y.mean())
-                self._orders[feature] = np.lexsort((rng.random(size), means))
+    bins: Bins
+    orders: dict[int, Ints]  # for each category
+
+    @classmethod
+    def by_mean(cls, bins: Bins, sample: Ints, y: Floats, rng: np.random.Generator) -> "Ordering":
+        """By the mean outcome in one tree's sample."""
+        orders = {}
+        for feature, size in bins.categories():
+            codes = bins.codes[feature, sample]
+            counts, totals = np.bincount(codes, minlength=size), np.bincount(codes, y, size)
+            means = np.where(counts > 0, totals / np.maximum(counts, 1), y.mean())
+            orders[feature] = np.lexsort((rng.random(size), means))
+        return cls(bins, orders)
+
+    @classmethod
+    def by_interaction(cls, bins: Bins, linear: Floats, residual: Floats) -> "Ordering":
+        """By the residuals' slope in the direction in which it differs most between levels.
+
+        For trees that must share one order: over all rows, every level's mean residual is 0.
+        """
+        orders = {}
+        for feature, size in bins.categories():
+            codes = bins.codes[feature]
+            root = np.sqrt(np.bincount(codes))
+            scores = np.array([np.bincount(codes, term * residual, size) for term in linear]) / root
+            leading = np.linalg.svd(scores, full_matrices=False)[2][0]
+            orders[feature] = np.argsort(leading / root)
+        return cls(bins, orders)
 
     def inputs(self, rows: Ints) -> NDArray[np.float32]:
         """Shape (rows, features)."""
-        codes = self._bins.codes[:, rows]
-        for feature, order in self._orders.items():
+        codes = self.bins.codes[:, rows]
+        for feature, order in self.orders.items():
             codes[feature] = np.argsort(order)[codes[feature]]
         return codes.T.astype(np.float32)
 
     def sides(self, feature: int, threshold: float) -> tuple[int, int]:
         """The masks of the bins with inputs up to the threshold, and of the rest."""
-        size = self._bins.sizes[feature]
-        order = self._orders[feature].tolist() if feature in self._orders else range(size)
+        size = self.bins.sizes[feature]
+        order = self.orders[feature].tolist() if feature in self.orders else range(size)
         left = sum(1 << code for code in order[: math.floor(threshold) + 1])
         return left, left ^ ((1 << size) - 1)

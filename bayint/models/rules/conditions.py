@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayint.arrays import Floats
-from bayint.data.columns import Categorical, Column, Numeric
+from bayint.data.columns import Categorical, Column
 from bayint.models.factors import ByLevel, Factor
 
 
@@ -45,17 +45,8 @@ def _condition(condition: Condition, column: Column) -> str:
             return f"{column.name} = {levels[0]}"
         return f"{column.name} in {{{', '.join(levels)}}}"
 
-    assert isinstance(column, Numeric)
-    lower, upper = (_number(bound, column) for bound in (condition.lower, condition.upper))
+    lower, upper = (repr(bound).removesuffix(".0") for bound in (condition.lower, condition.upper))
     if condition.upper == math.inf:
         return f"{column.name} {'≥' if condition.includes_lower else '>'} {lower}"
     start = f"{lower} {'≤' if condition.includes_lower else '<'} " * (condition.lower > -math.inf)
     return f"{start}{column.name} {'≤' if condition.includes_upper else '<'} {upper}"
-
-
-def _number(bound: float, column: Numeric) -> str:
-    """As it is if that is short, or else to a thousandth of the column's sd."""
-    short = f"{bound:.6g}"
-    if float(short) == bound:
-        return short
-    return f"{round(bound, 3 - math.floor(math.log10(column.sd))):.15g}"

@@ -35,6 +35,7 @@ _LEAST_SUPPORT, _LEAST_ROWS = 0.01, 3  # of a generated rule, and of its complem
 _SPANNED = 1e-4  # a term is dropped if the linear terms leave less than this share of its sd
 # Chosen by coverage on simulated data: see docs/rule-ensemble.md.
 TAU_POWER = 6.0
+ROWS_PER_RULE = 10.0
 PRODUCT_SPREAD = 4.0
 
 
@@ -132,6 +133,7 @@ class RuleEnsemble:
             weight=np.broadcast_to(pilot.weight, likelihood.target.shape),
             rule_scale=self._rule_scale(entries, support, overlap),
             tau_power=TAU_POWER if self.smooth else 0.0,
+            affordable=family.effective_rows(len(y)) / ROWS_PER_RULE,
         )
         design = rule_design(columns, terms, entries, support, overlap, bool(self.smooth))
         if engine == "stan":
@@ -166,7 +168,7 @@ class RuleEnsemble:
         if self.learner is None:
             forest = parametric_forest(bins, residual, self.n_trees, self.max_depth, rng)
         else:
-            forest = users_forest(self.learner, bins, residual, self.max_depth, rng)
+            forest = users_forest(self.learner, bins, linear, residual, self.max_depth, rng)
         least_rows = max(_LEAST_ROWS, math.ceil(_LEAST_SUPPORT * len(residual)))
         sieve = Sieve(table.x, linear, least_rows, rng)
         return (rule for rule in ranked_rules(bins, forest) if not sieve.objection(rule))

@@ -43,7 +43,7 @@ def parametric_forest(
 
 
 def users_forest(
-    learner: Any, bins: Bins, residual: Floats, depth: int, rng: Generator
+    learner: Any, bins: Bins, linear: Floats, residual: Floats, depth: int, rng: Generator
 ) -> Iterator[Grown]:
     """The trees of a copy of the learner, fitted to the residuals."""
     from sklearn.base import clone
@@ -51,7 +51,7 @@ def users_forest(
     copy, everyone = clone(learner), np.arange(len(residual))
     if copy.get_params().get("random_state", 0) is None:
         copy.set_params(random_state=int(rng.integers(2**31)))
-    ordering = Ordering(bins, everyone, residual, rng)
+    ordering = Ordering.by_interaction(bins, linear, residual)
     copy.fit(ordering.inputs(everyone), residual)
     return ((tree, ordering) for tree in trees_of(copy, depth))
 
@@ -81,7 +81,7 @@ def _grow(
     from sklearn import config_context
     from sklearn.tree import DecisionTreeRegressor
 
-    ordering = Ordering(bins, sample, y, rng)
+    ordering = Ordering.by_mean(bins, sample, y, rng)
     tried = max(1, round(len(bins.sizes) / 3))
     seed = np.random.RandomState(rng.bit_generator)
     tree = DecisionTreeRegressor(max_features=tried, random_state=seed, **limits)

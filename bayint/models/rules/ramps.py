@@ -48,7 +48,7 @@ class QuantileScale:
 
 @dataclass(frozen=True)
 class Ramp(Factor):
-    """Rises through 1/2 at the share `lower` of the rows, and falls through 1/2 at `upper`."""
+    """Rises through 1/2 at `lower` on the quantile scale, and falls through 1/2 at `upper`."""
 
     predictor: int
     scale: QuantileScale
@@ -58,11 +58,12 @@ class Ramp(Factor):
 
     @classmethod
     def across(cls, sharp: Between, scale: QuantileScale, ordered: Floats) -> "Ramp":
-        """Centred where the sharp condition cuts the sorted training values."""
+        """Centred between the sorted training values that the sharp condition separates."""
         inside = np.flatnonzero(sharp(ordered))
-        lower = inside[0] / len(ordered) if inside[0] > 0 else -np.inf
-        upper = (inside[-1] + 1) / len(ordered) if inside[-1] + 1 < len(ordered) else np.inf
-        return cls(sharp.predictor, scale, float(lower), float(upper))
+        padded = np.concatenate([[-np.inf], ordered, [np.inf]])
+        first_and_past = np.array([inside[0], inside[-1] + 1])
+        lower, upper = scale((padded[first_and_past] + padded[first_and_past + 1]) / 2).tolist()
+        return cls(sharp.predictor, scale, lower, upper)
 
     def __call__(self, values: Floats) -> Floats:
         return np.asarray(self.evaluate_all([self], values)[0])

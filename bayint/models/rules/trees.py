@@ -28,6 +28,8 @@ def trees_of(learner: Any, depth: int) -> Iterator[Split | None]:
         for info in learner.booster_.dump_model()["tree_info"]:
             yield _from_lightgbm(info["tree_structure"], depth)
     elif hasattr(learner, "_predictors"):  # histogram boosting has no public view of its trees
+        if learner.is_categorical_ is not None:
+            raise _unreadable("it has categorical_features")
         for (predictor,) in learner._predictors:
             nodes = predictor.nodes[["feature_idx", "num_threshold", "left", "right"]].tolist()
             yield _from_arrays(nodes, 0, depth)
@@ -35,10 +37,15 @@ def trees_of(learner: Any, depth: int) -> Iterator[Split | None]:
         for member in getattr(learner.estimators_, "flat", learner.estimators_):
             yield from trees_of(member, depth)
     else:
-        raise TypeError(
-            f"learner has no trees that bayint can read: it is or has a {type(learner).__name__}. "
-            "Use a tree, forest or boosting regressor from scikit-learn, XGBoost or LightGBM."
-        )
+        raise _unreadable(f"it is or has a {type(learner).__name__}")
+
+
+def _unreadable(reason: str) -> TypeError:
+    return TypeError(
+        f"bayint cannot read the trees of learner: {reason}. Use a decision tree, random forest, "
+        "extra trees or tree boosting from scikit-learn, XGBoost or LightGBM, and declare no "
+        "categorical columns to it."
+    )
 
 
 def _from_arrays(nodes: list[Any], node: int, depth: int) -> Split | None:
@@ -49,6 +56,8 @@ def _from_arrays(nodes: list[Any], node: int, depth: int) -> Split | None:
 
 
 def _from_xgboost(node: dict[str, Any], depth: int) -> Split | None:
+    if "nodeid" not in node:
+        raise _unreadable("its booster is linear")
     if depth == 0 or "split" not in node:
         return None
     by_id = {child["nodeid"]: _from_xgboost(child, depth - 1) for child in node["children"]}
@@ -59,5 +68,7 @@ def _from_xgboost(node: dict[str, Any], depth: int) -> Split | None:
 def _from_lightgbm(node: dict[str, Any], depth: int) -> Split | None:
     if depth == 0 or "split_feature" not in node:
         return None
+    if node["decision_type"] != "<=":
+        raise _unreadable("it has categorical splits")
     children = (_from_lightgbm(node[side], depth - 1) for side in ("left_child", "right_child"))
     return Split(node["split_feature"], node["threshold"], *children)
