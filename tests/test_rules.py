@@ -43,7 +43,7 @@ def test_a_tree_gives_every_subset_of_every_path_with_bounds_merged():
     bins = Bins.of(training.columns, training.x)
     ordering = Ordering(bins, {})
     tree = Split(0, 6.5, Split(1, 1.5, None, Split(0, 2.5, None, None)), None)
-    found = [wording(rule, training.columns) for rule in ranked_rules(bins, [(tree, ordering)])]
+    found = [wording(rule, training.columns) for rule in ranked_rules(bins, [(tree, ordering)], 99)]
     assert set(found[:7]) == {"a ≤ 6", "a > 6", "b ≤ 1", "b > 1", "a ≤ 2", "a > 2", "2 < a ≤ 6"}
     assert set(found[7:]) == {
         "a ≤ 6 and b ≤ 1",
@@ -72,6 +72,12 @@ def test_grown_rules_are_distinct_useful_and_say_what_they_do():
     assert len(seen) == 700
     lengths = [min(label.count(" and "), 1) for label in rules]
     assert lengths == sorted(lengths)
+
+
+def test_many_predictors_leave_room_for_interactions():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 41)))
+    labels = rules_of(quick_fit(data, 40, model=RuleEnsemble(n_trees=100, max_rules=300)))
+    assert sum(" and " in label for label in labels) > 30
 
 
 def test_rules_on_copies_of_a_predictor_all_stay(data):

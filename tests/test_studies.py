@@ -104,6 +104,7 @@ def test_tables_follow_their_definitions(result):
     records = [result._study.run(number)[1] for number in range(4)]
     truth = result._study.target.shapley
     estimate, lower, upper = np.moveaxis([record["shapley"][0] for record in records], 1, 0)
+    bias = (estimate - truth).mean(axis=0)
     covered = (lower <= truth) & (truth <= upper)
     penalty = 40 * ((lower - truth) * (truth < lower) + (truth - upper) * (truth > upper))
     for table, over in ((result.by_row, ()), (result.by_feature, (1,)), (result.by_model, (1, 2))):
@@ -113,7 +114,7 @@ def test_tables_follow_their_definitions(result):
             "coverage_se": covered.mean(over).std(axis=0, ddof=1) / 2,
             "width": (upper - lower).mean(every),
             "interval_score": (upper - lower + penalty).mean(every),
-            "bias": (estimate - truth).mean(every),
+            "bias": abs(bias).mean(tuple(axis - 1 for axis in over)) if over else bias,
             "rmse": np.sqrt(((estimate - truth) ** 2).mean(every)),
         }
         for column, values in expected.items():

@@ -85,7 +85,6 @@ def _tables(study: Study, record: Record) -> tuple[pd.DataFrame, ...]:
         "coverage": 1 - np.sign(miss),
         "width": upper - lower,
         "interval_score": upper - lower + 2 / (1 - study.prob) * miss,
-        "bias": error,
         "rmse": error**2,
         "excludes_zero": np.heaviside(np.maximum(lower, -upper), 0),
     }
@@ -104,9 +103,13 @@ def _tables(study: Study, record: Record) -> tuple[pd.DataFrame, ...]:
             for name, values in (("estimate", estimate), ("lower", lower), ("upper", upper))
         },
         **_summarise(measures, ()),
+        "bias": error.mean(axis=0).ravel(),
     }
+    # The test rows are the background, so that signed biases cancel over them.
+    absolute_bias = np.abs(error.mean(axis=0)).mean(axis=0)
     quartiles = np.quantile(measures["coverage"].mean(axis=0), [0.25, 0.5, 0.75], axis=0)
     by_feature = {"feature": features, "kind": kinds, **_summarise(measures, (1,))}
+    by_feature["bias"] = absolute_bias
     by_feature |= dict(
         zip(("coverage_q25", "coverage_q50", "coverage_q75"), quartiles, strict=True)
     )
@@ -121,6 +124,7 @@ def _tables(study: Study, record: Record) -> tuple[pd.DataFrame, ...]:
     by_model = _summarise(measures, (1, 2))
     excluding = pd.Series(by_feature["excludes_zero"])
     by_model |= {
+        "bias": absolute_bias.mean(),
         "excludes_zero_signal": excluding[~is_noise].mean(),
         "excludes_zero_noise": excluding[is_noise].mean(),
         "prediction_mse": pd.Series(replicates["prediction_mse"]).mean(),

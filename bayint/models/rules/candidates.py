@@ -15,13 +15,20 @@ from bayint.models.rules.trees import Split
 Masks = tuple[tuple[int, int], ...]  # a rule as (feature, mask of bins), by feature
 
 
-def ranked_rules(bins: Bins, forest: Iterable[Grown]) -> Iterator[Rule]:
-    """One-predictor rules first; then by the number of trees that hold them."""
+def ranked_rules(bins: Bins, forest: Iterable[Grown], n_first: int) -> Iterator[Rule]:
+    """By the number of trees that hold them: `n_first` on one predictor, then those on several.
+
+    Were the first unlimited, many predictors would leave no room for any interaction.
+    """
     counts: Counter[Masks] = Counter()
     for tree, ordering in forest:
         counts.update(dict.fromkeys(_subsets_of_paths(tree, ordering, [()]), 1))
     condition = cache(bins.condition)
-    for masks in sorted(counts, key=lambda masks: (len(masks) > 1, -counts[masks])):
+    ranked = [masks for masks, _ in counts.most_common()]
+    single = [masks for masks in ranked if len(masks) == 1]
+    for masks in (
+        single[:n_first] + [masks for masks in ranked if len(masks) > 1] + single[n_first:]
+    ):
         if all(mask for _, mask in masks):
             yield tuple(condition(*each) for each in masks)
 

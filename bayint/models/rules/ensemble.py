@@ -62,8 +62,8 @@ class RuleEnsemble:
         The depth of its trees, and so the most conditions in a rule. A learner's trees are read
         down to this depth.
     max_rules
-        The most rules to keep, each version counting: those on one predictor first, then the
-        most frequent.
+        The most rules to keep, each version counting: the most frequent, with about half the
+        room kept first for those on one predictor.
     support_exponent, length_exponent
         How much more rare rules, and long ones, are shrunk. The second defaults to 1, or to the
         published 2 if `smooth` is False.
@@ -171,7 +171,9 @@ class RuleEnsemble:
             forest = users_forest(self.learner, bins, linear, residual, self.max_depth, rng)
         least_rows = max(_LEAST_ROWS, math.ceil(_LEAST_SUPPORT * len(residual)))
         sieve = Sieve(table.x, linear, least_rows, rng)
-        return (rule for rule in ranked_rules(bins, forest) if not sieve.objection(rule))
+        # Most one-predictor rules come with their complements, so these fill about half the room.
+        ranked = ranked_rules(bins, forest, self.max_rules // (2 if self.smooth else 1))
+        return (rule for rule in ranked if not sieve.objection(rule))
 
     def _given_rules(self, table: Table, linear: Floats, rng: Generator) -> list[Rule]:
         sieve, kept = Sieve(table.x, linear, 1, rng), []
