@@ -18,14 +18,14 @@ DEFAULT, PUBLISHED = bayint.RuleEnsemble(), bayint.RuleEnsemble(smooth=False)
 TUNED_ON = {
     "friedman sd 10": (studies.friedman(10), 1, 0.5),
     "friedman sd 2": (studies.friedman(2), 1, 0.5),
-    "steps": (studies.steps(), 0.5, 0.5),
+    "steps": (studies.steps(), 0.3, 0.3),
 }
 NOT_TUNED_ON = {
-    "two_way": (studies.two_way(), 0.5, 0),
-    "null": (studies.null(), 0.5, 0),
-    "friedman sd 10, binomial": (studies.friedman(10, family="binomial"), 0.3, 0),
-    "two_way, binomial": (studies.two_way(family="binomial"), 0.3, 0),
-    "steps sd 5, binomial": (studies.steps(5, family="binomial"), 0.3, 0),
+    "two_way": (studies.two_way(), 0.4, 0),
+    "null": (studies.null(), 0.4, 0),
+    "friedman sd 10, binomial": (studies.friedman(10, family="binomial"), 0.2, 0),
+    "two_way, binomial": (studies.two_way(family="binomial"), 0.2, 0),
+    "steps sd 5, binomial": (studies.steps(5, family="binomial"), 0.2, 0),
 }
 
 

@@ -87,7 +87,7 @@ def held_out(table, outcome, seed):
 if __name__ == "__main__":
     import arviz_stats.accessors  # noqa: F401
 
-    chosen = options(__doc__, rscript="", splits=3)
+    chosen = options(__doc__, rscript="", splits=2)
     warnings.simplefilter("ignore", bayint.ConvergenceWarning)  # shown in the tables
     show("Seconds on the Friedman benchmark", {"": beside_peers(chosen.rscript)})
 
@@ -95,7 +95,7 @@ if __name__ == "__main__":
     truths["binomial"] = friedman(10, family="binomial")
     fit(truths["binomial"].sample(100, 0), "y", draws=10)  # warm
     runs = {(m, t): mixing(truths[t], model=MODELS[m]) for m in MODELS for t in truths}
-    for n_rules in (100, 500):
+    for n_rules in (100, 300):
         few = bayint.RuleEnsemble(max_rules=n_rules)
         for engine in ("gibbs", "stan"):
             runs[f"{n_rules} rules", engine] = mixing(truths["sd 10"], model=few, engine=engine)

@@ -147,7 +147,7 @@ def test_the_default_prior_scales_are_as_documented(monkeypatch):
     fitted = fit(data, "y", model=RuleEnsemble(rules=[rule], smooth=True))
     assert given[0]["rule_scale"] == pytest.approx([odds**0.5 / 4])
     assert given[1]["rule_scale"] == pytest.approx([odds / 8])
-    assert [inputs["tau_power"] for inputs in given] == [0, 0, 6]
+    assert [inputs["tau_power"] for inputs in given] == [0, 0, 10]
 
     linear, rules = np.split(fitted._design.terms.evaluate(fitted._training.x).T, [7], axis=1)
     left = (rules - linear @ np.linalg.lstsq(linear, rules)[0]).std(axis=0)

@@ -34,7 +34,7 @@ from bayint.samplers.stan import run_stan
 _LEAST_SUPPORT, _LEAST_ROWS = 0.01, 3  # of a generated rule, and of its complement
 _SPANNED = 1e-4  # a term is dropped if the linear terms leave less than this share of its sd
 # Chosen by coverage on simulated data: see docs/rule-ensemble.md.
-TAU_POWER = 6.0
+TAU_POWER = 10.0
 ROWS_PER_RULE = 10.0
 PRODUCT_SPREAD = 4.0
 
