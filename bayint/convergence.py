@@ -10,7 +10,7 @@ from bayint.samplers.diagnostics import Diagnostics, r_hat_and_ess
 from bayint.samplers.records import Diagnose, Draws
 from bayint.shapley import closed_form, reductions
 
-_MONITORED_VALUES = 1000  # Shapley values, from at least...
+_MONITORED_VALUES = 1000  # rows times predictors
 _LEAST_MONITORED_ROWS = 30
 
 
