@@ -64,7 +64,10 @@ def test_progress_is_shown_on_request_only(data, engine, capfd):
     assert "100%" in capfd.readouterr().err
 
 
-def test_ctrl_c_stops_the_chains(data, monkeypatch):
+def test_ctrl_c_stops_the_chains(data, monkeypatch, request):
+    # A shell's background job starts with the signal ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     advance, after_signal = LinkedGibbs.advance, []
 
     def spy(self, state, rng, sweeps, *rest):
