@@ -70,8 +70,9 @@ class Report:
         for label in (label for reading in readings for label in reading.labels):
             seen[label] += 1  # a column may be named like another term
             labels.append(label if seen[label] == 1 else f"{label} #{seen[label]}")
-        matrix = sparse.block_diag([reading.matrix for reading in readings], format="csr")
-        return cls(tuple(labels), sparse.csr_array(matrix))
+        first, *rest = (reading.matrix for reading in readings)
+        # One sparse array among the blocks makes the result one, in every version of SciPy.
+        return cls(tuple(labels), sparse.block_diag([sparse.coo_array(first), *rest], format="csr"))
 
     def effects(self, coef: Floats) -> Floats:
         """Shape (terms, chains, draws), from `coef` of shape (chains, draws, terms)."""
