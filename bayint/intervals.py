@@ -42,6 +42,11 @@ def equal_tails(draws: Floats, prob: float) -> tuple[Floats, Floats]:
     return lower, outer + fraction * (inner - outer)
 
 
+def excludes_zero(lower: Floats, upper: Floats) -> Floats:
+    """1 or 0 for each interval; NaN where there is none."""
+    return np.asarray(np.heaviside(np.maximum(lower, -upper), 0))
+
+
 @kernel
 def mean_and_sd(draws: Floats) -> Floats:
     """Shape (2, rows), without the copy of the draws that `np.std` makes."""

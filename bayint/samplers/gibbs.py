@@ -31,10 +31,18 @@ class Schedule(NamedTuple):
 
 
 @kernel
-def kept_position(schedule: Schedule, sweep: int) -> int:
-    """Which draw this sweep gives, or -1."""
+def keep_draw(
+    schedule: Schedule, sweep: int, coef: Floats, scales: Floats, sigma: float, out: Floats
+) -> None:
+    """If this sweep is kept, write its record to `out`: the coefficients, the scales, sigma."""
     count = sweep + 1 - schedule.warmup
-    return count // schedule.thin - 1 if count > 0 and count % schedule.thin == 0 else -1
+    if count > 0 and count % schedule.thin == 0:
+        record = out[count // schedule.thin - 1]
+        for i in range(len(coef)):
+            record[i] = coef[i]
+        for i in range(len(scales)):
+            record[len(coef) + i] = scales[i]
+        record[-1] = sigma
 
 
 class Sampler(Protocol):

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from bayint.arrays import Floats, Ints
 from bayint.compiled import kernel
-from bayint.samplers.gibbs import Schedule, kept_position
+from bayint.samplers.gibbs import Schedule, keep_draw
 from bayint.samplers.linked_prior import (
     LOWEST_SHARED_SCALE,
     UNPENALIZED,
@@ -113,8 +113,7 @@ def _advance(
     schedule: Schedule,
     out: Floats,
 ) -> None:
-    state, n_terms = chain.regression, len(prior.kind)
-    information = np.empty(n_terms)
+    state, information = chain.regression, np.empty(len(prior.kind))
     for sweep in range(first_sweep, last_sweep):
         if likelihood.binomial:
             draw_weights(likelihood, state, rng)
@@ -128,14 +127,7 @@ def _advance(
             _move_eta(likelihood, prior, moves, chain, rate, rng)
         else:
             _draw_noise(likelihood, prior, chain, variance, rng)
-
-        position = kept_position(schedule, sweep)
-        if position >= 0:
-            record = out[position]
-            record[:] = 0.0
-            add_scaled(record, 1.0, state.coef)
-            add_scaled(record[n_terms:], 1.0, chain.scales)
-            record[-1] = chain.sigma[0]
+        keep_draw(schedule, sweep, state.coef, chain.scales, chain.sigma[0], out)
 
 
 @kernel

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from bayint.arrays import Floats, Ints
 from bayint.compiled import kernel
-from bayint.samplers.gibbs import Schedule, kept_position
+from bayint.samplers.gibbs import Schedule, keep_draw
 from bayint.samplers.horseshoe import (
     Horseshoe,
     Scales,
@@ -21,7 +21,7 @@ from bayint.samplers.horseshoe import (
 from bayint.samplers.integrated import Integrated, close_set, open_set
 from bayint.samplers.large_rules import move_tau, resize, swap_with_neighbours
 from bayint.samplers.records import UNPENALIZED_VARIANCE, Draws, Likelihood
-from bayint.samplers.regression import Regression, add_scaled, draw_weights
+from bayint.samplers.regression import Regression, draw_weights
 from bayint.samplers.rule_problem import RuleProblem
 from bayint.samplers.steps import propose, tune, tuning_rate
 
@@ -149,13 +149,8 @@ def _advance(
         _update_large(likelihood, prior, effort, chain, rate, rng)
         if not likelihood.binomial:
             draw_noise(likelihood, prior, state, scales, rng)
-
-        position = kept_position(schedule, sweep)
-        if position >= 0:
-            record = out[position]
-            record[:] = 0.0
-            add_scaled(record, 1.0, state.coef)
-            record[-2], record[-1] = scales.sigma_tau[0] / scales.sigma[0], scales.sigma[0]
+        tau = np.full(1, scales.sigma_tau[0] / scales.sigma[0])
+        keep_draw(schedule, sweep, state.coef, tau, scales.sigma[0], out)
 
 
 @kernel

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bayint.arguments import check_choice
 from bayint.arrays import Floats, Ints, check_size
-from bayint.intervals import SUMMARY_COLUMNS, intervals_of
+from bayint.intervals import SUMMARY_COLUMNS, excludes_zero, intervals_of
 from bayint.labels import draws_array, name_index, row_index, with_scale
 from bayint.models.design import Part
 from bayint.models.families import Scale
@@ -92,7 +92,7 @@ class ShapleyValues(Printable):
             its_coef = self._parts[part].matrix @ mean_coef
             plug_in = reductions.mean_absolute(self._values_of(part), its_coef)
             columns[f"plug_in_{part}"] = plug_in[:, 0]
-        columns["share_excluding_zero"] = np.heaviside(np.maximum(lower, -upper), 0).mean(axis=0)
+        columns["share_excluding_zero"] = excludes_zero(lower, upper).mean(axis=0)
         table = pd.DataFrame(columns, index=name_index(self.features, "feature"))
         return with_scale(table.sort_values("mean", ascending=False, kind="stable"), self._scale)
 

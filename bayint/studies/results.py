@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayint.arguments import check_known
 from bayint.arrays import Floats
+from bayint.intervals import excludes_zero
 from bayint.labels import name_index, with_scale
 from bayint.printout import Printable
 from bayint.studies.replicates import Record, Study
@@ -80,13 +81,14 @@ def _tables(study: Study, record: Record) -> tuple[pd.DataFrame, ...]:
     # With no fit at all, the failures' NaNs carry through.
     estimate, lower, upper = np.moveaxis(record["shapley"][fitted if fitted.any() else ...], 1, 0)
     error = estimate - target.shapley
+    bias = error.mean(axis=0)
     miss = np.maximum(np.maximum(lower - target.shapley, target.shapley - upper), 0)
     measures = {  # each of shape (replicates, rows, features)
         "coverage": 1 - np.sign(miss),
         "width": upper - lower,
         "interval_score": upper - lower + 2 / (1 - study.prob) * miss,
         "rmse": error**2,
-        "excludes_zero": np.heaviside(np.maximum(lower, -upper), 0),
+        "excludes_zero": excludes_zero(lower, upper),
     }
 
     features = name_index(target.rows.columns, "feature")
@@ -103,10 +105,10 @@ def _tables(study: Study, record: Record) -> tuple[pd.DataFrame, ...]:
             for name, values in (("estimate", estimate), ("lower", lower), ("upper", upper))
         },
         **_summarise(measures, ()),
-        "bias": error.mean(axis=0).ravel(),
+        "bias": bias.ravel(),
     }
     # The test rows are the background, so that signed biases cancel over them.
-    absolute_bias = np.abs(error.mean(axis=0)).mean(axis=0)
+    absolute_bias = np.abs(bias).mean(axis=0)
     quartiles = np.quantile(measures["coverage"].mean(axis=0), [0.25, 0.5, 0.75], axis=0)
     by_feature = {"feature": features, "kind": kinds, **_summarise(measures, (1,))}
     by_feature["bias"] = absolute_bias
