@@ -18,8 +18,10 @@ from bayint.models.factors import ByLevel, Factor, Standardized
 from bayint.models.families import Scale
 from bayint.models.terms import INTERCEPT, MAX_FACTORS, Terms
 from bayint.shapley.closed_form import background_means
+from bayint.shapley.explanation import Explanation
+from bayint.shapley.games import ClosedForm
 from bayint.shapley.players import assign_players
-from bayint.shapley.values import ShapleyValues
+from bayint.values import ShapleyValues
 
 
 @dataclass(frozen=True)
@@ -74,20 +76,13 @@ def shapley_from_coefficients(
     columns = _columns(products, data, background)
     terms = Terms.of([INTERCEPT, *(tuple(_factor(f, columns) for f in key) for key in products)])
     features, player_of = assign_players([column.name for column in columns], groups)
-    rows, x = read_rows("data", data, columns)
+    rows = read_rows("data", data, columns)
     weights = read_weights("background_weights", background_weights, background)
-    means = background_means(terms, read_rows("background", background, columns)[1], weights)
+    means = background_means(terms, read_rows("background", background, columns).x, weights)
+    coef = _as_draws(["intercept", *keys], [intercept, *values])
+    game = ClosedForm(terms, main_and_interaction(terms), coef, rows.x, means, player_of)
     return ShapleyValues(
-        terms=terms,
-        parts=main_and_interaction(terms),
-        coef=_as_draws(["intercept", *keys], [intercept, *values]),
-        rows=rows,
-        x=x,
-        background_means=means,
-        features=features,
-        player_of=player_of,
-        prob=prob,
-        scale=Scale(scale, scale),
+        Explanation([game], columns, rows, features, player_of, prob, Scale(scale, scale))
     )
 
 

@@ -9,6 +9,7 @@ from bayint.models.design import Design
 from bayint.samplers.diagnostics import Diagnostics, r_hat_and_ess
 from bayint.samplers.records import Diagnose, Draws
 from bayint.shapley import closed_form, reductions
+from bayint.shapley.outputs import Linear
 
 _MONITORED_VALUES = 1000  # rows times predictors
 _LEAST_MONITORED_ROWS = 30
@@ -44,7 +45,7 @@ def _shapley_and_fitted(design: Design, x: Floats) -> Callable[[Draws], Floats]:
 
     def monitored(draws: Draws) -> Floats:
         coef = draws.coef.reshape(-1, len(terms)).T
-        shapley = reductions.all_draws(attribution, coef)
+        shapley = reductions.all_draws(Linear(attribution, coef))
         fitted = shapley.sum(axis=2) + (term_means @ coef)[:, None]
         values = np.hstack([shapley.reshape(len(shapley), -1), fitted]).T
         return np.asarray(values[np.ptp(values, axis=1) > 0].reshape(-1, *draws.coef.shape[:2]))

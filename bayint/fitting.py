@@ -2,21 +2,23 @@
 
 import secrets
 import warnings
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from bayint.arguments import check_choice, check_count
 from bayint.arrays import check_size
 from bayint.convergence import convergence_message, diagnoser
-from bayint.data.training import Training, read_training
+from bayint.data.imputations import Frames, read_imputations
+from bayint.data.training import Training
 from bayint.models.design import Model
 from bayint.models.families import family_of
 from bayint.models.linked import LinkedShrinkage
 from bayint.models.rules.ensemble import RuleEnsemble
 from bayint.parallel import single_threaded_blas
+from bayint.posterior import Posterior
+from bayint.progress import progress_bar
 from bayint.result import Fit
 from bayint.samplers.cmdstan import find_cmdstan
 from bayint.samplers.diagnostics import ConvergenceWarning
@@ -26,7 +28,7 @@ _MIN_DRAWS = 8  # R-hat splits each chain in two, and ESS needs pairs of lags
 
 
 def fit(
-    data: pd.DataFrame,
+    data: Frames,
     outcome: Hashable,
     predictors: Iterable[Hashable] | None = None,
     exclude: Iterable[Hashable] = (),
@@ -48,7 +50,8 @@ def fit(
     Parameters
     ----------
     data
-        A row for each participant, with numeric, boolean, text or categorical columns.
+        A row for each participant, with numeric, boolean, text or categorical columns. Or a list
+        of imputed copies of such a table: each is fitted and diagnosed, and their draws pooled.
     outcome
         The column to model.
     predictors, exclude
@@ -87,7 +90,7 @@ def fit(
     sampling = Sampling(engine, chains, draws, warmup)
     seed = secrets.randbits(32) if seed is None else seed
     check_count("seed", seed, 0)
-    training = read_training(
+    trainings = read_imputations(
         data,
         outcome,
         predictors=predictors,
@@ -97,8 +100,8 @@ def fit(
         categorical=categorical,
         missing=missing,
     )
-    result = fit_training(training, model, sampling, seed, progress)
-    for caution in training.cautions():
+    result = fit_tables(trainings, model, sampling, seed, progress)
+    for caution in dict.fromkeys(c for training in trainings for c in training.cautions()):
         warnings.warn(caution, stacklevel=2)
     if not result.diagnostics.converged:
         message = convergence_message(result.diagnostics, draws)
@@ -133,25 +136,34 @@ def check_model(argument: str, model: object) -> None:
         )
 
 
-def fit_training(
-    training: Training, model: Model, sampling: Sampling, seed: int, progress: bool
+def fit_tables(
+    trainings: Sequence[Training], model: Model, sampling: Sampling, seed: int, progress: bool
 ) -> Fit:
-    """Fit checked input, leaving it to the caller to warn."""
-    family, chains, draws = family_of(training.outcome), int(sampling.chains), int(sampling.draws)
-    model_seed, sampler_seed = np.random.SeedSequence(seed).spawn(2)
-    with single_threaded_blas():
-        design, sample = model.plan(training, family, sampling.engine, model_seed)
-        remedy = "Ask for fewer draws or chains."
-        check_size("The posterior", remedy, draws=chains * draws, terms=len(design.terms))
-        settings = Settings(chains, draws, sampling.warmup, sampler_seed, progress)
-        sampled, diagnostics = sample(settings, diagnoser(design, training.x))
-    return Fit(
-        model=model,
-        engine=sampling.engine,
-        seed=seed,
-        training=training,
-        family=family,
-        design=design,
-        draws=family.in_data_units(sampled),
-        diagnostics=diagnostics,
-    )
+    """Fit each imputation of checked input, leaving it to the caller to warn."""
+    seeds = iter(np.random.SeedSequence(seed).spawn(2 * len(trainings)))
+    chains, draws, alone = int(sampling.chains), int(sampling.draws), len(trainings) == 1
+    posteriors = []
+    with (
+        single_threaded_blas(),
+        progress_bar("Sampling", len(trainings), "imputations", progress and not alone) as bar,
+    ):
+        for training in trainings:
+            family = family_of(training.outcome)
+            design, sample = model.plan(training, family, sampling.engine, next(seeds))
+            shape = {"draws": len(trainings) * chains * draws, "terms": len(design.terms)}
+            check_size("The posterior", "Ask for fewer draws or chains.", **shape)
+            settings = Settings(chains, draws, sampling.warmup, next(seeds), progress and alone)
+            sampled, diagnostics = sample(settings, diagnoser(design, training.x))
+            posterior = Posterior(
+                columns=training.columns,
+                family=family,
+                design=design,
+                draws=family.in_data_units(sampled),
+                diagnostics=diagnostics,
+                n_rows=len(training.y),
+                n_dropped=training.n_dropped,
+                training=training,
+            )
+            posteriors.append(posterior)
+            bar.update()
+    return Fit(posteriors, model=model, engine=sampling.engine, seed=seed)

@@ -1,16 +1,17 @@
 """Posterior means and equal-tailed intervals, without sorting the draws."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from bayint.arrays import Floats
+from bayint.arrays import Floats, Ints
 from bayint.compiled import kernel
 from bayint.parallel import row_blocks
 
 SUMMARY_COLUMNS = ("mean", "sd", "lower", "upper")
-_BLOCK_CELLS = 1_000_000
+_BLOCK_CELLS = 500_000
 
 
 class Intervals(NamedTuple):
@@ -47,6 +48,30 @@ def excludes_zero(lower: Floats, upper: Floats) -> Floats:
     return np.asarray(np.heaviside(np.maximum(lower, -upper), 0))
 
 
+def tails_exclude_zero(draws: Floats, prob: float) -> Floats:
+    """`excludes_zero` of `equal_tails`, from counts of signs wherever those settle it."""
+    outside = int((1 - prob) / 2 * (draws.shape[1] - 1)) + 1
+    against = _minority(draws)
+    excluded = (against < outside).astype(np.float64)
+    unsettled = (against == outside) | (draws.shape[1] == 1)
+    if unsettled.any():
+        excluded[unsettled] = excludes_zero(*equal_tails(draws[unsettled], prob))
+    return excluded
+
+
+@kernel
+def _minority(draws: Floats) -> Ints:
+    """For each row, the draws that do not have the commoner sign."""
+    counts = np.empty(len(draws), dtype=np.int64)
+    for row in range(len(draws)):
+        values, above, below = draws[row], 0, 0
+        for draw in range(len(values)):
+            above += values[draw] > 0
+            below += values[draw] < 0
+        counts[row] = len(values) - max(above, below)
+    return counts
+
+
 @kernel
 def mean_and_sd(draws: Floats) -> Floats:
     """Shape (2, rows), without the copy of the draws that `np.std` makes."""
@@ -67,6 +92,11 @@ def mean_and_sd(draws: Floats) -> Floats:
 def summary_of(draws: Floats, prob: float) -> Floats:
     """Shape (4, rows): the `SUMMARY_COLUMNS` of each row of `draws`, which is reordered."""
     return np.vstack([mean_and_sd(draws), *equal_tails(draws, prob)])
+
+
+def side_by_side(draws: Sequence[Floats]) -> Floats:
+    """Pool each imputation's array of shape (rows, draws), without copying a single one."""
+    return np.hstack(draws) if len(draws) > 1 else draws[0]
 
 
 def draw_blocks(n_rows: int, n_draws: int) -> list[slice]:

@@ -1,14 +1,16 @@
 """Attach labels to arrays, leaving the user's names exactly as they are."""
 
 from collections.abc import Hashable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from numpy.typing import NDArray
 
 from bayint.models.families import Scale
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 def name_index(names: Iterable[Hashable], name: str) -> "pd.Index[Any]":
@@ -25,8 +27,10 @@ def with_scale(table: pd.DataFrame, scale: Scale) -> pd.DataFrame:
     return table
 
 
-def draws_array(values: NDArray[Any], *axes: "pd.Index[Any]", **attrs: str) -> xr.DataArray:
+def draws_array(values: NDArray[Any], *axes: "pd.Index[Any]", **attrs: str) -> "xr.DataArray":
     """Label values of shape (chains, draws, *axes)."""
+    import xarray as xr
+
     coords: dict[Hashable, Any] = {
         "chain": np.arange(len(values)),
         "draw": np.arange(values.shape[1]),

@@ -1,33 +1,38 @@
-"""`Fit`: a fitted model of any kind."""
+"""`Fit`: a fitted model of any kind, and `load`."""
 
-from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
-import xarray as xr
 
-from bayint.arguments import check_between, check_choice, check_count, listing
-from bayint.arrays import Floats, check_size
-from bayint.data.coding import read_rows
-from bayint.data.columns import Categorical, Constant, Numeric
-from bayint.data.frames import read_weights
-from bayint.data.training import Training
-from bayint.intervals import SUMMARY_COLUMNS, Intervals, draw_blocks, intervals_of, summary_of
-from bayint.labels import draws_array, name_index, row_index, with_scale
-from bayint.models.design import Design, Model
-from bayint.models.families import Family
-from bayint.parallel import in_threads
+from bayint.arguments import check_between, check_choice, check_count, check_flag
+from bayint.data.imputations import Frames, per_imputation, shared_cells
+from bayint.effects import exposures, joint, single
+from bayint.effects.cohort import Cohort
+from bayint.effects.measures import read_measure
+from bayint.models.design import Model
+from bayint.posterior import Posterior, read_each
 from bayint.printout import Printable
-from bayint.samplers.diagnostics import Diagnostics, r_hat_and_ess
-from bayint.samplers.records import Draws
-from bayint.shapley.closed_form import background_means
+from bayint.samplers.diagnostics import Diagnostics
+from bayint.shapley.explanation import Explanation
+from bayint.shapley.games import ClosedForm
 from bayint.shapley.players import assign_players
-from bayint.shapley.values import ShapleyValues
+from bayint.tables.facts import fit_facts
+from bayint.tables.predictions import prediction_table
+from bayint.tables.terms import chosen_terms, term_table
+from bayint.values import ShapleyValues
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.axes import Axes
 
 
 class Fit(Printable):
     """A posterior sample with what is needed to predict and explain; made by `bayint.fit`.
+
+    Wherever a method takes rows, a fit to imputed data also takes a list of one frame for each
+    imputation, and by default uses each imputation's own training rows.
 
     Attributes
     ----------
@@ -37,43 +42,27 @@ class Fit(Printable):
         The seed that repeats this fit, also when none was given.
     diagnostics
         The largest `r_hat`, the smallest bulk `ess`, Stan's `divergences`, and `converged`.
+    outcome, family, predictors, n_rows
+        What was fitted.
+    n_dropped
+        The incomplete rows that missing="drop" left out.
     """
 
     def __init__(
-        self,
-        *,
-        model: Model,
-        engine: str,
-        seed: int,
-        training: Training,
-        family: Family,
-        design: Design,
-        draws: Draws,
-        diagnostics: Diagnostics,
+        self, posteriors: Sequence[Posterior], *, model: Model, engine: str, seed: int
     ) -> None:
-        self.model, self.engine, self.seed, self.diagnostics = model, engine, seed, diagnostics
-        self._training, self._family, self._design, self._draws = training, family, design, draws
+        first = posteriors[0]
+        self.model, self.engine, self.seed = model, engine, seed
+        self.diagnostics = Diagnostics.worst_of([each.diagnostics for each in posteriors])
+        self.outcome, self.family = first.family.outcome.name, first.family.name
+        self.predictors = tuple(column.name for column in first.columns)
+        self.n_rows, self.n_dropped = first.n_rows, first.n_dropped
+        self._posteriors, self._columns, self._family = posteriors, first.columns, first.family
 
     @property
-    def outcome(self) -> Hashable:
-        return self._family.outcome.name
-
-    @property
-    def family(self) -> str:
-        return self._family.name
-
-    @property
-    def predictors(self) -> tuple[Hashable, ...]:
-        return tuple(column.name for column in self._training.columns)
-
-    @property
-    def n_rows(self) -> int:
-        return len(self._training.y)
-
-    @property
-    def n_dropped(self) -> int:
-        """The incomplete rows that missing="drop" left out."""
-        return self._training.n_dropped
+    def imputations(self) -> tuple["Fit", ...]:
+        """The fit to each table on its own."""
+        return tuple(Fit([posterior], **self._settings()) for posterior in self._posteriors)
 
     def summary(self, prob: float = 0.95, n_rules: int | None = 20) -> pd.DataFrame:
         """A row for each term: its coefficient's mean, sd, lower, upper, r_hat and (bulk) ess.
@@ -87,23 +76,11 @@ class Fit(Printable):
         check_between("prob", prob, 0, 1)
         if n_rules is not None:
             check_count("n_rules", n_rules, 0)
-        report = self._design.report
-        effects = report.effects(self._draws.coef)
-        shown, ranking = (
-            report.ranking.top(effects, n_rules)
-            if report.ranking
-            else (np.arange(len(effects)), {})
-        )
-        effects = effects[shown]
-        columns = dict(zip(("r_hat", "ess"), r_hat_and_ess(effects), strict=True))
-        summaries = summary_of(effects.reshape(len(effects), -1), prob)
-        columns = dict(zip(SUMMARY_COLUMNS, summaries, strict=True)) | columns | ranking
-        table = pd.DataFrame(columns, index=name_index(report.labels, "term")[shown])
-        return with_scale(table, self._family.link_scale)
+        return term_table(self._posteriors, prob, n_rules)
 
     def predict(
         self,
-        new: pd.DataFrame | None = None,
+        new: Frames | None = None,
         prob: float = 0.95,
         scale: str = "response",
         interval: str = "mean",
@@ -124,29 +101,12 @@ class Fit(Printable):
         check_between("prob", prob, 0, 1)
         check_choice("scale", scale, ("response", "link"))
         check_choice("interval", interval, ("mean", "observation"))
-        family = self._family
-        if (scale, interval) == ("link", "observation") and not family.identity_link:
-            raise ValueError(
-                f'An observation of {self.outcome!r} has no value on scale="link". '
-                'Use scale="response", or interval="mean".'
-            )
-        rows, x = self._read("new", new)
-
-        def of_block(block: slice) -> Intervals:
-            eta = self._eta(x[:, block])
-            if interval == "observation":
-                return family.observation_intervals(family.mean(eta), self._draws, prob)
-            return intervals_of(eta if scale == "link" else family.mean(eta), prob)
-
-        blocks = draw_blocks(len(rows), self._draws.coef[..., 0].size)
-        figures = np.hstack(list(in_threads(of_block, blocks)))
-        table = pd.DataFrame(figures.T, index=rows.index, columns=list(Intervals._fields))
-        return with_scale(table, family.link_scale if scale == "link" else family.response_scale)
+        return prediction_table(self._posteriors, new, prob, scale, interval)
 
     def shapley(
         self,
-        data: pd.DataFrame | None = None,
-        background: pd.DataFrame | None = None,
+        data: Frames | None = None,
+        background: Frames | None = None,
         groups: Mapping[Any, Iterable[Hashable]] | None = None,
         approach: str = "interventional",
         prob: float = 0.95,
@@ -172,105 +132,152 @@ class Fit(Printable):
         check_choice("approach", approach, ("interventional",))
         check_between("prob", prob, 0, 1)
         features, player_of = assign_players(self.predictors, groups)
-        rows, x = self._read("data", data)
-        background_rows, background_x = self._read("background", background)
-        weighed = background_rows if background is None else background
-        weights = read_weights("background_weights", background_weights, weighed)
+        copies = read_each(self._posteriors, "data", data)
+        backgrounds = per_imputation("background", background, len(copies))
+        games = []
+        for posterior, rows, frame in zip(self._posteriors, copies, backgrounds, strict=True):
+            design, means = posterior.design, posterior.background_means(frame, background_weights)
+            coef = posterior.draws.coef
+            games.append(ClosedForm(design.terms, design.parts, coef, rows.x, means, player_of))
+        rows, units = shared_cells(copies), self._family.link_scale
         return ShapleyValues(
-            terms=self._design.terms,
-            parts=self._design.parts,
-            coef=self._draws.coef,
-            rows=rows,
-            x=x,
-            background_means=background_means(self._design.terms, background_x, weights),
-            features=features,
-            player_of=player_of,
-            prob=prob,
-            scale=self._family.link_scale,
+            Explanation(games, self._columns, rows, features, player_of, prob, units)
         )
 
-    def to_arviz(self, log_likelihood: bool = False) -> xr.DataTree:
+    def effects(
+        self,
+        predictor: Hashable,
+        change: Any = None,
+        *,
+        by: Any = None,
+        data: Frames | None = None,
+        measure: str | None = None,
+        conditional: bool = False,
+        prob: float = 0.95,
+    ) -> pd.DataFrame:
+        """The effect of changing one predictor for everyone, averaged over rows or within strata.
+
+        It describes the fitted model, and is causal only under the usual assumptions. Shrinking
+        the predictor or its confounders biases it: see the columns `shrunk` and
+        `shrunk_covariates`, and `LinkedShrinkage(unpenalized=...)`.
+
+        Parameters
+        ----------
+        predictor
+            The column to change.
+        change
+            An amount to add, or values to compare, as in (from, to). By default, one unit of a
+            number, or every level of a category against its first.
+        by
+            Strata: a column of the rows, a value for each row, or a list of those.
+        data
+            The rows to average over; by default the training rows.
+        measure
+            "mean_difference"; for a binomial outcome "risk_difference" (the default),
+            "risk_ratio" or "odds_ratio". The `mean` of a ratio is geometric.
+        conditional
+            False compares the average risks. True averages each row's own effect (a ratio on the
+            log scale), as the coefficient of a logistic regression does.
+        prob
+            The probability inside the equal-tailed intervals.
+
+        Examples
+        --------
+        >>> fit.effects("bmi", 5, by="sex", measure="risk_ratio")
+        >>> fit.effects("smoking", ("never", "current"))
+        """
+        check_flag("conditional", conditional)
+        check_between("prob", prob, 0, 1)
+        exposure = exposures.read_change(self._columns, predictor, change)
+        chosen, cohort = read_measure(self._family, measure), Cohort(self._posteriors, data, by)
+        return single.average_table(cohort, exposure, chosen, conditional, prob)
+
+    def individual_effects(
+        self,
+        predictor: Hashable,
+        change: Any = None,
+        *,
+        data: Frames | None = None,
+        measure: str | None = None,
+        prob: float = 0.95,
+    ) -> pd.DataFrame:
+        """Each participant's own effect, given their other predictors; arguments as `effects`."""
+        check_between("prob", prob, 0, 1)
+        exposure = exposures.read_change(self._columns, predictor, change)
+        chosen, cohort = read_measure(self._family, measure), Cohort(self._posteriors, data)
+        return single.individual_table(cohort, exposure, chosen, prob)
+
+    def joint_effects(
+        self,
+        first: Hashable,
+        second: Hashable,
+        levels: Mapping[Any, Sequence[Any]] | None = None,
+        *,
+        data: Frames | None = None,
+        measure: str | None = None,
+        conditional: bool = False,
+        prob: float = 0.95,
+    ) -> pd.DataFrame:
+        """The table of two exposures that Knol and VanderWeele (2012) recommend.
+
+        It has the outcome with everyone set to each pair of values; joint effects against the
+        pair of references; each exposure's effect at each value of the other; and additive (for a
+        binomial outcome, RERI) and multiplicative interaction.
+
+        `levels` gives the values of either exposure, the reference first, as in
+        {"bmi": (25, 35)}. A category defaults to all its levels. The rest is as for `effects`.
+        """
+        check_flag("conditional", conditional)
+        check_between("prob", prob, 0, 1)
+        pair = exposures.read_pair(self._columns, first, second, levels)
+        chosen, cohort = read_measure(self._family, measure), Cohort(self._posteriors, data)
+        return joint.joint_table(cohort, *pair, chosen, conditional, prob, own_rows=data is None)
+
+    def plot_forest(
+        self, terms: int | Sequence[str] = 20, prob: float = 0.95, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Coefficients with intervals: for these labels of `summary`, or this many terms.
+
+        A number picks the terms that stand furthest from 0 for their sd, or the most important
+        ones of a rule ensemble.
+        """
+        from bayint.plots.rankings import forest
+
+        check_between("prob", prob, 0, 1)
+        return forest(chosen_terms(self._posteriors, terms, prob), prob, ax)
+
+    def to_arviz(self, log_likelihood: bool = False) -> "xr.DataTree":
         """The draws in ArviZ's schema, with the training rows' outcomes as `y`.
 
         `effect` holds the terms as `summary` shows them. `log_likelihood=True` adds a value for
-        each draw and training row, which LOO needs.
+        each draw and training row, which LOO needs. Imputations follow each other as chains, so
+        judge convergence on each of `fit.imputations`.
         """
-        report, draws, training = self._design.report, self._draws, self._training
-        effects = np.moveaxis(report.effects(draws.coef), 0, -1)
-        terms = name_index(report.labels, "term")
-        posterior = {"effect": draws_array(effects, terms, scale=self._family.link_scale.full)}
-        for name, values in draws.scales.items():
-            axes = [
-                name_index(labels, axis)
-                for axis, labels in self._design.scale_axes.get(name, {}).items()
-            ]
-            posterior[name] = draws_array(values.copy(), *axes)
-        rows = row_index(training.rows)
-        groups = {
-            "posterior": posterior,
-            "sample_stats": {k: draws_array(v.copy()) for k, v in draws.sample_stats.items()},
-            "observed_data": {"y": xr.DataArray(training.y.copy(), {"row": rows.to_numpy()})},
-            "log_likelihood": {"y": draws_array(self._log_likelihood(), rows)}
-            if log_likelihood
-            else {},
-        }
-        attrs = {"inference_library": "bayint", "outcome": self._family.description}
-        return xr.DataTree.from_dict(
-            {name: xr.Dataset(group, attrs=attrs) for name, group in groups.items() if group}
-        )
+        from bayint.tables.arviz import arviz_tree
 
-    def _read(self, argument: str, frame: pd.DataFrame | None) -> tuple[pd.DataFrame, Floats]:
-        if frame is None:
-            return self._training.rows, self._training.x
-        return read_rows(argument, frame, self._training.columns)
+        return arviz_tree(self._posteriors, log_likelihood)
 
-    def _eta(self, x: Floats) -> Floats:
-        """Shape (rows, all draws)."""
-        coef = self._draws.coef
-        return self._design.terms.evaluate(x).T @ coef.reshape(-1, coef.shape[2]).T
+    def save(self, path: str | PathLike[str], include_data: bool = False) -> None:
+        """Write one netCDF file, whole or not at all, for `bayint.load`.
 
-    def _log_likelihood(self) -> Floats:
-        chains, draws, _ = self._draws.coef.shape
-        remedy = "Fit with fewer draws, or compare models on held-out rows."
-        check_size("The pointwise log-likelihood", remedy, draws=chains * draws, rows=self.n_rows)
-        x, y = self._training.x, self._training.y
-        result = np.empty((chains * draws, self.n_rows))
+        It holds no participant's row unless `include_data` is True. That is no promise of
+        anonymity: see docs/saving.md.
+        """
+        from bayint.storage import netcdf
 
-        def fill(rows: slice) -> None:
-            eta = self._eta(x[:, rows])
-            result[:, rows] = self._family.log_likelihood(y[rows], eta, self._draws).T
+        check_flag("include_data", include_data)
+        netcdf.write(path, self._settings(), self._posteriors, include_data)
 
-        list(in_threads(fill, draw_blocks(self.n_rows, chains * draws)))
-        return result.reshape(chains, draws, -1)
+    def _settings(self) -> dict[str, Any]:
+        return {"model": self.model, "engine": self.engine, "seed": self.seed}
 
     def _facts(self) -> dict[str, str]:
-        columns, diagnostics = self._training.columns, self.diagnostics
-        chains, draws, _ = self._draws.coef.shape
-        dropped = f" ({self.n_dropped:,} incomplete rows dropped)" if self.n_dropped else ""
-        (first, part), (second, _) = self._design.parts.items()
-        n_first, n_second = len(part.terms), len(self._design.terms) - 1 - len(part.terms)
-        verdict = "converged" if diagnostics.converged else "NOT CONVERGED"
-        sigma = self._draws.scales.get("sigma")
-        facts = {
-            "Outcome": self._family.description,
-            "Scale": self._family.link_scale.full,
-            "Rows": f"{self.n_rows:,}{dropped}",
-            "Numeric": ", ".join(str(c.name) for c in columns if isinstance(c, Numeric)),
-            "Categorical": "; ".join(
-                f"{c.name} ({listing(c.levels, 6)})" for c in columns if isinstance(c, Categorical)
-            ),
-            "Constant": ", ".join(str(c.name) for c in columns if isinstance(c, Constant)),
-            "Model": repr(self.model),
-            "Terms": f"an intercept, {n_first:,} {first} and {n_second:,} {second} terms",
-            "Residual sd": "" if sigma is None else f"{sigma.mean():.4g}",
-            "Sampling": f"{self.engine}, {chains} × {draws:,} draws, seed {self.seed}",
-            "Diagnostics": f"{verdict}: "
-            + "; ".join(
-                diagnostics.problems()
-                or [
-                    f"R-hat at most {diagnostics.r_hat:.3f}",
-                    f"ESS at least {diagnostics.ess:,.0f}",
-                ]
-            ),
-        }
-        return {label: text for label, text in facts.items() if text}
+        return fit_facts(self._posteriors, self.diagnostics, **self._settings())
+
+
+def load(path: str | PathLike[str]) -> Fit:
+    """Read a file that `Fit.save` wrote. It needs no CmdStan, and runs no code from the file."""
+    from bayint.storage import netcdf
+
+    settings, posteriors = netcdf.read(path)
+    return Fit(posteriors, **settings)

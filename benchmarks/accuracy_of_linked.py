@@ -11,6 +11,7 @@ from sklearn.linear_model import LassoCV
 import bayint
 from bayint.data.training import read_training
 from bayint.shapley import closed_form, reductions
+from bayint.shapley.outputs import Linear
 
 MAIN_ONLY = bayint.LinkedShrinkage(curvature=False, interactions="none")
 N_EXPLAINED = 50
@@ -42,7 +43,7 @@ def one_split(table, seed):
     true_coef = np.linalg.lstsq(values, y)[0]
 
     def shapley(coef):
-        return reductions.all_draws(attribution, coef[:, None])[0]
+        return reductions.all_draws(Linear(attribution, coef[:, None]))[0]
 
     def errors(predicted, shapley_values, coef=np.nan):
         squares = (coef - true_coef) ** 2

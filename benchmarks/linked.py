@@ -88,7 +88,8 @@ def many_rows(n_rows):
     _, sampling, result = seconds_inside(*SAMPLING["gibbs"], call)
     megabytes = peak_megabytes(call)
 
-    design = result._design.terms.evaluate(result._training.x)
+    (posterior,) = result._posteriors
+    design = posterior.design.terms.evaluate(posterior.training.x)
     gram, _ = timed(lambda: design @ design.T, repeats=3)
     whole, one_pass = np.median([run[:2] for run in passes], axis=0)
     return {

@@ -4,8 +4,10 @@ import pytest
 from helpers import cohort, quick_fit
 from hypothesis import settings
 
+import bayint
 from bayint.samplers.cmdstan import find_cmdstan
 
+os.environ["MPLBACKEND"] = "agg"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
@@ -45,3 +47,15 @@ def binomial_fit():
 @pytest.fixture(params=["gaussian_fit", "binomial_fit"])
 def any_fit(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session", params=["linked", "rules"])
+def model(request):
+    rules = bayint.RuleEnsemble(n_trees=20, max_rules=60)
+    return rules if request.param == "rules" else bayint.LinkedShrinkage()
+
+
+@pytest.fixture(scope="session", params=["gaussian", "binomial"])
+def every_fit(request, model):
+    """Each model with each family."""
+    return quick_fit(cohort(binary=request.param == "binomial"), "y", model=model)

@@ -10,7 +10,6 @@ from arviz_stats.base import array_stats
 from scipy import stats
 
 import bayint
-from bayint.data.coding import read_rows
 
 FALSE_ALARM = 1e-4  # the chance that a comparison of correct samplers fails, for any seed
 
@@ -43,6 +42,15 @@ def friedman(n, sd, seed=0):
     return pd.DataFrame(x.T).add_prefix("x").assign(y=y)
 
 
+def imputed(data, copies=3):
+    """Copies that differ in every fourth row's bmi and sex."""
+    rng, lost = np.random.default_rng(0), np.arange(len(data)) % 4 == 0
+    return [
+        data.assign(**{c: data[c].mask(lost, rng.permutation(data[c])) for c in ("bmi", "sex")})
+        for _ in range(copies)
+    ]
+
+
 def fit(data, outcome, predictors=None, **options):
     return bayint.fit(data, outcome, predictors, **{"seed": 1, "progress": False} | options)
 
@@ -54,10 +62,14 @@ def quick_fit(data, outcome, **options):
         return fit(data, outcome, **{"chains": 2, "draws": 30, "warmup": 50} | options)
 
 
+def inside(fitted):
+    return fitted._posteriors[0]
+
+
 def eta_draws(fitted, rows):
     """Shape (chains, draws, rows)."""
-    eta = fitted._eta(read_rows("rows", rows, fitted._training.columns)[1])
-    return eta.T.reshape(*fitted._draws.coef.shape[:2], len(rows))
+    eta = np.hstack([each.eta(each.read("rows", rows).x) for each in fitted._posteriors])
+    return eta.T.reshape(-1, inside(fitted).draws.coef.shape[1], len(rows))
 
 
 def coalition_values(fitted, rows, background, players, weights=None):

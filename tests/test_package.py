@@ -33,7 +33,6 @@ def test_nhanes_is_adults_in_natural_units():
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
 def test_examples_in_the_docs_run(cmdstan, page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "agg")
     names = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)), names)
     assert any(isinstance(value, bayint.Fit | bayint.studies.Coverage) for value in names.values())

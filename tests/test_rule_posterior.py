@@ -8,6 +8,7 @@ from helpers import (
     assert_within_error,
     fit,
     friedman,
+    inside,
     mean_and_error,
 )
 from scipy import special, stats
@@ -31,7 +32,7 @@ def fit_with(effort, monkeypatch, data, cuts):
     monkeypatch.setattr(rule_gibbs, "Effort", lambda swaps: effort)
     monkeypatch.setattr(rule_gibbs, "N_NEIGHBOURS", 1)  # so that their numbers differ
     model = RuleEnsemble(rules=[[("x", ">", cut)] for cut in cuts])
-    draws = fit(data, "y", ["x"], model=model, draws=15_000)._draws
+    draws = inside(fit(data, "y", ["x"], model=model, draws=15_000)).draws
     return draws.coef[..., 2:], np.log(draws.scales["tau"])
 
 
@@ -119,14 +120,14 @@ def test_engines_get_the_same_rules_and_agree(cmdstan, sd, smooth):
     data, model = friedman(250, sd), RuleEnsemble(max_rules=100, smooth=smooth)
     gibbs = fit(data, "y", model=model, draws=4000)
     stan = fit(data, "y", model=model, engine="stan", draws=1500)
-    assert gibbs._design.terms.factors == stan._design.terms.factors
-    assert gibbs._design.report.labels == stan._design.report.labels
+    assert inside(gibbs).design.terms.factors == inside(stan).design.terms.factors
+    assert inside(gibbs).design.report.labels == inside(stan).design.report.labels
     assert len(gibbs.summary(n_rules=None)) == 7 + 100
 
     def everything(fitted):
         values = fitted.shapley(data.iloc[:6])
         parts = [values.draws(part).stack(value=["row", "feature"]) for part in values.parts]
-        return np.dstack([*parts, values.baseline, *fitted._draws.scales.values()])
+        return np.dstack([*parts, values.baseline, *inside(fitted).draws.scales.values()])
 
     assert_same_distribution(everything(gibbs), everything(stan))
 
@@ -149,7 +150,9 @@ def test_the_default_prior_scales_are_as_documented(monkeypatch):
     assert given[1]["rule_scale"] == pytest.approx([odds / 8])
     assert [inputs["tau_power"] for inputs in given] == [0, 0, 10]
 
-    linear, rules = np.split(fitted._design.terms.evaluate(fitted._training.x).T, [7], axis=1)
+    linear, rules = np.split(
+        inside(fitted).design.terms.evaluate(inside(fitted).training.x).T, [7], axis=1
+    )
     left = (rules - linear @ np.linalg.lstsq(linear, rules)[0]).std(axis=0)
     sharp = odds**0.5 / 2
     expected = [sharp, sharp * np.sqrt(support * (1 - support)) / left[1], 4 / left[2]]

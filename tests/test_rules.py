@@ -7,7 +7,7 @@ import numba
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import cohort, fit, quick_fit
+from helpers import cohort, fit, inside, quick_fit
 from hypothesis import given
 from hypothesis import strategies as st
 from lightgbm import LGBMRegressor
@@ -33,8 +33,8 @@ SMALL = RuleEnsemble(n_trees=50, max_rules=300)
 def rules_of(fitted):
     """The label and the training values of each rule."""
     first = len(fitted.summary(n_rules=0))
-    values = fitted._design.terms.evaluate(fitted._training.x)
-    return dict(zip(fitted._design.report.labels[first:], values[first:], strict=True))
+    values = inside(fitted).design.terms.evaluate(inside(fitted).training.x)
+    return dict(zip(inside(fitted).design.report.labels[first:], values[first:], strict=True))
 
 
 def test_a_tree_gives_every_subset_of_every_path_with_bounds_merged():

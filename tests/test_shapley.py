@@ -180,7 +180,7 @@ def test_draws_past_the_limit_are_refused(data):
         ({"prob": 95}, "prob must be a number between 0 and 1, but got 95"),
         ({"approach": "magic"}, "approach must be one of 'interventional'"),
         ({"background": ROWS.iloc[:0]}, "background has no rows"),
-        ({"background_weights": [1, 2]}, "each of the background's 200 rows"),
+        ({"background_weights": [1, 2]}, "each of the 200 rows"),
         ({"background": ROWS, "background_weights": [1, -1, 1, 1]}, "none negative.*-1"),
         ({"background": ROWS, "background_weights": [0] * 4}, "only zeros"),
         ({"background": ROWS, "background_weights": pd.Series(1, range(1, 5))}, "index"),

@@ -1,7 +1,7 @@
 """Turn rows into the array `x` that terms are evaluated on."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,15 @@ from bayint.data.frames import incomplete_rows, select_columns
 from bayint.data.kinds import as_floats, holds_numbers
 
 
-def read_rows(
-    argument: str, frame: pd.DataFrame, columns: Sequence[Column]
-) -> tuple[pd.DataFrame, Floats]:
-    """The predictors of new rows, matched by name: as given, and encoded."""
+class Rows(NamedTuple):
+    """The predictors of some rows."""
+
+    given: pd.DataFrame
+    x: Floats  # (predictors, rows), encoded
+
+
+def read_rows(argument: str, frame: pd.DataFrame, columns: Sequence[Column]) -> Rows:
+    """Columns are matched by name."""
     rows = select_columns(argument, frame, [column.name for column in columns])
     incomplete, counts = incomplete_rows(rows)
     if incomplete.any():
@@ -24,7 +29,7 @@ def read_rows(
             f"{argument} has {incomplete.sum():,} incomplete rows ({counts}). Impute them, or "
             'remove them first, as with .dropna(); missing="drop" applies to fitting only.'
         )
-    return rows, encode(rows, columns)
+    return Rows(rows, encode(rows, columns))
 
 
 def encode(rows: pd.DataFrame, columns: Sequence[Column]) -> Floats:
@@ -57,3 +62,13 @@ def encode_column(values: "pd.Series[Any]", column: Column) -> Floats:
             return np.array([positions[level] for level in found], dtype=np.float64)[codes]
         case Constant():
             return np.zeros(len(values))
+
+
+def decode_column(values: Floats, column: Numeric | Categorical, dtype: str) -> Any:
+    """The array that `encode_column` was given, from the name of its type."""
+    if isinstance(column, Numeric):
+        return values.astype(int) if "int" in dtype.lower() else values
+    levels = pd.Index(column.levels, tupleize_cols=False)
+    if dtype == "category":
+        return pd.Categorical.from_codes(values.astype(np.intp), levels)
+    return levels.array.take(values.astype(np.intp))

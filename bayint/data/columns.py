@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+FEW_ROWS = 5  # a figure about fewer participants than this is about them, and is not passed on
+
 
 @dataclass(frozen=True)
 class Numeric:
@@ -30,3 +32,9 @@ class Constant:
 
 
 Column = Numeric | Categorical | Constant
+
+
+def rare_levels(column: Column) -> list[int]:
+    """The positions of the levels with few rows."""
+    counts = column.counts if isinstance(column, Categorical) else ()
+    return [position for position, count in enumerate(counts) if count < FEW_ROWS]

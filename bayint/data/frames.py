@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayint.arguments import as_tuple, check_known, listing
+from bayint.arguments import as_tuple, check_known, is_several, listing
 from bayint.arrays import Bools, Floats
 from bayint.data.kinds import as_floats, holds_numbers
 
@@ -83,26 +83,32 @@ def _is_blank(values: "pd.Series[Any]") -> Bools:
     return values.isin(blanks).to_numpy(dtype=bool)
 
 
+def row_values(argument: str, values: Any, frame: pd.DataFrame) -> "pd.Series[Any]":
+    """A value for each row, from a column's name, a Series or an array."""
+    if not is_several(values) or (isinstance(values, tuple) and len(values) != len(frame)):
+        check_known(argument, [values], frame.columns, "the columns at hand")
+        return select_columns(argument, frame, [values]).iloc[:, 0]
+    if isinstance(values, pd.Series) and not values.index.equals(frame.index):
+        if not (values.index.is_unique and frame.index.isin(values.index).all()):
+            raise ValueError(
+                f"{argument} is a Series whose index does not match the rows. "
+                "Give it the same index, or pass an array in the order of the rows."
+            )
+        values = values.reindex(frame.index)
+    if np.shape(values) != (len(frame),):
+        raise ValueError(
+            f"{argument} must hold one value for each of the {len(frame):,} rows, "
+            f"but has shape {np.shape(values)}."
+        )
+    return pd.Series(values)
+
+
 def read_weights(argument: str, weights: Any, frame: pd.DataFrame) -> Floats:
     """A weight per row, summing to 1, from a column name, a Series, an array or None (equal)."""
     if weights is None:
         return np.full(len(frame), 1 / len(frame))
-    if np.ndim(weights) == 0:
-        check_known(argument, [weights], frame.columns, "the columns of the background")
-        weights = frame[weights]
-    if isinstance(weights, pd.Series) and not weights.index.equals(frame.index):
-        if not (weights.index.is_unique and frame.index.isin(weights.index).all()):
-            raise ValueError(
-                f"{argument} is a Series whose index does not match the background's rows. "
-                "Give it the same index, or pass an array in the order of the rows."
-            )
-        weights = weights.reindex(frame.index)
-    if np.shape(weights) != (len(frame),):
-        raise ValueError(
-            f"{argument} must hold one number for each of the background's {len(frame):,} rows, "
-            f"but has shape {np.shape(weights)}."
-        )
-    numbers = as_floats(pd.to_numeric(pd.Series(weights), errors="coerce"))
+    weights = row_values(argument, weights, frame)
+    numbers = as_floats(pd.to_numeric(weights, errors="coerce"))
     bad = ~(np.isfinite(numbers) & (numbers >= 0))
     if bad.any() or not numbers.any():
         found = listing(np.asarray(weights)[bad], 3) if bad.any() else "only zeros"

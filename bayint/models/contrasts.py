@@ -45,15 +45,6 @@ class Ranking(NamedTuple):
     spread: Floats  # (terms,): the sd of what each effect multiplies
     support: Floats  # (rules,): the share of rows where each holds
 
-    def top(self, effects: Floats, n_rules: int | None) -> tuple[Ints, dict[str, Floats]]:
-        """The terms to show, the rules by importance, and the columns that describe them."""
-        importance = np.abs(effects).mean(axis=(1, 2)) * self.spread
-        first = len(self.spread) - len(self.support)
-        rules = np.argsort(-importance[first:])[:n_rules]
-        shown = np.append(np.arange(first), first + rules)
-        support = np.append(np.full(first, np.nan), self.support[rules])
-        return shown, {"support": support, "importance": importance[shown]}
-
 
 @dataclass(frozen=True, eq=False)
 class Report:
@@ -74,7 +65,8 @@ class Report:
         # One sparse array among the blocks makes the result one, in every version of SciPy.
         return cls(tuple(labels), sparse.block_diag([sparse.coo_array(first), *rest], format="csr"))
 
-    def effects(self, coef: Floats) -> Floats:
+    def effects(self, coef: Floats, chosen: Ints | None = None) -> Floats:
         """Shape (terms, chains, draws), from `coef` of shape (chains, draws, terms)."""
-        flat: Floats = self.matrix @ coef.reshape(-1, coef.shape[2]).T
+        matrix = self.matrix if chosen is None else self.matrix[chosen]
+        flat: Floats = matrix @ coef.reshape(-1, coef.shape[2]).T
         return flat.reshape(-1, *coef.shape[:2])

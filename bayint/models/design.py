@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy import sparse
 
-from bayint.arrays import Floats, Ints
+from bayint.arrays import Bools, Floats, Ints
 from bayint.data.columns import Column
 from bayint.models.contrasts import Report
 from bayint.models.families import Family
@@ -44,6 +44,7 @@ class Design:
     terms: Terms
     parts: dict[str, Part]  # they add up to the model without its intercept
     report: Report
+    shrunk: Bools  # for each term, whether its prior pulls it towards 0
     scale_axes: dict[str, dict[str, Sequence[Hashable]]]  # the labelled axis of each vector scale
     interchangeable: bool = False  # terms stand in for each other, so only their sums converge
 

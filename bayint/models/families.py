@@ -68,12 +68,12 @@ class Gaussian:
         z = (y[:, None] - eta) / sigma
         return np.asarray(-0.5 * z**2 - np.log(sigma * np.sqrt(2 * np.pi)))
 
-    def observation_intervals(self, mean: Floats, draws: Draws, prob: float) -> Intervals:
+    def observation_intervals(self, mean: Floats, draws: list[Draws], prob: float) -> Intervals:
         """Adds noise to each draw of the mean: evenly spaced normal scores, in a fixed shuffle.
 
         That has far less Monte Carlo error than random noise, and repeats exactly.
         """
-        sigma = draws.scales["sigma"].ravel()
+        sigma = np.ravel([each.scales["sigma"] for each in draws])
         scores = ndtri((np.random.default_rng(0).permutation(len(sigma)) + 0.5) / len(sigma))
         return intervals_of(mean + sigma * scores, prob)._replace(mean=mean.mean(axis=1))
 
@@ -128,7 +128,7 @@ class Binomial:
     def log_likelihood(self, y: Floats, eta: Floats, draws: Draws) -> Floats:
         return np.asarray(log_expit((2 * y[:, None] - 1) * eta))
 
-    def observation_intervals(self, mean: Floats, draws: Draws, prob: float) -> Intervals:
+    def observation_intervals(self, mean: Floats, draws: list[Draws], prob: float) -> Intervals:
         """The quantiles, each 0 or 1, of one draw with the posterior mean probability."""
         risk, tail = mean.mean(axis=1), (1 - prob) / 2
         return Intervals(risk, 1.0 * (risk > 1 - tail), 1.0 * (risk > tail))

@@ -119,6 +119,7 @@ class LinkedShrinkage:
             terms=terms,
             parts=main_and_interaction(terms),
             report=Report.of([block.reading for block in blocks]),
+            shrunk=prior.kind != UNPENALIZED,
             scale_axes={"tau": {"predictor": [table.columns[j].name for j in shrunk]}},
         )
         return design, prior

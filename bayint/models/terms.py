@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayint.arrays import Floats, Ints
+from bayint.arrays import Bools, Floats, Ints
 from bayint.compiled import kernel
 from bayint.models.factors import Factor
 from bayint.parallel import in_threads, row_blocks
@@ -38,10 +38,19 @@ class Terms:
     def __len__(self) -> int:
         return len(self.slots)
 
+    def subset(self, chosen: Bools) -> "Terms":
+        """Some terms, with only the factors that they use."""
+        used, slots = np.unique(np.append(self.slots[chosen], -1), return_inverse=True)
+        factors = tuple(self.factors[position] for position in used[1:])
+        return Terms(factors, slots[:-1].reshape(-1, self.slots.shape[1]).astype(np.int64) - 1)
+
     @property
     def predictors(self) -> Ints:
         """The predictor in each slot, padded with -1."""
         return np.array([*(factor.predictor for factor in self.factors), -1])[self.slots]
+
+    def involving(self, predictors: Sequence[int]) -> Bools:
+        return np.asarray(np.isin(self.predictors, predictors).any(axis=1))
 
     def factor_values(self, x: Floats) -> Floats:
         """Shape (factors, rows), from x of shape (predictors, rows)."""

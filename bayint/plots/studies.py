@@ -1,13 +1,12 @@
 """Plots of a coverage study."""
 
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bayint.plots.style import REFERENCE_LINE, axes, literal, series_styles
+from bayint.plots.style import REFERENCE_LINE, axes, legend_above, literal, series_styles
 
 
 def coverage_quartiles(by_feature: pd.DataFrame, prob: float, ax: Axes | None) -> Axes:
@@ -23,7 +22,8 @@ def coverage_quartiles(by_feature: pd.DataFrame, prob: float, ax: Axes | None) -
     ax.set_yticks(range(len(features)), [literal(feature) for feature in features])
     ax.set_ylim(len(features) - 0.5, -0.5)
     ax.set_xlabel(f"Coverage of {100 * prob:g}% intervals: median and quartiles over test rows")
-    return _with_legend(ax, handles)
+    legend_above(ax, handles)
+    return ax
 
 
 def estimates(by_row: pd.DataFrame, feature: Hashable, scale: str, ax: Axes | None) -> Axes:
@@ -36,12 +36,5 @@ def estimates(by_row: pd.DataFrame, feature: Hashable, scale: str, ax: Axes | No
     ax.axline((0, 0), slope=1, **REFERENCE_LINE)
     ax.set_xlabel(literal(f"True Shapley value of {feature} ({scale})"))
     ax.set_ylabel(literal(f"Mean estimate and interval ({scale})"))
-    return _with_legend(ax, handles)
-
-
-def _with_legend(ax: Axes, handles: dict[Any, Any]) -> Axes:
-    labels = [literal(model) for model in handles]
-    ax.legend(
-        handles.values(), labels, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False
-    )
+    legend_above(ax, handles)
     return ax

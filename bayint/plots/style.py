@@ -1,31 +1,140 @@
 """What every plot shares."""
 
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from bayint.arguments import check_count
+from bayint.arrays import Floats, Ints
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-_MARKERS = "osD^vPX"
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+BLUE, VERMILION = COLOURS[:2]
+GREY = "0.55"
+COLOUR_MAP = "viridis"
 REFERENCE_LINE: dict[str, Any] = {"color": "0.4", "linestyle": "--", "linewidth": 1, "zorder": 0}
+_MARKERS = "osD^vPX<"
+_OPEN_FRAME: Any = {"axes.spines.top": False, "axes.spines.right": False}
 
 
 def series_styles() -> Iterator[dict[str, Any]]:
     """A colour and a marker for each series, so that they differ in print too."""
-    for colour, marker in cycle(zip(_COLOURS, _MARKERS, strict=True)):
+    for colour, marker in zip(cycle(COLOURS), cycle(_MARKERS)):
         yield {"color": colour, "marker": marker, "linestyle": "none"}
 
 
 def axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
+    first: Axes = panels(ax, 1, 1, size)[0]
+    return first
+
+
+def panels(ax: Any, count: int, per_row: int, size: tuple[float, float]) -> Any:
+    """An array of `count` axes: the user's, or new ones that share y, each of this size."""
     if ax is None:
-        _, ax = plt.subplots(figsize=size, layout="constrained")
-        ax.spines[["top", "right"]].set_visible(False)
+        n_rows, n_columns = -(-count // per_row), min(count, per_row)
+        figure = plt.figure(figsize=(size[0] * n_columns, size[1] * n_rows), layout="constrained")
+        cells, made = figure.add_gridspec(n_rows, n_columns), list[Axes]()
+        with plt.rc_context(_OPEN_FRAME):
+            for at in range(count):
+                made.append(figure.add_subplot(cells[at], sharey=made[0] if made else None))
+        return np.array(made)
+    given = np.ravel(ax)
+    if len(given) < count or not all(isinstance(each, Axes) for each in given):
+        raise ValueError(f"ax must hold {count} matplotlib axes for this plot, but got {ax!r}.")
+    return given[:count]
+
+
+def list_axes(
+    ax: Axes | None, labels: Sequence[object], line_height: float = 0.3, width: float = 5.2
+) -> Axes:
+    """Axes with a line for each label, from the top down."""
+    wrapped = told_apart(labels, width=44, lines=3)
+    lines = [line for label in wrapped for line in label.split("\n")]
+    height = max(line_height, 0.04 + 0.16 * max(label.count("\n") + 1 for label in wrapped))
+    ax = axes(ax, (width + 0.075 * max(map(len, lines)), 1.5 + height * len(labels)))
+    ax.set_yticks(range(len(labels)), wrapped)
+    ax.set_ylim(len(labels) - 0.4, -0.6)
     return ax
 
 
-def literal(name: object) -> str:
-    """A user's text, which matplotlib must not read as mathematics."""
-    return str(name).replace("$", r"\$")
+def literal(name: object, width: int = 60, lines: int = 2) -> str:
+    """A user's text, wrapped, which matplotlib must not read as mathematics.
+
+    Long names often share their start, so it is the middle that is left out.
+    """
+    wrapped = textwrap.wrap(str(name), width)
+    if len(wrapped) > lines:
+        start = wrapped[0][: width // 2] if lines == 1 else ""
+        wrapped = [*wrapped[: lines - 1], f"{start}…{str(name)[len(start) + 1 - width :]}"]
+    return "\n".join(wrapped).replace("$", r"\$")
+
+
+def told_apart(names: Sequence[object], width: int, lines: int) -> list[str]:
+    """Each as `literal` has it, but with more lines if different names would look the same."""
+    labels = [literal(name, width, lines) for name in names]
+    if len(set(labels)) < len({literal(name, width, 100) for name in names}):
+        return told_apart(names, width, lines + 1)
+    return labels
+
+
+def legend_above(ax: Axes, handles: Mapping[Any, Any], title: str | None = None) -> None:
+    labels = [literal(name, width=40) for name in handles]
+    per_row = 3 if sum(map(len, labels[:3])) < 60 else 2
+    place: Any = {"loc": "lower left", "bbox_to_anchor": (0, 1), "alignment": "left"}
+    tight: Any = {"borderaxespad": 0.2, "borderpad": 0, "handletextpad": 0.4, "columnspacing": 1.2}
+    ax.legend(
+        handles.values(), labels, title=title, ncols=per_row, frameon=False, fontsize="small",
+        title_fontsize="small", **place, **tight,
+    )  # fmt: skip
+
+
+def figures_beside(ax: Axes, texts: Sequence[str]) -> None:
+    """A column of figures to the right of `list_axes`."""
+    for height, text in enumerate(texts):
+        signed = text.replace("-", "\N{MINUS SIGN}")
+        ax.text(1.02, height, signed, transform=ax.get_yaxis_transform(), va="center", size="small")
+
+
+def number_format(largest: float, digits: int) -> str:
+    """The same decimals for a set of figures, giving the largest so many digits."""
+    if not 1e-4 < largest < 1e6:
+        return f".{digits}g"
+    return f".{max(0, digits - 1 - int(np.floor(np.log10(largest))))}f"
+
+
+def marker_key(prob: float, colour: str, other: str) -> dict[str, Line2D]:
+    """What filled and open markers mean."""
+    dot: Any = {"marker": "o", "markersize": 4.5, "linestyle": "none"}
+    return {
+        f"{100 * prob:g}% interval excludes 0": Line2D([], [], color=colour, **dot),
+        "includes 0": Line2D([], [], color=other, markerfacecolor="white", **dot),
+    }
+
+
+def largest(sizes: Floats, max_features: int | None) -> Ints:
+    if max_features is not None:
+        check_count("max_features", max_features, 1)
+    return np.argsort(-sizes, kind="stable")[:max_features]
+
+
+def spread_evenly(values: Floats, max_rows: int | None) -> Ints:
+    """Positions at even ranks of the values, the smallest and the largest among them."""
+    order = np.argsort(values, kind="stable")
+    if max_rows is None or len(order) <= max_rows:
+        return order
+    return order.take(np.linspace(0, len(order) - 1, max_rows).round().astype(int))
+
+
+def shown_of(shown: int, total: int, things: str) -> str:
+    """A note to add to a label, if some are left out."""
+    return f"{shown:,} of {total:,} {things} shown" if shown < total else ""
+
+
+def with_notes(label: str, *notes: str) -> str:
+    return "\n".join(filter(None, [literal(label, width=70), "; ".join(filter(None, notes))]))

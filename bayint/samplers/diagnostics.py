@@ -4,6 +4,7 @@ Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021), Bayesian Analysis 16, 6
 the same figures, but one quantity at a time, which takes longer than the Gibbs sampler does.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +31,16 @@ class Diagnostics:
     ess: float
     divergences: int
     chains: int
+
+    @classmethod
+    def worst_of(cls, several: Sequence["Diagnostics"]) -> "Diagnostics":
+        """Over imputations, each judged on its own chains."""
+        return cls(
+            float(np.max([each.r_hat for each in several])),
+            float(np.min([each.ess for each in several])),
+            sum(each.divergences for each in several),
+            several[0].chains,
+        )
 
     @property
     def mixed(self) -> bool:

@@ -2,19 +2,17 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, wait
-from contextlib import contextmanager
 from threading import Event
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numba.core import event
-from tqdm import tqdm
 
 from bayint.arrays import Floats
 from bayint.compiled import kernel
 from bayint.parallel import thread_pool
+from bayint.progress import progress_bar
 from bayint.samplers.diagnostics import MIN_ESS_PER_CHAIN, Diagnostics
 from bayint.samplers.records import Diagnose, Draws, Settings
 
@@ -75,9 +73,9 @@ def run_gibbs(
     schedule = Schedule(sampler.warmup if settings.warmup is None else settings.warmup, 1)
     most_thinning = int(np.clip(_CELLS_PER_DRAW // sampler.sweep_cells, *_THINNING_CAPS))
     done = 0
-    with tqdm(total=0, desc="Sampling", unit=" sweeps", disable=not settings.progress) as bar:
-        with _announcing_compilation(bar):  # on the main thread, where Ctrl-C arrives
-            sampler.advance(*chains[0], range(0), schedule, records[0])
+    with progress_bar("Sampling", 0, "sweeps", settings.progress) as bar:
+        # Compile on the main thread, where Ctrl-C arrives.
+        sampler.advance(*chains[0], range(0), schedule, records[0])
         while True:
             sweeps = range(done, schedule.warmup + schedule.thin * settings.draws)
             bar.total = sweeps.stop * settings.chains
@@ -135,17 +133,3 @@ def _advance_all(
                 bar.update(sum(reached) - bar.n)
         finally:
             stop.set()
-
-
-@contextmanager
-def _announcing_compilation(bar: Any) -> Iterator[None]:
-    class Announcer(event.Listener):  # type: ignore[misc]
-        def on_start(self, _: object) -> None:
-            bar.set_description("Compiling the sampler (first use only)")
-
-        def on_end(self, _: object) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Announcer()):
-        yield
-    bar.set_description("Sampling")

@@ -1,55 +1,79 @@
-"""Reduce the draws of an attribution, a block of rows and one output at a time."""
+"""Reduce the draws of some outputs, a block of rows and one output at a time."""
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from bayint.arrays import Floats
-from bayint.intervals import draw_blocks, summary_of
+from bayint.arrays import Floats, Ints
+from bayint.compiled import kernel
+from bayint.intervals import draw_blocks, summary_of, tails_exclude_zero
 from bayint.models.terms import add_up
 from bayint.parallel import in_threads
-from bayint.shapley.closed_form import Attribution
+from bayint.shapley.outputs import Outputs, PosteriorMean
 
 
-def all_draws(attribution: Attribution, coef: Floats) -> Floats:
-    """Shape (draws, rows, outputs), from `coef` of shape (terms, draws)."""
-    result = np.empty((coef.shape[1], attribution.n_rows, len(attribution.terms_of)))
+def all_draws(outputs: Outputs) -> Floats:
+    """Shape (draws, rows, outputs)."""
+    n_rows, n_outputs, n_draws = outputs.shape
+    result = np.empty((n_draws, n_rows, n_outputs))
 
-    def store(rows: slice, outputs: Iterator[Floats]) -> Floats:
-        for output, draws in enumerate(outputs):
+    def store(rows: slice) -> Floats:
+        for output, draws in enumerate(outputs.block(rows)):
             result[:, rows, output] = draws.T
         return result
 
-    list(_by_block(attribution, coef, store))
+    list(_by_block(outputs, store))
     return result
 
 
-def summaries(attribution: Attribution, coef: Floats, prob: float) -> Floats:
+def means(outputs: Outputs) -> Floats:
+    """Shape (rows, outputs)."""
+    return np.asarray(all_draws(PosteriorMean(outputs))[0])
+
+
+def summaries(outputs: Outputs, prob: float) -> Floats:
     """Shape (4, rows, outputs): the mean, sd, lower and upper end."""
 
-    def summarize(_: slice, outputs: Iterator[Floats]) -> Floats:
-        return np.stack([summary_of(draws, prob) for draws in outputs], axis=-1)
+    def summarize(rows: slice) -> Floats:
+        return np.stack([summary_of(draws, prob) for draws in outputs.block(rows)], axis=-1)
 
-    return np.concatenate(list(_by_block(attribution, coef, summarize)), axis=1)
-
-
-def mean_absolute(attribution: Attribution, coef: Floats) -> Floats:
-    """Shape (outputs, draws): the mean over rows of the absolute value."""
-
-    def add_rows(_: slice, outputs: Iterator[Floats]) -> Floats:
-        return np.array([np.abs(draws, out=draws).sum(axis=0) for draws in outputs])
-
-    return add_up(_by_block(attribution, coef, add_rows)) / attribution.n_rows
+    return np.concatenate(list(_by_block(outputs, summarize)), axis=1)
 
 
-def _by_block(
-    attribution: Attribution, coef: Floats, reduce: Callable[[slice, Iterator[Floats]], Floats]
-) -> Iterator[Floats]:
-    """`reduce` gets a block's rows and each output's draws, of shape (rows, draws)."""
-    coefs = [coef[terms] for terms in attribution.terms_of]
+def importance(outputs: Outputs, strata: Ints | None, prob: float) -> tuple[Floats, Floats]:
+    """Within each row's stratum: the mean absolute value, of shape (strata, outputs, draws), and
+    the share of rows whose interval excludes 0, of shape (strata, outputs).
+    """
+    n_rows, n_outputs, n_draws = outputs.shape
+    strata = np.zeros(n_rows, dtype=np.int64) if strata is None else strata
+    sizes = np.bincount(strata)
 
-    def of_block(rows: slice) -> Floats:
-        pairs = zip(attribution.weights(rows), coefs, strict=True)
-        return reduce(rows, (weights.T @ its_coef for weights, its_coef in pairs))
+    def add_rows(rows: slice) -> Floats:
+        totals = np.zeros((n_outputs, len(sizes), n_draws + 1))
+        for total, draws in zip(totals, outputs.block(rows), strict=True):
+            _add_absolute(draws, strata[rows], total)
+            if n_draws > 1:
+                total[:, -1] = np.bincount(
+                    strata[rows], tails_exclude_zero(draws, prob), len(sizes)
+                )
+        return totals
 
-    return in_threads(of_block, draw_blocks(attribution.n_rows, coef.shape[1]))
+    averages = add_up(_by_block(outputs, add_rows)).swapaxes(0, 1) / sizes[:, None, None]
+    return averages[..., :-1], averages[..., -1] if n_draws > 1 else averages[..., -1] * np.nan
+
+
+@kernel
+def _add_absolute(draws: Floats, strata: Ints, totals: Floats) -> None:
+    for row in range(len(draws)):
+        values, total = draws[row], totals[strata[row]]
+        for draw in range(len(values)):
+            total[draw] += abs(values[draw])
+
+
+def plug_in(outputs: Outputs, strata: Ints | None = None) -> Floats:
+    """Shape (strata, outputs): the mean absolute value of the posterior means."""
+    return importance(PosteriorMean(outputs), strata, prob=0)[0][..., 0]
+
+
+def _by_block(outputs: Outputs, reduce: Callable[[slice], Floats]) -> Iterator[Floats]:
+    return in_threads(reduce, draw_blocks(outputs.shape.rows, outputs.shape.draws))

@@ -15,6 +15,7 @@ from bayint.models.linked import LinkedShrinkage
 from bayint.models.terms import Terms
 from bayint.parallel import single_threaded_blas
 from bayint.shapley import closed_form, reductions
+from bayint.shapley.outputs import Linear
 
 _NEWTON_STEPS = 30
 
@@ -57,7 +58,7 @@ class LeastSquares:
             else:
                 solution = _binomial(terms.evaluate(training.x), training.y, tail)
             attribution, _ = closed_form.of_each_predictor(terms, x, x)
-            both = reductions.all_draws(attribution, np.column_stack(solution[:2]))
+            both = reductions.all_draws(Linear(attribution, np.column_stack(solution[:2])))
             eta = solution.coef @ terms.evaluate(x)
         margin = solution.critical_value * np.linalg.norm(both[1:], axis=0)
         return Estimate(

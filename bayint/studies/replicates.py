@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bayint.data.coding import encode
 from bayint.data.training import Training
-from bayint.fitting import Sampling, fit_training
+from bayint.fitting import Sampling, fit_tables
 from bayint.models.design import Model
 from bayint.studies.least_squares import Estimate, LeastSquares
 from bayint.studies.truth import Target, Truth
@@ -58,7 +58,7 @@ class Study:
         rows = self.target.rows
         if isinstance(model, LeastSquares):
             return model.estimate(training, encode(rows, training.columns), self.prob)
-        fit = fit_training(training, model, self.sampling, seed, progress=False)
+        fit = fit_tables([training], model, self.sampling, seed, progress=False)
         values = fit.shapley(rows, rows, prob=self.prob)
         figures = values.summary()[["mean", "lower", "upper"]].to_numpy().T
         shapley = figures.reshape(3, *self.target.shapley.shape)

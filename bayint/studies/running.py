@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
-from tqdm import tqdm
 
 from bayint.arguments import check_between, check_count
 from bayint.arrays import check_size
 from bayint.fitting import Sampling, check_model
 from bayint.models.linked import LinkedShrinkage
+from bayint.progress import progress_bar
 from bayint.samplers.diagnostics import ConvergenceWarning
 from bayint.studies.least_squares import LeastSquares
 from bayint.studies.replicates import Study
@@ -81,9 +81,7 @@ def coverage(
     store = None if folder is None else Store(Path(folder).expanduser(), study)
     records = store.finished(range(replicates)) if store else {}
     tasks = [delayed(study.run)(number) for number in range(replicates) if number not in records]
-    with tqdm(
-        total=replicates, initial=len(records), desc="Replicates", disable=not progress
-    ) as bar:
+    with progress_bar("Study", replicates, "replicates", progress, len(records)) as bar:
         for number, record in Parallel(n_jobs, return_as="generator_unordered")(tasks):
             records[number] = record
             if store:

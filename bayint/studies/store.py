@@ -2,13 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO
-from uuid import uuid4
 
 import numpy as np
 
+from bayint.atomic import written_whole
 from bayint.studies.replicates import Record, Study
 from bayint.version import __version__
 
@@ -32,7 +30,8 @@ class Store:
                 f"The folder {str(folder)!r} holds files but no study. Use a new or empty folder."
             )
         else:
-            _write_whole(path, lambda file: file.write(json.dumps(settings, indent=2).encode()))
+            with written_whole(path) as partial:
+                partial.write_text(json.dumps(settings, indent=2), encoding="utf-8")
 
     def finished(self, replicates: range) -> dict[int, Record]:
         records = {}
@@ -43,7 +42,8 @@ class Store:
         return records
 
     def save(self, replicate: int, record: Record) -> None:
-        _write_whole(self._path(replicate), lambda file: np.savez(file, **record))  # type: ignore[arg-type]
+        with written_whole(self._path(replicate)) as partial, partial.open("wb") as file:
+            np.savez(file, **record)  # type: ignore[arg-type]
 
     def _path(self, replicate: int) -> Path:
         return self._folder / f"replicate-{replicate:05d}.npz"
@@ -65,10 +65,3 @@ def _settings(study: Study) -> dict[str, str]:
         "the checksum of the true values": hashlib.sha256(values.tobytes()).hexdigest()[:16],
     }
     return {key: str(value) for key, value in settings.items()}
-
-
-def _write_whole(path: Path, write: Callable[[BinaryIO], object]) -> None:
-    partial = path.with_name(f".{uuid4().hex}.partial")
-    with partial.open("wb") as file:
-        write(file)
-    partial.replace(path)

@@ -39,6 +39,13 @@ ROWS_PER_RULE = 10.0
 PRODUCT_SPREAD = 4.0
 
 
+@dataclass(frozen=True)
+class SavedLearner:
+    """What a loaded fit keeps of its learner, since a file holds no code."""
+
+    description: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class RuleEnsemble:
     """Unshrunk linear terms, plus rules from trees under a horseshoe prior.
@@ -96,7 +103,7 @@ class RuleEnsemble:
         check_between("support_exponent", self.support_exponent, -10, 10)
         if self.length_exponent is not None:
             check_between("length_exponent", self.length_exponent, -10, 10)
-        if self.learner is not None:
+        if not isinstance(self.learner, SavedLearner | None):
             _check_learner(self.learner)
         if self.rules is not None:
             if self.learner is not None:
@@ -135,7 +142,7 @@ class RuleEnsemble:
             tau_power=TAU_POWER if self.smooth else 0.0,
             affordable=family.effective_rows(len(y)) / ROWS_PER_RULE,
         )
-        design = rule_design(columns, terms, entries, support, overlap, bool(self.smooth))
+        design = rule_design(table, terms, entries, support, overlap, bool(self.smooth))
         if engine == "stan":
             return Plan(design, partial(run_stan, rule_program(problem)))
         return Plan(design, partial(run_gibbs, RuleGibbs(problem)))
@@ -168,6 +175,7 @@ class RuleEnsemble:
         if self.learner is None:
             forest = parametric_forest(bins, residual, self.n_trees, self.max_depth, rng)
         else:
+            _check_learner(self.learner)
             forest = users_forest(self.learner, bins, linear, residual, self.max_depth, rng)
         least_rows = max(_LEAST_ROWS, math.ceil(_LEAST_SUPPORT * len(residual)))
         sieve = Sieve(table.x, linear, least_rows, rng)

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from bayint.arrays import Floats
-from bayint.data.columns import Categorical, Column, Numeric
+from bayint.data.columns import FEW_ROWS, Categorical, Column, Numeric, rare_levels
 from bayint.models.contrasts import INTERCEPT_READING, Ranking, Reading, Report, linear_reading
-from bayint.models.design import Design, Part
+from bayint.models.design import Design, Part, Table
 from bayint.models.rules.library import Entry
 from bayint.models.terms import Terms, add_up
 from bayint.parallel import in_threads
@@ -42,7 +42,7 @@ class Overlap(NamedTuple):
 
 
 def rule_design(
-    columns: Sequence[Column],
+    table: Table,
     terms: Terms,
     entries: Sequence[Entry],
     support: Floats,
@@ -52,7 +52,8 @@ def rule_design(
     """With `credit_linear`, each rule's projection counts as linear, in parts and in slopes."""
     n_terms, n_linear = len(terms), len(overlap.projection)
     moved = np.zeros((n_linear, n_terms))
-    moved[:, n_linear:] = overlap.projection * credit_linear
+    if credit_linear:
+        moved[:, n_linear:] = _credited(table, terms, overlap)
     credit = sparse.csr_array(moved)
     credit.resize(n_terms, n_terms)
     linear = Part.of_terms(np.arange(1, n_linear), n_terms)
@@ -63,15 +64,27 @@ def rule_design(
 
     units = np.array([entry.unit for entry in entries])
     spread = units * (overlap.residual_sd if credit_linear else overlap.sd)
-    readings = [INTERCEPT_READING, *map(linear_reading, columns)]
+    readings = [INTERCEPT_READING, *map(linear_reading, table.columns)]
     readings.append(Reading([entry.label for entry in entries], sparse.diags_array(1 / units)))
     plain = Report.of(readings)
     report = Report(
         plain.labels,
         plain.matrix + plain.matrix @ credit,
-        Ranking(np.concatenate([[np.nan], *map(_spreads, columns), spread]), support),
+        Ranking(np.concatenate([[np.nan], *map(_spreads, table.columns), spread]), support),
     )
-    return Design(terms, {"linear": linear, "rule": rule}, report, {}, interchangeable=True)
+    shrunk = np.arange(n_terms) >= n_linear
+    return Design(terms, {"linear": linear, "rule": rule}, report, shrunk, {}, interchangeable=True)
+
+
+def _credited(table: Table, terms: Terms, overlap: Overlap) -> Floats:
+    """The projection, but not over rows with a rare level: a saved fit would give them away."""
+    columns, x = table.columns, table.x
+    rare = np.any([np.isin(x[j], rare_levels(column)) for j, column in enumerate(columns)], axis=0)
+    if not rare.any():
+        return overlap.projection
+    if (~rare).sum() < FEW_ROWS:
+        return np.zeros_like(overlap.projection)
+    return Overlap.of(terms, x[:, ~rare], len(overlap.projection)).projection
 
 
 def _spreads(column: Column) -> Floats:

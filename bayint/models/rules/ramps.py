@@ -8,12 +8,13 @@ import numpy as np
 from scipy.special import expit
 
 from bayint.arrays import Floats
+from bayint.data.columns import FEW_ROWS
 from bayint.models.factors import Factor
 from bayint.models.rules.conditions import Between
 
 RAMP_WIDTH = 1 / 6  # the logistic's scale, as a share of the rows
 # Few knots: the noise in a finer empirical distribution would put wiggles in every ramp.
-_KNOT_QUANTILES = (0, 0.1, 0.25, 0.5, 0.75, 0.9, 1)
+_INNER_QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,13 @@ class QuantileScale:
 
     @classmethod
     def of(cls, ordered: Floats) -> "QuantileScale":
-        knots = np.unique(np.quantile(ordered, _KNOT_QUANTILES))
+        """The outer knots are means of a few rows: an extreme value would point to a person."""
+        few = min(FEW_ROWS, len(ordered) // 2)
+        outer = [end[0] + (end[:few] - end[0]).mean() for end in (ordered, ordered[::-1])]
+        knots = np.append(outer, np.quantile(ordered, _INNER_QUANTILES))
         mid_ranks = (ordered.searchsorted(knots) + ordered.searchsorted(knots, "right")) / 2
-        return cls(tuple(knots.tolist()), tuple((mid_ranks / len(ordered)).tolist()))
+        mid_ranks, distinct = np.unique(mid_ranks, return_index=True)
+        return cls(tuple(knots[distinct].tolist()), tuple((mid_ranks / len(ordered)).tolist()))
 
     def __call__(self, values: Floats) -> Floats:
         """Monotone cubics between the knots (Fritsch and Butland 1984), and straight outside.

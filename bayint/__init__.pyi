@@ -1,0 +1,14 @@
+from . import datasets as datasets
+from . import studies as studies
+from .coefficients import Level as Level
+from .coefficients import shapley_from_coefficients as shapley_from_coefficients
+from .estimators import BayintClassifier as BayintClassifier
+from .estimators import BayintRegressor as BayintRegressor
+from .fitting import fit as fit
+from .models.linked import LinkedShrinkage as LinkedShrinkage
+from .models.rules.ensemble import RuleEnsemble as RuleEnsemble
+from .result import Fit as Fit
+from .result import load as load
+from .samplers.diagnostics import ConvergenceWarning as ConvergenceWarning
+from .values import ShapleyValues as ShapleyValues
+from .version import __version__ as __version__

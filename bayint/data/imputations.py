@@ -1,0 +1,106 @@
+"""Several completed copies of one table."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayint.arguments import listing
+from bayint.data.coding import Rows
+from bayint.data.columns import Categorical, Column, Numeric
+from bayint.data.frames import check_frame
+from bayint.data.training import Training, read_training
+
+Frames = pd.DataFrame | Sequence[pd.DataFrame]
+
+
+def read_imputations(data: Frames, outcome: Any, **options: Any) -> list[Training]:
+    """One training table, or one for each imputation, all with the same rows and kinds."""
+    if not isinstance(data, list | tuple):
+        return [read_training(data, outcome, **options)]  # type: ignore[arg-type]
+    trainings: list[Training] = []
+    for position, frame in enumerate(_aligned("data", data)):
+        with _naming(f"data[{position}]"):
+            training = read_training(frame, outcome, **options)
+            if trainings:
+                _check_alike(training, trainings[0])
+            else:  # later copies then give the same columns, in the same order
+                options = options | {"predictors": training.rows.columns.tolist()}
+            trainings.append(training)
+    return trainings
+
+
+def per_imputation(argument: str, frames: Frames | None, count: int) -> list[Any]:
+    """A frame, or None, for each imputation, from one for all or a list of one for each."""
+    if not isinstance(frames, list | tuple):
+        return [frames] * count
+    aligned = _aligned(argument, frames)
+    if len(aligned) != count:
+        raise ValueError(
+            f"{argument} is a list of {len(aligned)} frames, but the fit was made from {count}. "
+            "Pass one DataFrame, or one for each imputation."
+        )
+    return aligned
+
+
+def shared_cells(copies: Sequence[Rows]) -> Rows:
+    """The rows, with a missing value wherever the imputations differ."""
+    first, *others = copies
+    if not others:
+        return first
+    agree = np.logical_and.reduce([other.x == first.x for other in others])
+    return Rows(first.given.where(agree.T), np.where(agree, first.x, np.nan))
+
+
+def _aligned(argument: str, frames: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:
+    """Each frame in the row order of the first."""
+    if not frames:
+        raise ValueError(f"{argument} is an empty list. Pass a DataFrame, or a list of them.")
+    for position, frame in enumerate(frames):
+        check_frame(f"{argument}[{position}]", frame)
+    index = frames[0].index
+    for position, frame in enumerate(frames):
+        shuffled = index.is_unique and len(frame) == len(index) and index.isin(frame.index).all()
+        if not (frame.index.equals(index) or shuffled):
+            raise ValueError(
+                f"Imputations must hold the same participants under the same index, but "
+                f"{argument}[0] has {len(index):,} rows ({listing(index[:3])}, ...) and "
+                f"{argument}[{position}] has {len(frame):,} ({listing(frame.index[:3])}, ...). "
+                "Use .set_index() with their identifier, or .reset_index(drop=True) if they are "
+                "in the same order."
+            )
+    return [frame if frame.index.equals(index) else frame.reindex(index) for frame in frames]
+
+
+@contextmanager
+def _naming(frame: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"In {frame}: {error}") from None
+
+
+def _check_alike(training: Training, first: Training) -> None:
+    if not training.rows.index.equals(first.rows.index):
+        raise ValueError(
+            "Other rows are incomplete than in data[0]. Impute the same cells in every frame."
+        )
+    pairs = zip((training.outcome, *training.columns), (first.outcome, *first.columns), strict=True)
+    for column, reference in pairs:
+        if _kind(column) != _kind(reference):
+            raise ValueError(
+                f"Column {column.name!r} is {_in_words(column)}, but in data[0] it is "
+                f"{_in_words(reference)}. Give it the same type and levels in every imputation."
+            )
+
+
+def _kind(column: Column) -> object:
+    return column.levels if isinstance(column, Categorical) else type(column)
+
+
+def _in_words(column: Column) -> str:
+    if isinstance(column, Categorical):
+        return f"a category with the levels {listing(column.levels)}"
+    return "numeric" if isinstance(column, Numeric) else "constant"

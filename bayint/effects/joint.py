@@ -1,0 +1,121 @@
+"""Two exposures, as Knol and VanderWeele (2012, Int J Epidemiol 41, 514-520) present them."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayint.arrays import Floats, check_size
+from bayint.data.columns import Categorical
+from bayint.effects.cohort import Cohort, kind, marginal
+from bayint.effects.exposures import Exposure
+from bayint.effects.measures import RISK_RATIO, Measure
+from bayint.intervals import Intervals, intervals_of
+from bayint.labels import with_scale
+from bayint.models.families import Scale
+from bayint.posterior import count_draws
+
+
+def joint_table(
+    cohort: Cohort,
+    first: Exposure,
+    second: Exposure,
+    measure: Measure,
+    conditional: bool,
+    prob: float,
+    own_rows: bool,
+) -> pd.DataFrame:
+    """`own_rows` says that the cohort is the training table, whose events can be counted."""
+    shape = len(first.settings), len(second.settings)
+    n_draws = count_draws(cohort.posteriors)
+    remedy = "Choose fewer values with levels=."
+    check_size("This table", remedy, cells=shape[0] * shape[1], contrasts=10, draws=n_draws)
+    scenarios = list(product(first.settings, second.settings))
+    means = cohort.means(scenarios).reshape(*shape, -1)
+    outcomes = (
+        cohort.means(scenarios, measure).reshape(*shape, -1)
+        if conditional
+        else marginal(means, measure)
+    )
+    cells = list(np.ndindex(shape))
+    both = [(i, k) for i, k in cells if i and k]
+    binomial = not cohort.family.identity_link
+
+    def section(
+        quantity: str, labels: list[str], name: str, figures: Intervals, **more: Any
+    ) -> pd.DataFrame:
+        described = {"quantity": quantity, "contrast": labels, "measure": name}
+        return pd.DataFrame(described | {"kind": kind(conditional)} | figures._asdict() | more)
+
+    def effects(quantity: str, labels: list[str], differences: Floats) -> pd.DataFrame:
+        flat = differences.reshape(len(labels), -1)
+        return section(quantity, labels, measure.name, measure.intervals(flat, prob))
+
+    def interactions() -> Iterator[pd.DataFrame]:
+        labels = [f"({first.contrast(i)}) × ({second.contrast(k)})" for i, k in both]
+        if not measure.is_ratio:
+            figures = intervals_of(_interaction(outcomes), prob)
+            yield section("additive interaction", labels, "difference in differences", figures)
+        if binomial:
+            ratio, logs, how = (measure, outcomes, conditional)
+            if not measure.is_ratio:
+                ratio, logs, how = RISK_RATIO, marginal(means, RISK_RATIO), False
+            reri = intervals_of(_interaction(np.exp(logs - logs[0, 0])), prob)
+            name = f"RERI, from {ratio.name}s"
+            yield section("additive interaction", labels, name, reri, kind=kind(how))
+            name, figures = f"ratio of {ratio.name}s", ratio.intervals(_interaction(logs), prob)
+            yield section("multiplicative interaction", labels, name, figures, kind=kind(how))
+
+    names = [f"{first.at(i)}, {second.at(k)}" for i, k in cells]
+    sections = [
+        section(
+            "standardised outcome",
+            names,
+            "risk" if binomial else "mean",
+            intervals_of(means.reshape(len(cells), -1).copy(), prob),
+            kind=kind(conditional=False),
+            **_counts(cohort, first, second, events=binomial and own_rows),
+        ),
+        effects("joint effect", names, outcomes - outcomes[0, 0]),
+        effects(
+            "effect within stratum",
+            [f"{first.contrast(i)}, at {second.at(k)}" for i, k in cells if i],
+            outcomes[1:] - outcomes[:1],
+        ),
+        effects(
+            "effect within stratum",
+            [f"{second.contrast(k)}, at {first.at(i)}" for i, k in cells if k],
+            outcomes[:, 1:] - outcomes[:, :1],
+        ),
+        *interactions(),
+    ]
+    table = pd.concat(sections, ignore_index=True).assign(**cohort.shrinkage(first, second))
+    return with_scale(table, Scale("see measure", measure.scale(cohort.family).full))
+
+
+def _interaction(cells: Floats) -> Floats:
+    """v11 - v10 - v01 + v00, for each pair of values other than the references."""
+    excess = cells[1:, 1:] - cells[1:, :1] - cells[:1, 1:] + cells[0, 0]
+    return np.asarray(excess.reshape(-1, cells.shape[2]))
+
+
+def _counts(cohort: Cohort, first: Exposure, second: Exposure, events: bool) -> dict[str, Any]:
+    """What was observed in each cell of two categories, on average over the imputations."""
+    if not all(isinstance(exposure.column, Categorical) for exposure in (first, second)):
+        return {}
+    counts: dict[str, list[Floats]] = {"rows": [], "events": []}
+    for posterior, rows in zip(cohort.posteriors, cohort.rows, strict=True):
+        left, right = (
+            np.array([rows.x[s.predictor] == s.value for s in exposure.settings], dtype=float)
+            for exposure in (first, second)
+        )
+        counts["rows"].append(left @ right.T)
+        if events and posterior.training:
+            counts["events"].append((left * posterior.training.y) @ right.T)
+    return {
+        name: pd.array(np.mean(each, axis=0).round().ravel(), dtype="Int64")
+        for name, each in counts.items()
+        if each
+    }

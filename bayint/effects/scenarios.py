@@ -1,0 +1,79 @@
+"""The linear predictor of every row and draw, with some predictors set or shifted."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bayint.arrays import Floats, Ints
+from bayint.effects.measures import Measure, Transform
+from bayint.intervals import draw_blocks
+from bayint.models.terms import Terms, add_up
+from bayint.parallel import in_threads
+
+
+class Setting(NamedTuple):
+    predictor: int
+    value: float  # encoded
+    shifts: bool = False  # add the value to each row's own
+
+
+Scenario = tuple[Setting, ...]
+
+
+class Scenarios:
+    """The terms that no scenario touches are evaluated once for all of them."""
+
+    def __init__(self, terms: Terms, coef: Floats, scenarios: Sequence[Scenario]) -> None:
+        changed = [setting.predictor for scenario in scenarios for setting in scenario]
+        touched = terms.involving(changed)
+        self._touched, self._touched_coef = terms.subset(touched), coef[touched]
+        self._others, self._other_coef = terms.subset(~touched), coef[~touched]
+        self._scenarios, self._n_draws = scenarios, coef.shape[1]
+
+    def averages(self, x: Floats, strata: Ints, transform: Transform) -> Floats:
+        """Shape (scenarios, strata, draws): each stratum's mean of the transformed eta."""
+        sizes = np.bincount(strata)[:, None]
+
+        def shares(rows: slice) -> Floats:
+            return np.asarray((strata[rows] == np.arange(len(sizes))[:, None]) / sizes)
+
+        if transform is None:  # the mean of eta follows from the means of the terms
+            blocks = self._others.blocks(x.shape[1])
+
+            def mean_terms(rows: slice) -> Floats:
+                weights = shares(rows)
+                others = weights @ self._others.evaluate(x[:, rows]).T
+                return np.array(
+                    [np.hstack([others, weights @ each]) for each in self._values(x[:, rows])]
+                )
+
+            coef = np.vstack([self._other_coef, self._touched_coef])
+            return add_up(in_threads(mean_terms, blocks)) @ coef
+
+        def of_block(rows: slice) -> Floats:
+            weights = shares(rows)
+            return np.array([weights @ transform(eta) for eta in self._etas(x[:, rows])])
+
+        return add_up(in_threads(of_block, draw_blocks(x.shape[1], self._n_draws)))
+
+    def differences(self, x: Floats, measure: Measure) -> Iterator[Floats]:
+        """Each later scenario minus the first, on the measure's scale; shape (rows, draws)."""
+        if measure.from_eta is None:
+            before, *later = self._values(x)
+            return ((after - before) @ self._touched_coef for after in later)
+        outcomes = map(measure.from_eta, self._etas(x))
+        reference = next(outcomes)
+        return (outcome - reference for outcome in outcomes)
+
+    def _etas(self, x: Floats) -> Iterator[Floats]:
+        others = self._others.evaluate(x).T @ self._other_coef
+        return (values @ self._touched_coef + others for values in self._values(x))
+
+    def _values(self, x: Floats) -> Iterator[Floats]:
+        """The touched terms in each scenario, of shape (rows, terms)."""
+        for scenario in self._scenarios:
+            changed = x.copy()
+            for predictor, value, shifts in scenario:
+                changed[predictor] = x[predictor] + value if shifts else value
+            yield self._touched.evaluate(changed).T

@@ -1,0 +1,66 @@
+"""Tables of one exposure's effect: on average, and for each participant."""
+
+import numpy as np
+import pandas as pd
+
+from bayint.arrays import Floats
+from bayint.data.imputations import shared_cells
+from bayint.effects.cohort import Cohort, kind
+from bayint.effects.exposures import Exposure
+from bayint.effects.measures import Measure
+from bayint.intervals import Intervals, draw_blocks, side_by_side
+from bayint.labels import row_index, with_scale
+from bayint.parallel import in_threads
+from bayint.posterior import count_draws
+
+
+def average_table(
+    cohort: Cohort, exposure: Exposure, measure: Measure, conditional: bool, prob: float
+) -> pd.DataFrame:
+    """A row for each stratum and contrast."""
+    outcomes = cohort.on_scale([(setting,) for setting in exposure.settings], measure, conditional)
+    differences = (outcomes[1:] - outcomes[0]).swapaxes(0, 1)
+    stratum, contrast = np.indices(differences.shape[:2]).reshape(2, -1)
+    columns = {
+        "contrast": _contrasts(exposure)[contrast],
+        "measure": measure.name,
+        "kind": kind(conditional),
+        "rows": np.bincount(cohort.strata.codes.ravel())[stratum] // len(cohort.rows),
+        **measure.intervals(differences.reshape(len(stratum), -1), prob)._asdict(),
+        **cohort.shrinkage(exposure),
+    }
+    labels = cohort.strata.labels.iloc[stratum].reset_index(drop=True)
+    table = pd.concat([labels, pd.DataFrame(columns)], axis=1)
+    return with_scale(table, measure.scale(cohort.family))
+
+
+def individual_table(
+    cohort: Cohort, exposure: Exposure, measure: Measure, prob: float
+) -> pd.DataFrame:
+    """A row for each participant and contrast."""
+    scenarios = cohort.scenarios([(setting,) for setting in exposure.settings])
+
+    def of_block(block: slice) -> Floats:
+        each = zip(scenarios, cohort.rows, strict=True)
+        differences = [under.differences(rows.x[:, block], measure) for under, rows in each]
+        pooled = map(side_by_side, zip(*differences, strict=True))
+        return np.stack([measure.intervals(draws, prob) for draws in pooled], axis=-1)
+
+    given = shared_cells(cohort.rows).given
+    n_draws = count_draws(cohort.posteriors)
+    figures = np.hstack(list(in_threads(of_block, draw_blocks(len(given), n_draws))))
+    row, contrast = np.indices(figures.shape[1:]).reshape(2, -1)
+    columns = {
+        "row": row_index(given).take(row),
+        "value": given.iloc[:, exposure.predictor].array.take(row),
+        "contrast": _contrasts(exposure)[contrast],
+        "measure": measure.name,
+        "kind": kind(conditional=True),
+        **dict(zip(Intervals._fields, figures.reshape(3, -1), strict=True)),
+        **cohort.shrinkage(exposure),
+    }
+    return with_scale(pd.DataFrame(columns), measure.scale(cohort.family))
+
+
+def _contrasts(exposure: Exposure) -> "pd.Index[str]":
+    return pd.Index([exposure.contrast(at) for at in range(1, len(exposure.settings))])

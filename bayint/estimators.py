@@ -1,0 +1,126 @@
+"""scikit-learn estimators, for cross-validation and pipelines."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from bayint.arguments import listing
+from bayint.arrays import Floats
+from bayint.fitting import fit
+from bayint.models.design import Model
+from bayint.models.linked import LinkedShrinkage
+
+
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    def __init__(
+        self,
+        model: Model | None = None,
+        *,
+        categorical: Any = (),
+        engine: str = "gibbs",
+        chains: int = 4,
+        draws: int = 1000,
+        warmup: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.model = model
+        self.categorical = categorical
+        self.engine = engine
+        self.chains = chains
+        self.draws = draws
+        self.warmup = warmup
+        self.random_state = random_state
+
+    def _read(self, X: Any, y: Any, **checks: Any) -> tuple[pd.DataFrame, Any]:
+        """A DataFrame keeps its categories and gets bayint's checks; an array must be numbers."""
+        if not isinstance(X, pd.DataFrame):
+            X, y = validate_data(self, X, y, ensure_min_samples=2, **checks)
+            return pd.DataFrame(X), y
+        validate_data(self, X, y, skip_check_array=True)
+        check_consistent_length(X, y)
+        return X, column_or_1d(y, warn=True)
+
+    def _fit(self, X: pd.DataFrame, y: Any, **outcome_options: Any) -> Self:
+        outcome = "y"
+        while outcome in X.columns:
+            outcome += "_"
+        seed = self.random_state
+        if not isinstance(seed, int):
+            seed = check_random_state(seed).randint(2**31)
+        options = self.get_params(deep=False) | {"model": self.model or LinkedShrinkage()}
+        del options["random_state"]
+        self.fit_ = fit(
+            X.assign(**{outcome: y}),
+            outcome,
+            predictors=X.columns,
+            seed=seed,
+            progress=False,
+            **options,
+            **outcome_options,
+        )
+        return self
+
+    def _mean(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        if not isinstance(X, pd.DataFrame):
+            X = pd.DataFrame(validate_data(self, X, reset=False), columns=self.fit_.predictors)
+        return np.array(self.fit_.predict(X)["mean"], dtype=float)
+
+
+class BayintRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    """A Gaussian `bayint.fit`, with its options; `random_state` is the seed.
+
+    Attributes
+    ----------
+    fit_
+        The `bayint.Fit`, for intervals, Shapley values and effects.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        return self._fit(*self._read(X, y, y_numeric=True), family="gaussian")
+
+    def predict(self, X: Any) -> Floats:
+        """The posterior mean."""
+        return self._mean(X)
+
+
+class BayintClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    """A binomial `bayint.fit`, with its options; `random_state` is the seed.
+
+    Attributes
+    ----------
+    classes_
+        The two classes in sorted order. The second is the event.
+    fit_
+        The `bayint.Fit`, for intervals, Shapley values and effects.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = self._read(X, y)
+        check_classification_targets(y)
+        self.classes_ = np.unique(y)
+        if len(self.classes_) != 2:
+            raise ValueError(
+                f"Only binary classification is supported. y has {len(self.classes_)} class(es): "
+                f"{listing(self.classes_)}. Recode it to two."
+            )
+        return self._fit(X, y, family="binomial", event=self.classes_.tolist()[1])
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The posterior mean probability of each class."""
+        risk = self._mean(X)
+        return np.column_stack([1 - risk, risk])
+
+    def predict(self, X: Any) -> Any:
+        likelier = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likelier]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags

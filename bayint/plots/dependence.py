@@ -1,0 +1,178 @@
+"""A feature's Shapley values against its own value."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize, to_rgba_array
+from matplotlib.lines import Line2D
+
+from bayint.arguments import as_tuple, check_count
+from bayint.arrays import Floats, Ints
+from bayint.intervals import excludes_zero
+from bayint.plots import style
+from bayint.plots.style import GREY, VERMILION, literal
+from bayint.shapley import reductions
+from bayint.shapley.explanation import Explanation
+
+_LEAST_ROWS_OF_A_LEVEL = 10
+_MOST_LEVEL_TICKS = 25
+
+
+def single(
+    explanation: Explanation,
+    feature: Hashable,
+    color: Hashable | None,
+    part: str,
+    max_rows: int | None,
+    ax: Axes | None,
+) -> Axes:
+    panel = _Panel(explanation, explanation.position("feature", feature), color, max_rows)
+    explanation.check_part(part)
+    ax = style.axes(ax, (6.2, 4.2))
+    panel.draw(ax, part, label_width=60)
+    ax.set_ylabel(literal(explanation.named("Shapley value", part), width=45))
+    panel.add_key(ax, ax)
+    return ax
+
+
+def parts(
+    explanation: Explanation,
+    feature: Hashable,
+    color: Hashable | None,
+    max_rows: int | None,
+    ax: Any,
+) -> Any:
+    panel = _Panel(explanation, explanation.position("feature", feature), color, max_rows)
+    names = "total", *explanation.parts
+    made = style.panels(ax, len(names), len(names), (4, 4))
+    for each, part in zip(made, names, strict=True):
+        panel.draw(each, part, label_width=40)
+        each.set_ylabel(literal(explanation.named("Shapley value", part), width=30, lines=3))
+    panel.add_key(made[0], made[-1])
+    return made
+
+
+def grid(explanation: Explanation, features: Any, part: str, max_rows: int | None, ax: Any) -> Any:
+    explanation.check_part(part)
+    if features is None:
+        players = style.largest(reductions.plug_in(explanation.values(part))[0], None).tolist()
+    else:
+        players = [explanation.position("features", name) for name in as_tuple(features)]
+        check_count("The number of features", len(players), 1)
+    each_panel = [_Panel(explanation, player, None, max_rows) for player in players]
+    per_row = 3 if len(players) <= 9 else 4 if len(players) <= 16 else 5
+    made = style.panels(ax, len(players), per_row, (3.1, 2.8))
+    for each, panel in zip(made, each_panel, strict=True):
+        panel.draw(each, part, label_width=32, annotated=False)
+        if ax is not None or each.get_subplotspec().is_first_col():
+            each.set_ylabel(literal(explanation.named("Shapley value", part), width=28, lines=3))
+    each_panel[0].add_key(made[0], made[0])
+    return made
+
+
+class _Panel:
+    """The rows that are shown for one feature, and their colours."""
+
+    def __init__(
+        self, explanation: Explanation, player: int, color: Hashable | None, max_rows: int | None
+    ) -> None:
+        if max_rows is not None:
+            check_count("max_rows", max_rows, 2)
+        self._explanation, self._player = explanation, player
+        self._color = None if color is None else explanation.position("color", color)
+        self._levels = explanation.levels(player)
+        values = explanation.encoded(player)
+        known = np.flatnonzero(np.isfinite(values))
+        self._rows = known[self._thinned(values[known], max_rows)]
+        self._values = values[self._rows]
+
+    def _thinned(self, values: Floats, max_rows: int | None) -> Ints:
+        chosen = style.spread_evenly(values, max_rows)
+        if self._levels:  # a small level must not vanish
+            codes, counts = np.unique(values, return_counts=True)
+            few = counts * len(chosen) < _LEAST_ROWS_OF_A_LEVEL * len(values)
+            extra = [np.flatnonzero(values == code)[:_LEAST_ROWS_OF_A_LEVEL] for code in codes[few]]
+            chosen = np.unique(np.concatenate([chosen, *extra]))
+        return chosen
+
+    def draw(self, ax: Axes, part: str, label_width: int, annotated: bool = True) -> None:
+        explanation = self._explanation
+        ax.axhline(0, **style.REFERENCE_LINE)
+        ax.set_xlabel(literal(explanation.features[self._player], label_width))
+        if not len(self._rows):
+            return
+        mean, lower, upper = explanation.intervals(part, self._player, self._rows)
+        across = self._by_level(ax, mean, label_width) if self._levels else self._values
+        if explanation.has_intervals:  # one line with gaps is far quicker than a line for each row
+            ends = np.column_stack([lower, upper, np.full_like(mean, np.nan)])
+            ax.plot(np.repeat(across, 3), ends.ravel(), color="0.82", linewidth=0.7, zorder=-1)
+        filled = excludes_zero(lower, upper) != 0
+        edges = self._colours(filled)
+        faces = np.where(filled[:, None], edges, 1.0)
+        size = 14 if annotated else 8
+        ax.scatter(across, mean, s=size, facecolors=faces, edgecolors=edges, linewidths=0.7)
+
+    def _by_level(self, ax: Axes, mean: Floats, label_width: int) -> Floats:
+        """Within a level, rows stand in the order of their values."""
+        codes = self._values.astype(int)
+        counts = np.bincount(codes)
+        rank = np.argsort(np.lexsort((mean, codes))) - (np.cumsum(counts) - counts)[codes]
+        ticks = range(0, len(self._levels), -(-len(self._levels) // _MOST_LEVEL_TICKS))
+        names = [str(self._levels[at]) for at in ticks]
+        crowded = max(map(len, names)) * len(names) > label_width
+        turned: Any = {"rotation": 35 if len(names) < 9 else 90, "rotation_mode": "anchor"}
+        labels = style.told_apart(names, width=22 if crowded else label_width, lines=1)
+        ax.set_xticks(
+            ticks, labels, **(turned | {"ha": "right", "size": "small"}) if crowded else {}
+        )
+        ax.set_xlim(-0.6, len(self._levels) - 0.4)
+        return np.asarray(codes + 0.7 * ((rank + 0.5) / counts[codes] - 0.5))
+
+    def _colours(self, filled: Any) -> Any:
+        if self._color is None:
+            return to_rgba_array([GREY, VERMILION])[filled.astype(int)]
+        values = self._explanation.encoded(self._color)[self._rows]
+        known = np.isfinite(values)
+        colours = np.tile(to_rgba_array(GREY), (len(values), 1))
+        levels = self._explanation.levels(self._color)
+        if 0 < len(levels) <= len(style.COLOURS):
+            colours[known] = to_rgba_array(style.COLOURS)[values[known].astype(int)]
+        else:
+            colours[known] = self._colour_scale().to_rgba(values[known])
+        return colours
+
+    def _colour_scale(self) -> ScalarMappable:
+        """Outliers share the end colours of a numeric feature."""
+        assert self._color is not None
+        if levels := self._explanation.levels(self._color):
+            steps = colormaps[style.COLOUR_MAP].resampled(len(levels))
+            return ScalarMappable(Normalize(-0.5, len(levels) - 0.5), steps)
+        values = self._explanation.encoded(self._color)
+        return ScalarMappable(Normalize(*np.nanquantile(values, [0.02, 0.98])), style.COLOUR_MAP)
+
+    def add_key(self, ax: Axes, beside: Axes) -> None:
+        explanation, handles = self._explanation, {}
+        if explanation.has_intervals:
+            colours = (VERMILION, GREY) if self._color is None else ("0.3", "0.3")
+            handles = style.marker_key(explanation.prob, *colours)
+        note = style.shown_of(len(self._rows), explanation.n_rows, "rows")
+        if handles or note:
+            style.legend_above(ax, handles, note or None)
+        if self._color is None:
+            return
+        name, levels = explanation.features[self._color], explanation.levels(self._color)
+        labels = style.told_apart(levels, width=22, lines=2)
+        if 0 < len(levels) <= len(style.COLOURS):
+            dots = [Line2D([], [], color=c, marker="o", ls="none") for c in style.COLOURS]
+            key = beside.inset_axes((1, 0, 0.01, 1), frame_on=False, xticks=[], yticks=[])
+            title = literal(name, width=22)
+            key.legend(dots[: len(labels)], labels, title=title, loc="center left", frameon=False)
+            return
+        bar = beside.figure.colorbar(self._colour_scale(), ax=beside, label=literal(name, 45))
+        if levels:
+            step = -(-len(levels) // _MOST_LEVEL_TICKS)
+            bar.set_ticks(range(0, len(levels), step), labels=labels[::step], size="small")

@@ -1,0 +1,49 @@
+"""Lists with an interval on each line: features by importance, and terms."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from bayint.intervals import excludes_zero
+from bayint.plots import style
+from bayint.shapley.explanation import Explanation
+
+
+def importance(explanation: Explanation, max_features: int | None, ax: Axes | None) -> Axes:
+    figures = {name: values[0] for name, values in explanation.importance().items()}
+    shown = style.largest(figures["mean"], max_features)
+    ax = style.list_axes(ax, [explanation.features[at] for at in shown], line_height=0.36)
+    heights, handles = np.arange(len(shown)), dict[str, Any]()
+    ax.hlines(heights, figures["lower"][shown], figures["upper"][shown], color="black")
+    total = f"total, with {100 * explanation.prob:g}% interval"
+    (handles[total if explanation.has_intervals else "total"],) = ax.plot(
+        figures["mean"][shown], heights, "o", color="black", markersize=4.5
+    )
+    # Parts may differ in sign, so they do not add up, and must not be stacked.
+    colours = style.COLOURS[5], style.COLOURS[4]
+    for part, offset, colour in zip(explanation.parts, (-0.2, 0.2), colours, strict=False):
+        handles[f"{part} part"] = ax.hlines(
+            heights + offset, 0, figures[f"plug_in_{part}"][shown], color=colour, linewidth=5
+        )
+    ax.set_xlim(left=0)
+    note = style.shown_of(len(shown), len(explanation.features), "features")
+    ax.set_xlabel(style.with_notes(explanation.named("Mean absolute Shapley value"), note))
+    style.legend_above(ax, handles)
+    return ax
+
+
+def forest(terms: pd.DataFrame, prob: float, ax: Axes | None) -> Axes:
+    mean, lower, upper = (terms[name].to_numpy() for name in ("mean", "lower", "upper"))
+    ax, heights = style.list_axes(ax, terms.index.tolist(), width=6.2), np.arange(len(terms))
+    ax.axvline(0, **style.REFERENCE_LINE)
+    ax.hlines(heights, lower, upper, color=style.BLUE)
+    faces = np.where(excludes_zero(lower, upper), style.BLUE, "white")
+    ax.scatter(mean, heights, s=24, facecolors=faces, edgecolors=style.BLUE, zorder=3)
+    # Slopes per unit can be too small to see beside differences between levels.
+    figures = [f"{m:.3g} ({a:.3g}, {b:.3g})" for m, a, b in zip(mean, lower, upper, strict=True)]
+    style.figures_beside(ax, figures)
+    ax.set_xlabel(style.with_notes(f"Coefficient ({terms.attrs['scale']})"))
+    style.legend_above(ax, style.marker_key(prob, style.BLUE, style.BLUE))
+    return ax

@@ -1,0 +1,152 @@
+"""The file: a group of arrays for each imputation, and a description of the rest.
+
+docs/saving.md gives the layout. A change to it needs a new FORMAT, and a migration.
+"""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayint.atomic import written_whole
+from bayint.data.coding import decode_column
+from bayint.data.columns import Constant, rare_levels
+from bayint.data.training import Training
+from bayint.models.families import family_of
+from bayint.posterior import Posterior
+from bayint.samplers.records import Draws
+from bayint.storage.description import from_json, to_json
+from bayint.version import __version__
+
+FORMAT = 1
+_DRAW_AXES = "chain", "draw"
+
+
+def write(
+    path: str | PathLike[str],
+    settings: dict[str, Any],
+    posteriors: Sequence[Posterior],
+    include_data: bool,
+) -> None:
+    target = Path(path).expanduser().resolve()
+    if target.is_dir() or not target.parent.is_dir():
+        raise ValueError(f"path must name a file in a folder that exists, but got {str(path)!r}.")
+    attrs = {"bayint_format": FORMAT, "bayint_version": __version__}
+    groups = {"/": xr.Dataset(attrs=attrs), "/settings": xr.Dataset(_description(settings))}
+    for number, posterior in enumerate(posteriors):
+        groups[f"/imputation_{number}"] = _group(posterior, include_data)
+    for group in groups.values():
+        for name, variable in group.variables.items():
+            variable.encoding = {"fletcher32": variable.size > 0, "zlib": name == "description"}
+    with written_whole(target) as partial:
+        xr.DataTree.from_dict(groups).to_netcdf(partial, engine="h5netcdf")
+
+
+def read(path: str | PathLike[str]) -> tuple[dict[str, Any], list[Posterior]]:
+    source = Path(path).expanduser()
+    source.open("rb").close()  # an absent or unreadable file gets the system's own error
+    refusal = (
+        f"{str(path)!r} is not a saved bayint fit, or it is truncated or damaged. Use a file "
+        "that fit.save wrote, and copy it again if it was transferred."
+    )
+    try:
+        with xr.open_datatree(source, engine="h5netcdf", phony_dims="sort") as tree:
+            version, writer = tree.attrs["bayint_format"], tree.attrs["bayint_version"]
+            if version <= FORMAT:
+                members = [tree[f"imputation_{k}"] for k in range(len(tree.children) - 1)]
+                return _described(tree["settings"]), [_posterior(group) for group in members]
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+        raise ValueError(refusal) from error
+    raise ValueError(
+        f"{str(path)!r} has format {version}, from the newer bayint {writer}; this bayint "
+        f"{__version__} reads up to format {FORMAT}. Upgrade bayint."
+    )
+
+
+def _group(posterior: Posterior, include_data: bool) -> xr.Dataset:
+    draws = posterior.draws
+    described: dict[str, Any] = {
+        "columns": posterior.columns,
+        "outcome": posterior.family.outcome,
+        "design": posterior.design,
+        "diagnostics": posterior.diagnostics,
+        "n_rows": posterior.n_rows,
+        "n_dropped": posterior.n_dropped,
+        "scales": list(draws.scales),
+        "sample_stats": list(draws.sample_stats),
+    }
+    arrays: dict[str, Any] = {"coef": ((*_DRAW_AXES, "term"), draws.coef)}
+    for name, values in (draws.scales | draws.sample_stats).items():
+        arrays[name] = (*_DRAW_AXES, f"{name}_of")[: values.ndim], values
+    if include_data:
+        training = posterior.own_rows("Leave include_data=True out")
+        arrays |= {"x": (("predictor", "row"), training.x), "y": ("row", training.y)}
+        described["rows"] = _rows_described(training)
+    elif not any(map(rare_levels, posterior.columns)):
+        arrays["background_means"] = ("term", "subset"), posterior.background_means()
+    return xr.Dataset(_description(described) | arrays)
+
+
+def _posterior(group: Any) -> Posterior:
+    described = _described(group)
+    arrays = {str(name): variable.to_numpy() for name, variable in group.data_vars.items()}
+    scales, stats = ({n: arrays[n] for n in described[key]} for key in ("scales", "sample_stats"))
+    columns, outcome = described["columns"], described["outcome"]
+    training = None
+    if "rows" in described:
+        rows = _rows(described["rows"], columns, arrays["x"])
+        training = Training(
+            columns, outcome, rows, arrays["x"], arrays["y"], described["n_dropped"]
+        )
+    return Posterior(
+        columns=columns,
+        family=family_of(outcome),
+        design=described["design"],
+        draws=Draws(arrays["coef"], scales, stats),
+        diagnostics=described["diagnostics"],
+        n_rows=described["n_rows"],
+        n_dropped=described["n_dropped"],
+        training=training,
+        saved_means=arrays.get("background_means"),
+    )
+
+
+def _rows_described(training: Training) -> dict[str, Any]:
+    """What the encoded rows do not say."""
+    rows = training.rows
+    constants = [column.name for column in training.columns if isinstance(column, Constant)]
+    return {
+        "index": [rows.index.get_level_values(k).tolist() for k in range(rows.index.nlevels)],
+        "index_names": list(rows.index.names),
+        "types": [dtype.name for dtype in rows.dtypes],
+        "constants": {name: rows[name].iloc[0] for name in constants},
+    }
+
+
+def _rows(described: dict[str, Any], columns: Sequence[Any], x: Any) -> pd.DataFrame:
+    levels = [pd.Index(level, tupleize_cols=False) for level in described["index"]]
+    index = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0]
+    decoded = {
+        position: [described["constants"][column.name]] * len(values)
+        if isinstance(column, Constant)
+        else decode_column(values, column, dtype)
+        for position, (column, values, dtype) in enumerate(
+            zip(columns, x, described["types"], strict=True)
+        )
+    }
+    names = pd.Index([column.name for column in columns], tupleize_cols=False)
+    rows = pd.DataFrame(decoded, index=index.set_names(list(described["index_names"])))
+    return rows.set_axis(names, axis=1)
+
+
+def _description(described: dict[str, Any]) -> dict[str, Any]:
+    """As an array of bytes, which unlike an attribute gets a checksum."""
+    return {"description": ("byte", np.frombuffer(to_json(described).encode(), dtype=np.uint8))}
+
+
+def _described(group: Any) -> dict[str, Any]:
+    return dict(from_json(group["description"].to_numpy().tobytes().decode()))

@@ -1,0 +1,1 @@
+"""What a `Fit` reports of its posteriors, pooled over imputations."""
