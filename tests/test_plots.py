@@ -1,0 +1,146 @@
+"""Plots show the tables' figures, in the data's units, and stay legible."""
+
+from itertools import pairwise
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import cohort, imputed, quick_fit
+from numpy.testing import assert_allclose
+
+import bayint
+
+PLOTS = {
+    "dependence": lambda v, **k: v.plot_dependence(v.features[0], v.features[-1], **k),
+    "levels": lambda v, **k: v.plot_dependence(v.features[-1], v.features[1], **k),
+    "importance": lambda v, **k: v.plot_importance(**k),
+    "waterfall": lambda v, **k: v.plot_waterfall(4, **k),
+    "beeswarm": lambda v, **k: v.plot_beeswarm(**k),
+    "interactions": lambda v, **k: v.plot_interactions(**k),
+}
+
+
+@pytest.fixture(autouse=True)
+def _nothing_is_shown(monkeypatch):
+    monkeypatch.setattr(plt, "show", lambda: pytest.fail("show() is the user's to call"))
+    yield
+    plt.close("all")
+
+
+def texts(figure):
+    return " ".join(text.get_text() for text in figure.findobj(plt.Text)).replace("\n", " ")
+
+
+def tick_labels(ax):
+    return [label.get_text() for label in ax.get_yticklabels()]
+
+
+def test_every_plot_uses_and_returns_ax_and_names_the_scale(every_fit):
+    values = every_fit.shapley()
+    for plot in [*PLOTS.values(), lambda _, ax: every_fit.plot_forest(ax=ax)]:
+        figure, ax = plt.subplots()
+        assert plot(values, ax=ax) is ax
+        assert values.scale in texts(figure)
+        assert plt.get_fignums() == [figure.number]
+        plt.close(figure)
+    _, given = plt.subplots(2, 3)
+    assert values.plot_grid(ax=given).tolist() == given.ravel()[:5].tolist()
+    labels = [ax.get_ylabel() for ax in values.plot_parts("age", ax=given[0])]
+    assert [part in label for part, label in zip(values.parts, labels[1:], strict=True)] == [1, 1]
+
+
+def test_dependence_shows_the_summary_and_marks_what_excludes_zero(gaussian_fit):
+    values = gaussian_fit.shapley()
+    table = values.summary("interaction").query("feature == 'age'").sort_values("value")
+    ax = values.plot_dependence("age", part="interaction")
+    (dots,) = ax.collections
+    assert_allclose(dots.get_offsets(), table[["value", "mean"]].astype(float))
+    assert_allclose(ax.lines[1].get_ydata().reshape(-1, 3)[:, :2], table[["lower", "upper"]])
+    hollow = (dots.get_facecolors() == 1).all(axis=1)
+    assert hollow.tolist() == (table.lower * table.upper < 0).tolist()
+    assert 0 < hollow.sum() < len(hollow)
+
+
+def test_levels_stand_over_their_labels_and_rare_ones_survive_thinning():
+    data = cohort(2000).assign(site=["rare"] + ["b", "z"] * 999 + ["b"])
+    values = quick_fit(data, "y").shapley()
+    ax = values.plot_dependence("site", max_rows=50)
+    across, mean = ax.collections[0].get_offsets().T
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["b", "rare", "z"]
+    assert_allclose(mean[np.round(across) == 1], values.summary().query("value == 'rare'")["mean"])
+    assert f"{len(mean)} of 2,000 rows shown" in texts(ax.figure)
+
+
+def test_the_waterfall_ends_at_the_prediction(binomial_fit):
+    ax = binomial_fit.shapley().plot_waterfall(7, max_features=3)
+    assert tick_labels(ax)[-2:] == ["2 other features", "Prediction"]
+    expected = binomial_fit.predict(scale="link").loc[7]
+    last = ax.patches[-1]
+    assert last.get_x() + last.get_width() == pytest.approx(expected["mean"])
+    assert_allclose(ax.collections[-1].get_segments()[1][:, 0], expected[["lower", "upper"]])
+
+
+def test_rankings_show_the_tables(gaussian_fit):
+    values = gaussian_fit.shapley()
+    ax, table = values.plot_importance(), values.importance()
+    assert tick_labels(ax) == table.index.tolist()
+    ends = [np.array(lines.get_segments())[..., 0] for lines in ax.collections]
+    assert_allclose(ends[0], table[["lower", "upper"]])
+    assert_allclose(ends[2][:, 1], table["plug_in_interaction"])
+
+    ax = gaussian_fit.plot_forest(["bmi", "age"], prob=0.5)
+    expected = gaussian_fit.summary(0.5).loc[["bmi", "age"], ["lower", "upper"]]
+    assert_allclose(np.array(ax.collections[0].get_segments())[..., 0], expected)
+
+    ax = values.plot_interactions()
+    pairs = (
+        values.interactions().groupby(["feature", "other"])["mean"].agg(lambda m: m.abs().mean())
+    )
+    assert ax.images[0].get_array()[0, 1] == pytest.approx(pairs[tuple(tick_labels(ax)[:2])])
+    dots = values.plot_beeswarm().collections[0].get_offsets()
+    assert_allclose(np.sort(dots[:, 0]), np.sort(values.summary()["mean"]))
+
+
+def test_groups_imputations_and_point_estimates_can_be_drawn(data):
+    pooled = quick_fit(imputed(data), "y").shapley(groups={"body": ["age", "smoker"]})
+    point = bayint.shapley_from_coefficients({"age": 1, ("age", "bmi"): 2}, data)
+    for values in (pooled, point):
+        for plot in PLOTS.values():
+            assert ("interval" in texts(plot(values).figure)) <= (values is pooled)
+    assert "bmi (imputed)" in tick_labels(pooled.plot_waterfall(4))
+    assert "150 of 200 rows shown" in texts(pooled.plot_dependence("bmi").figure)
+
+
+@pytest.mark.filterwarnings("error")
+def test_many_features_with_long_names_do_not_collide():
+    rng = np.random.default_rng(0)
+    stem = "In the past twelve months, how many $ or $_^ did you spend on, in all, item number"
+    data = pd.DataFrame(rng.normal(size=(300, 39))).add_prefix(f"{stem} ")
+    data["_kind"] = rng.choice([f"{stem} {k}" for k in range(12)], 300)
+    model = bayint.LinkedShrinkage(interactions="none", curvature=False)
+    fitted = quick_fit(data.assign(y=rng.normal(size=300)), "y", model=model)
+    values = fitted.shapley()
+    for ax in [*(plot(values) for plot in PLOTS.values()), fitted.plot_forest()]:
+        ax.figure.canvas.draw()  # warns if the layout collapses; fails if $ starts mathematics
+        assert ax.get_window_extent().width > 2 * ax.figure.dpi
+        assert len(set(tick_labels(ax))) == len(tick_labels(ax))
+        boxes = [label.get_window_extent() for label in ax.get_yticklabels()]
+        assert not any(box.overlaps(after) for box, after in pairwise(boxes))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda f: f.shapley().plot_dependence("agee"), "Did you mean 'age'"),
+        (lambda f: f.shapley().plot_dependence("age", part="rule"), "'main', 'interaction'"),
+        (lambda f: f.shapley().plot_waterfall(200), "200, not among the index labels"),
+        (lambda f: f.shapley(cohort().iloc[[1, 1]]).plot_waterfall(1), "label of 2 rows"),
+        (lambda f: f.shapley().plot_grid(ax=[]), "5 matplotlib axes"),
+        (lambda f: f.plot_forest(["height"]), "not among the terms"),
+    ],
+)
+def test_bad_arguments_leave_no_empty_figure(gaussian_fit, call, message):
+    with pytest.raises(ValueError, match=message):
+        call(gaussian_fit)
+    assert not plt.get_fignums()

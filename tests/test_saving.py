@@ -1,0 +1,232 @@
+"""Saved fits: what comes back, what is left out, and files of earlier versions."""
+
+import datetime
+import json
+import os
+import pickle
+import subprocess
+import sys
+from decimal import Decimal
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from helpers import cohort, imputed, inside, quick_fit
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+from sklearn.ensemble import RandomForestRegressor
+
+import bayint
+from bayint.storage.description import from_json, to_json
+
+SAVED = Path(__file__).with_name("saved")
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "a fit.nc"
+
+
+def saved(fitted, path, **options):
+    fitted.save(path, **options)
+    return bayint.load(path)
+
+
+def results(fitted, rows):
+    values = fitted.shapley(rows)
+    return [
+        fitted.summary(n_rules=None),
+        fitted.predict(rows, interval="observation"),
+        *(values.summary(part) for part in ("total", *values.parts)),
+        values.interactions(),
+        fitted.effects(fitted.predictors[0], data=rows),
+    ]
+
+
+def assert_same(loaded, fitted, rows):
+    for left, right in zip(results(loaded, rows), results(fitted, rows), strict=True):
+        assert_frame_equal(left, right, check_exact=True, check_dtype=False)
+
+
+def numbers_in(path):
+    found = []
+    for group in xr.open_groups(path, engine="h5netcdf").values():
+        for name, variable in group.items():
+            if name == "description":
+                json.loads(variable.to_numpy().tobytes(), parse_float=found.append)
+            else:
+                found += variable.to_numpy().ravel().tolist()
+        group.close()
+    return np.array(found, dtype=float)
+
+
+def test_results_come_back_exactly(every_fit, path):
+    loaded = saved(every_fit, path)
+    assert_same(loaded, every_fit, cohort(20, seed=1))
+    assert repr(loaded).replace(", not saved", "") == repr(every_fit)
+    assert loaded.to_arviz().posterior.identical(every_fit.to_arviz().posterior)
+    assert_same(saved(loaded, path), every_fit, cohort(20, seed=1))
+    assert_same(pickle.loads(pickle.dumps(every_fit)), every_fit, None)
+
+
+def test_rows_come_back_on_request(model, path):
+    data = cohort().assign(visits=np.arange(200) % 7, site="A")
+    data.index = pd.MultiIndex.from_product([["a", "b"], pd.date_range("2020", periods=100)])
+    with pytest.warns(UserWarning, match="Constant"):
+        fitted = quick_fit(imputed(data), "y", model=model)
+    loaded = saved(fitted, path, include_data=True)
+    assert_same(loaded, fitted, None)
+    assert_frame_equal(loaded.effects("age", by="region"), fitted.effects("age", by="region"))
+    assert np.isin(data.y, numbers_in(path)).all()
+
+
+def test_the_default_file_holds_nobodys_values(model, path):
+    data = cohort()
+    quick_fit(data, "y", model=model).save(path)
+    assert not np.isin(data[["age", "bmi", "y"]], numbers_in(path)).any()
+    loaded = bayint.load(path)
+    for call, argument in [
+        (loaded.predict, "new="),
+        (loaded.shapley, "data="),
+        (lambda: loaded.effects("age"), "data="),
+        (lambda: loaded.shapley(data, background_weights=np.ones(200)), "background="),
+        (lambda: loaded.to_arviz(log_likelihood=True), "log_likelihood"),
+    ]:
+        with pytest.raises(ValueError, match=f"{argument}.*include_data=True"):
+            call()
+
+
+@pytest.mark.parametrize("count", [1, 4, 5])
+def test_a_rare_level_keeps_the_background_out(model, path, count):
+    data = cohort().assign(site=["rare"] * count + ["usual"] * (200 - count))
+    fitted = quick_fit(data, "y", model=model)
+    loaded = saved(fitted, path)
+    assert_frame_equal(loaded.shapley(data, data).summary(), fitted.shapley().summary())
+    if count < 5:
+        with pytest.raises(ValueError, match=r"background=.*'site'"):
+            loaded.shapley(data)
+        assert not np.isin(inside(fitted).background_means()[-1, 0], numbers_in(path))
+    else:
+        assert_same(loaded, fitted, data)
+
+
+def test_the_linear_credit_of_a_rule_says_nothing_of_a_rare_level():
+    def credit(sex):
+        data = cohort().assign(site=["rare"] + ["usual"] * 199)
+        data.loc[0, ["bmi", "sex"]] = 35, sex
+        model = bayint.RuleEnsemble(smooth=True, rules=[[("bmi", ">", 30), ("sex", "in", ["f"])]])
+        fitted = quick_fit(data, "y", predictors=["bmi", "sex", "site"], model=model)
+        return inside(fitted).design.parts["linear"].matrix.toarray()[3, 4]
+
+    # Were the rare row included, its own 0 or 1 would move this by about a quarter.
+    assert credit("f") == pytest.approx(credit("m"), abs=0.01)
+
+
+def test_odd_names_levels_and_options_come_back(path):
+    data = cohort().rename(columns={"age": 0, "bmi": "BMI (kg/m²)", "sex": "a/b", "y": "chain"})
+    data["band"] = pd.cut(data[0], [0, 40.5, 60, np.inf])
+    for model in (
+        bayint.LinkedShrinkage(interactions=[(0, "a/b")], unpenalized=[0, (0, "a/b")]),
+        bayint.LinkedShrinkage(interactions="none", unpenalized=data.columns.drop("chain")),
+        bayint.RuleEnsemble(rules=[[(0, ">", 50), ("region", "in", ["east"])]]),
+    ):
+        fitted = quick_fit(data, "chain", model=model)
+        loaded = saved(fitted, path)
+        assert_same(loaded, fitted, data)
+        assert loaded.model == model
+
+
+def test_a_learner_is_kept_as_words(data, path):
+    model = bayint.RuleEnsemble(learner=RandomForestRegressor(5), max_rules=40)
+    fitted = quick_fit(data, "y", model=model)
+    loaded = saved(fitted, path)
+    assert_same(loaded, fitted, data)
+    with pytest.raises(TypeError, match=r"learner must be.*n_estimators=5"):
+        quick_fit(data, "y", model=loaded.model)
+
+
+LABELS = st.one_of(
+    st.text(),
+    st.integers(),
+    st.booleans(),
+    st.floats(allow_nan=False),
+    st.binary(),
+    st.dates(),
+    st.just(Decimal("1.10")),
+    st.just(pd.Timestamp("2020-03-01 12:00", tz="Europe/Amsterdam")),
+    st.just(pd.Period("2020Q2")),
+    st.just(datetime.timedelta(days=3)),
+)
+
+
+@given(st.one_of(LABELS, st.tuples(LABELS, LABELS)))
+def test_any_usual_label_keeps_its_value_and_kind(label):
+    restored = from_json(to_json(label))
+    assert restored == label
+    assert isinstance(restored, type(label))
+
+
+def test_a_stan_fit_loads_without_cmdstan(cmdstan, data, path):
+    fitted = quick_fit(data, "y", engine="stan")
+    assert saved(fitted, path).to_arviz().sample_stats.identical(fitted.to_arviz().sample_stats)
+    script = "import bayint, sys; print(bayint.load(sys.argv[1]).summary()['mean']['age'])"
+    bare = os.environ | {"CMDSTAN": str(path.parent / "absent")}
+    printed = subprocess.check_output([sys.executable, "-c", script, path], env=bare)
+    assert float(printed) == fitted.summary()["mean"]["age"]
+
+
+def test_a_failed_save_leaves_the_earlier_file(gaussian_fit, path, monkeypatch):
+    gaussian_fit.save(path)
+    before = path.read_bytes()
+
+    def fill_the_disk(self, target, **_):
+        target.write_bytes(b"half")
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(xr.DataTree, "to_netcdf", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        gaussian_fit.save(path)
+    assert [file.read_bytes() for file in path.parent.iterdir()] == [before]
+    with pytest.raises(ValueError, match="folder that exists"):
+        gaussian_fit.save(path.parent / "absent" / "fit.nc")
+
+
+def test_other_files_get_clear_errors(gaussian_fit, path):
+    with pytest.raises(FileNotFoundError):
+        bayint.load(path)
+    gaussian_fit.save(path)
+    whole = path.read_bytes()
+    at = whole.index(inside(gaussian_fit).draws.coef.ravel()[40].tobytes())
+    damaged = whole[:at] + b"\1\2\3" + whole[at + 3 :]
+    foreign = bytes(xr.Dataset({"a": ("b", [1.0])}).to_netcdf(engine="h5netcdf"))
+    for content in (b"", whole[: len(whole) // 2], whole[:-9], damaged, foreign, pickle.dumps(1)):
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match="not a saved bayint fit, or it is truncated"):
+            bayint.load(path)
+    path.write_bytes(whole)
+    with h5py.File(path, "r+") as file:
+        file.attrs["bayint_format"] = 2
+    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
+        bayint.load(path)
+
+
+@pytest.mark.parametrize("name", ["linked", "rules", "imputed"])
+def test_format_1_opens_whole(name):
+    """The files and their figures were made once, by tools/pin_format.py. Never remake them."""
+    loaded, rows = bayint.load(SAVED / f"format-1-{name}.nc"), pd.read_csv(SAVED / "rows.csv")
+    expected = json.loads((SAVED / f"format-1-{name}.json").read_text(encoding="utf-8"))
+    values = loaded.shapley(rows)
+    assert loaded.summary().index.tolist() == expected["terms"]
+    assert_allclose(loaded.summary()["mean"], expected["coefficients"])
+    assert_allclose(loaded.predict(rows, interval="observation"), expected["predictions"])
+    for part in values.parts:
+        assert_allclose(values.summary(part)["upper"], expected[part], atol=1e-10)
+    assert loaded.effects("age", data=rows)["shrunk"][0] == expected["shrunk"]
+    assert sorted(loaded.to_arviz().posterior) == expected["parameters"]
+    if name == "imputed":
+        assert_allclose(loaded.predict()["mean"], expected["fitted"])
