@@ -25,7 +25,8 @@ bench: $(VENV)/.installed-dev $(VENV)/.kernels
 	$(WITH_CMDSTAN) for script in linked coverage_of_linked accuracy_of_linked accuracy_of_rules; \
 		do $(BIN)/python benchmarks/$$script.py --data "$(DATA)" || exit; done
 	$(WITH_CMDSTAN) $(BIN)/python benchmarks/rules.py --data "$(DATA)" --rscript "$(RSCRIPT)"
-	$(BIN)/python benchmarks/coverage_of_rules.py
+	for script in coverage_of_rules figures_and_effects coverage_of_effects; \
+		do $(BIN)/python benchmarks/$$script.py || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
