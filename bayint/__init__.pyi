@@ -4,6 +4,7 @@ from .coefficients import Level as Level
 from .coefficients import shapley_from_coefficients as shapley_from_coefficients
 from .estimators import BayintClassifier as BayintClassifier
 from .estimators import BayintRegressor as BayintRegressor
+from .explaining import explain as explain
 from .fitting import fit as fit
 from .models.linked import LinkedShrinkage as LinkedShrinkage
 from .models.rules.ensemble import RuleEnsemble as RuleEnsemble

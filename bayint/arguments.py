@@ -1,6 +1,7 @@
 """Checks on arguments, with errors that say what arrived and what is allowed."""
 
 import difflib
+import secrets
 from collections.abc import Collection, Hashable, Iterable
 from numbers import Integral, Real
 from typing import Any
@@ -38,6 +39,12 @@ def check_between(argument: str, value: Any, lower: float, upper: float) -> None
         unbounded = "that is finite" if lower == -np.inf else f"above {lower}"
         allowed = unbounded if upper == np.inf else f"between {lower} and {upper}"
         raise ValueError(f"{argument} must be a number {allowed}, but got {value!r}.")
+
+
+def seed_or_new(seed: int | None) -> int:
+    seed = secrets.randbits(32) if seed is None else seed
+    check_count("seed", seed, 0)
+    return seed
 
 
 def is_several(value: object) -> bool:

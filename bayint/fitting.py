@@ -1,13 +1,12 @@
 """`fit`: from a DataFrame to a `Fit`."""
 
-import secrets
 import warnings
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from bayint.arguments import check_choice, check_count
+from bayint.arguments import check_choice, check_count, seed_or_new
 from bayint.arrays import check_size
 from bayint.convergence import convergence_message, diagnoser
 from bayint.data.imputations import Frames, read_imputations
@@ -88,8 +87,7 @@ def fit(
     """
     check_model("model", model)
     sampling = Sampling(engine, chains, draws, warmup)
-    seed = secrets.randbits(32) if seed is None else seed
-    check_count("seed", seed, 0)
+    seed = seed_or_new(seed)
     trainings = read_imputations(
         data,
         outcome,

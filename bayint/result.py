@@ -7,17 +7,16 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from bayint.arguments import check_between, check_choice, check_count, check_flag
-from bayint.data.imputations import Frames, per_imputation, shared_cells
+from bayint.data.imputations import Frames
 from bayint.effects import exposures, joint, single
 from bayint.effects.cohort import Cohort
 from bayint.effects.measures import read_measure
+from bayint.fit_games import explain_fit
 from bayint.models.design import Model
-from bayint.posterior import Posterior, read_each
+from bayint.posterior import Posterior
 from bayint.printout import Printable
 from bayint.samplers.diagnostics import Diagnostics
-from bayint.shapley.explanation import Explanation
-from bayint.shapley.games import ClosedForm
-from bayint.shapley.players import assign_players
+from bayint.shapley.estimated.method import Method
 from bayint.tables.facts import fit_facts
 from bayint.tables.predictions import prediction_table
 from bayint.tables.terms import chosen_terms, term_table
@@ -108,40 +107,47 @@ class Fit(Printable):
         data: Frames | None = None,
         background: Frames | None = None,
         groups: Mapping[Any, Iterable[Hashable]] | None = None,
-        approach: str = "interventional",
+        approach: str | Sequence[str] = "interventional",
         prob: float = 0.95,
         background_weights: Any = None,
+        *,
+        scale: str = "link",
+        n_samples: int = 1000,
+        max_coalitions: int = 2048,
+        bandwidth: float | str = 0.1,
+        seed: int | None = None,
+        progress: bool = True,
     ) -> ShapleyValues:
-        """Exact Shapley values of the linear predictor, for every posterior draw.
+        """Shapley values for every posterior draw. With the defaults they are exact.
 
         Parameters
         ----------
         data
             The rows to explain; by default the training rows.
         background
-            The rows to compare with, all of which are used; by default the training rows.
+            The rows to compare with; by default the training rows.
         groups
             Columns that play as one, by the group's name. Other columns play alone.
         approach
-            "interventional": columns outside a coalition come jointly from a background row.
+            "interventional": columns outside a coalition come jointly from a background row. Or
+            a conditional approach of `bayint.explain`, such as "ctree".
         prob
             The probability inside the equal-tailed intervals.
         background_weights
             A weight for each background row: an array, a Series, or a column of `background`.
+        scale
+            "link" or "response": for a binomial outcome, log-odds or probability. Probability is
+            a game of its own, without parts, and far slower.
+        n_samples, max_coalitions, bandwidth, seed, progress
+            As for `bayint.explain`, where there is no closed form. The seed defaults to the fit's.
         """
-        check_choice("approach", approach, ("interventional",))
         check_between("prob", prob, 0, 1)
-        features, player_of = assign_players(self.predictors, groups)
-        copies = read_each(self._posteriors, "data", data)
-        backgrounds = per_imputation("background", background, len(copies))
-        games = []
-        for posterior, rows, frame in zip(self._posteriors, copies, backgrounds, strict=True):
-            design, means = posterior.design, posterior.background_means(frame, background_weights)
-            coef = posterior.draws.coef
-            games.append(ClosedForm(design.terms, design.parts, coef, rows.x, means, player_of))
-        rows, units = shared_cells(copies), self._family.link_scale
+        seed = self.seed if seed is None else seed
+        method = Method(approach, n_samples, max_coalitions, bandwidth, seed, progress)
         return ShapleyValues(
-            Explanation(games, self._columns, rows, features, player_of, prob, units)
+            explain_fit(
+                self._posteriors, data, background, background_weights, groups, method, scale, prob
+            )
         )
 
     def effects(

@@ -23,7 +23,7 @@ _FEWER_ROWS = "Explain fewer rows at a time, with fit.shapley(data.iloc[...])."
 
 
 class ShapleyValues(ShapleyPlots, Printable):
-    """The posterior of each row's Shapley values; made by `Fit.shapley`, or from coefficients.
+    """Each row's Shapley values; made by `Fit.shapley`, `explain` or from coefficients.
 
     Attributes
     ----------
@@ -54,11 +54,15 @@ class ShapleyValues(ShapleyPlots, Printable):
         """A row for each row and feature: row, feature, value, mean, sd, lower, upper.
 
         `value` is the predictor's value as given. It is missing for a group of several, and
-        where imputations differ.
+        where imputations differ. Values without a closed form also get `mc_error`, for the total:
+        the standard error of `mean` that comes from sampling. It is no part of the interval.
         """
         explanation = self._explanation
         given = explanation.given_values().ravel()
-        return self._long_table(explanation.summary(part), ["feature"], value=given)
+        table = self._long_table(explanation.summary(part), ["feature"], value=given)
+        if part == "total" and (error := explanation.monte_carlo_error) is not None:
+            table["mc_error"] = error.ravel()
+        return table
 
     def importance(self, by: Any = None) -> pd.DataFrame:
         """A row for each feature, the most important first.
@@ -137,7 +141,8 @@ class ShapleyValues(ShapleyPlots, Printable):
         return {
             "Rows": f"{explanation.n_rows:,}",
             "Features": ", ".join(map(str, self.features)),
-            "Parts": f"{' + '.join(self.parts)} = total",
+            "Method": explanation.method,
+            "Parts": f"{' + '.join(self.parts)} = total" if self.parts else "none",
             "Scale": self.scale,
             "Baseline": f"{explanation.baseline.mean():.6g}",
             "Intervals": intervals if explanation.has_intervals else "none, from a point estimate",

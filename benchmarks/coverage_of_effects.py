@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from common import options, show
 from joblib import Parallel, delayed
-from scipy.special import expit
+from scipy import special
 
 import bayint
 
@@ -36,7 +36,7 @@ def confounded(seed):
     burden = data.sum(axis=1)
     data["exposed"] = 0.8 * burden + rng.logistic(size=N_ROWS) > 0
     eta = 0.1 * burden + 0.3 * data.exposed
-    risk_difference = np.mean(expit(0.1 * burden + 0.3) - expit(0.1 * burden))
+    risk_difference = np.mean(special.expit(0.1 * burden + 0.3) - special.expit(0.1 * burden))
     outcomes = {
         "Gaussian": (eta + rng.normal(size=N_ROWS), 0.3),
         "binomial": (rng.logistic(size=N_ROWS) < eta, risk_difference),

@@ -1,5 +1,6 @@
 import os
 
+import matplotlib.pyplot as plt
 import pytest
 from helpers import cohort, quick_fit
 from hypothesis import settings
@@ -7,9 +8,15 @@ from hypothesis import settings
 import bayint
 from bayint.samplers.cmdstan import find_cmdstan
 
-os.environ["MPLBACKEND"] = "agg"
+plt.switch_backend("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    plt.close("all")
 
 
 @pytest.fixture(scope="session")

@@ -72,7 +72,7 @@ def eta_draws(fitted, rows):
     return eta.T.reshape(-1, inside(fitted).draws.coef.shape[1], len(rows))
 
 
-def coalition_values(fitted, rows, background, players, weights=None):
+def coalition_values(fitted, rows, background, players, weights=None, response=np.asarray):
     """By definition: the mean prediction over every background row, for every coalition."""
     repeated = rows.iloc[np.repeat(np.arange(len(rows)), len(background))].reset_index(drop=True)
     tiled = pd.concat([background] * len(rows), ignore_index=True)
@@ -84,7 +84,7 @@ def coalition_values(fitted, rows, background, players, weights=None):
                 mixed[column] = repeated[column]
             eta = eta_draws(fitted, mixed)
             eta = eta.reshape(*eta.shape[:2], len(rows), len(background))
-            values[frozenset(coalition)] = np.average(eta, axis=-1, weights=weights)
+            values[frozenset(coalition)] = np.average(response(eta), axis=-1, weights=weights)
     return values
 
 

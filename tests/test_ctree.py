@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from bayint.datasets import load_nhanes
-from bayint.shapley import permutation_tests
-from bayint.shapley.ctree import TreeGrower
+from bayint.shapley.estimated import permutation_tests
+from bayint.shapley.estimated.ctree import TreeGrower
 
 REFERENCE = Path(__file__).with_name("reference")
 

@@ -16,7 +16,7 @@ def kinds_of_output(notebook):
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_a_notebook_gives_the_tables_and_figures_that_it_shows(path, tmp_path, monkeypatch):
-    monkeypatch.delenv("MPLBACKEND")
+    monkeypatch.delenv("MPLBACKEND", raising=False)
     notebook = nbformat.read(path, as_version=4)
     shown = kinds_of_output(notebook)
     assert all(shown)

@@ -24,8 +24,6 @@ PLOTS = {
 @pytest.fixture(autouse=True)
 def _nothing_is_shown(monkeypatch):
     monkeypatch.setattr(plt, "show", lambda: pytest.fail("show() is the user's to call"))
-    yield
-    plt.close("all")
 
 
 def texts(figure):

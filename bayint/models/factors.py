@@ -47,6 +47,8 @@ class ByLevel(Factor):
     numbers: tuple[float, ...]
 
     def __call__(self, values: Floats) -> Floats:
+        if len(self.numbers) == 2:  # linear, for Shapley values that take the column as normal
+            return (1 - values) * self.numbers[0] + values * self.numbers[1]
         return np.array(self.numbers)[values.astype(np.intp)]
 
 

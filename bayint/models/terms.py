@@ -39,10 +39,13 @@ class Terms:
         return len(self.slots)
 
     def subset(self, chosen: Bools) -> "Terms":
-        """Some terms, with only the factors that they use."""
-        used, slots = np.unique(np.append(self.slots[chosen], -1), return_inverse=True)
+        return Terms(self.factors, self.slots[chosen]).compacted()
+
+    def compacted(self) -> "Terms":
+        """Without the factors that no term uses."""
+        used, slots = np.unique(np.append(self.slots, -1), return_inverse=True)
         factors = tuple(self.factors[position] for position in used[1:])
-        return Terms(factors, slots[:-1].reshape(-1, self.slots.shape[1]).astype(np.int64) - 1)
+        return Terms(factors, slots[:-1].reshape(self.slots.shape).astype(np.int64) - 1)
 
     @property
     def predictors(self) -> Ints:
@@ -69,9 +72,7 @@ class Terms:
 
     def evaluate(self, x: Floats) -> Floats:
         """Shape (terms, rows)."""
-        values = np.empty((len(self), x.shape[1]))
-        _multiply_factors(self.factor_values(x), self.slots, values)
-        return values
+        return products(self.factor_values(x), self.slots)
 
     def blocks(self, n_rows: int) -> list[slice]:
         """Runs of rows short enough for every term's values to be held at once."""
@@ -87,6 +88,13 @@ class Terms:
             return values @ values.T
 
         return add_up(in_threads(of_block, self.blocks(len(y))))
+
+
+def products(factor_values: Floats, slots: Ints) -> Floats:
+    """Shape (terms, rows)."""
+    values = np.empty((len(slots), factor_values.shape[1]))
+    _multiply_factors(factor_values, slots, values)
+    return values
 
 
 def add_up(arrays: Iterable[Floats]) -> Floats:

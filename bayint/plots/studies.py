@@ -1,4 +1,4 @@
-"""Plots of a coverage study."""
+"""Plots of studies."""
 
 from collections.abc import Hashable
 
@@ -36,5 +36,18 @@ def estimates(by_row: pd.DataFrame, feature: Hashable, scale: str, ax: Axes | No
     ax.axline((0, 0), slope=1, **REFERENCE_LINE)
     ax.set_xlabel(literal(f"True Shapley value of {feature} ({scale})"))
     ax.set_ylabel(literal(f"Mean estimate and interval ({scale})"))
+    legend_above(ax, handles)
+    return ax
+
+
+def approximation(table: pd.DataFrame, measure: str, label: str, ax: Axes | None) -> Axes:
+    ax, handles = axes(ax, (5.5, 4)), {}
+    by_approach = table.groupby("approach", sort=False)
+    for (approach, lines), style in zip(by_approach, series_styles(), strict=False):
+        joined: Any = style | {"linestyle": "-", "linewidth": 1, "markersize": 5}
+        handles[approach] = ax.plot(100 * lines["share"], lines[measure], **joined)[0]
+    ax.set(xlabel="Coalitions used (%)", ylabel=literal(label, width=45))
+    if measure == "seconds":
+        ax.set_yscale("log")
     legend_above(ax, handles)
     return ax

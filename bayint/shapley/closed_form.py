@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayint.arrays import Floats, Ints
+from bayint.arrays import Bools, Floats, Ints
 from bayint.compiled import kernel
 from bayint.models.terms import Terms, add_up
 from bayint.parallel import in_threads
@@ -129,14 +129,17 @@ def _interaction_index(masks: Sequence[int], among: Players) -> Floats:
 
     For one player it is the Shapley value. Players outside the term change nothing.
     """
+    members, n_others = subsets(len(masks)), len(masks) - len(among)
+    inside = members[:, among].sum(axis=1)
+    shares = np.array([1 / ((n_others + 1) * comb(n_others, k)) for k in range(n_others + 1)])
     weights = np.zeros(sum(masks) + 1)
-    n_others = len(masks) - len(among)
-    for size in range(len(masks) + 1):
-        for coalition in combinations(range(len(masks)), size):
-            inside = len(set(coalition) & set(among))
-            share = 1 / ((n_others + 1) * comb(n_others, size - inside))
-            weights[sum(masks[i] for i in coalition)] = (-1) ** (len(among) - inside) * share
+    weights[members @ masks] = (-1) ** (len(among) - inside) * shares[members.sum(axis=1) - inside]
     return weights
+
+
+def subsets(n_players: int) -> Bools:
+    """Shape (2^players, players): the members of each coalition, in the order of their masks."""
+    return np.asarray(np.arange(1 << n_players)[:, None] >> np.arange(n_players) & 1, dtype=bool)
 
 
 @kernel

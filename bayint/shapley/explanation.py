@@ -32,6 +32,7 @@ class Explanation:
     player_of: Ints
     prob: float
     scale: Scale
+    method: str = "interventional, exact"
     _summaries: dict[str, Floats] = field(default_factory=dict)
 
     @property
@@ -50,6 +51,12 @@ class Explanation:
     @property
     def has_intervals(self) -> bool:
         return self.baseline.size > 1
+
+    @property
+    def monte_carlo_error(self) -> Floats | None:
+        """Shape (rows, features), for the mean of the total; None for a closed form."""
+        variances = [game.variance for game in self.games if game.variance is not None]
+        return np.sqrt(np.sum(variances, axis=0)) / len(variances) if variances else None
 
     def position(self, argument: str, feature: Hashable) -> int:
         check_known(argument, [feature], self.features, "the features")

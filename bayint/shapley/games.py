@@ -24,6 +24,10 @@ class Game(Protocol):
     @property
     def parts(self) -> Mapping[str, Part]: ...
 
+    @property
+    def variance(self) -> Floats | None:
+        """Shape (rows, players): the squared Monte Carlo error; None for a closed form."""
+
     def outputs(self, part: str, players: Sequence[Players], rows: Chosen) -> Outputs:
         """Shapley values for single players, or interaction values for pairs."""
 
@@ -38,6 +42,7 @@ class ClosedForm:
     x: Floats
     background_means: Floats
     player_of: Ints
+    variance: None = None
 
     @property
     def baseline(self) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayint.arguments import listing
 from bayint.arrays import Floats
+from bayint.models.collinearity import collinear_columns
 from bayint.samplers.records import UNPENALIZED_VARIANCE
 
 
@@ -23,14 +24,13 @@ def least_squares(linear: Floats, y: Floats, owners: Sequence[Hashable]) -> Line
             f"RuleEnsemble does not shrink its {n_terms} linear terms, so it needs more rows than "
             f"that, but data has {n_rows}. Use fewer predictors, or LinkedShrinkage."
         )
-    span, sizes, directions = np.linalg.svd(linear.T, full_matrices=False)
-    involved = np.abs(directions[sizes < 1e-6 * sizes[0], 1:]).sum(axis=0) > 1e-4
-    if involved.any():
+    if (involved := collinear_columns(linear)[1:]).any():
         names = dict.fromkeys(name for name, used in zip(owners, involved, strict=True) if used)
         raise ValueError(
             f"The columns {listing(names)} are exactly collinear, and RuleEnsemble does not shrink "
             "linear terms. Leave one out with exclude=."
         )
+    span = np.linalg.qr(linear.T).Q
     return LinearFit(y - span @ (y @ span), 1.0)
 
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from bayint.arrays import Bools, Floats, Ints
 from bayint.compiled import kernel
-from bayint.shapley.permutation_tests import Node, Table, log_p_values, summarise
+from bayint.shapley.estimated.permutation_tests import Node, Table, log_p_values, summarise
 
 MAX_EXHAUSTIVE_LEVELS = 10
 _MIN_SHARE = 0.01  # of a node's rows in each child, which also bounds the depth

@@ -1,0 +1,184 @@
+"""`explain`: Shapley values of any model."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayint.arguments import check_between, listing, seed_or_new
+from bayint.arrays import Floats, Ints
+from bayint.data.frames import check_frame
+from bayint.data.inputs import Inputs
+from bayint.models.families import Scale
+from bayint.shapley.estimated.function_worth import FunctionValuer
+from bayint.shapley.estimated.games import Estimated
+from bayint.shapley.estimated.method import Method
+from bayint.shapley.estimated.solving import Solution, solve
+from bayint.shapley.explanation import Explanation
+from bayint.shapley.players import assign_players
+from bayint.values import ShapleyValues
+
+_ROWS_PER_CALL = 100_000
+
+
+def explain(
+    predict: Any,
+    data: pd.DataFrame,
+    background: pd.DataFrame,
+    approach: str | Sequence[str] = "ctree",
+    seed: int | None = None,
+    *,
+    groups: Mapping[Any, Iterable[Hashable]] | None = None,
+    categorical: Iterable[Hashable] = (),
+    n_samples: int = 1000,
+    max_coalitions: int = 2048,
+    bandwidth: float | str = 0.1,
+    baseline: float | None = None,
+    scale: str | None = None,
+    progress: bool = True,
+) -> ShapleyValues:
+    """Conditional or interventional Shapley values of any model.
+
+    There is no posterior, so `mean` holds the values and there are no credible intervals. The
+    summary's `mc_error` is the standard error that comes from sampling.
+
+    Parameters
+    ----------
+    predict
+        A function from a DataFrame to a number for each row, or a fitted scikit-learn estimator.
+        For a classifier, the probability of its second class is explained.
+    data
+        The rows to explain. Its columns are the features, unless an estimator names its own.
+    background
+        The rows to compare with and to learn the dependence from, such as the training rows.
+        `predict` gets the columns in their order here.
+    approach
+        How the columns outside a coalition are filled in: "ctree", "interventional" or, for
+        numeric columns, "gaussian", "copula", "empirical" or "combined". A list gives one for
+        coalitions of 1, 2, ... features, the last serving all larger ones.
+    seed
+        Makes the values repeatable.
+    groups
+        Columns that play as one, by the group's name.
+    categorical
+        Numeric columns that are codes of a category.
+    n_samples
+        The most completions of a row for each coalition, rounded up to a multiple of 20.
+    max_coalitions
+        Beyond this many, coalitions are sampled.
+    bandwidth
+        Of the empirical approach: a number, or "aicc" to choose one for each row and coalition.
+    baseline
+        What the values start from; by default the mean prediction over the background.
+    scale
+        The units of the predictions, in words.
+    progress
+        Show a progress bar.
+
+    Examples
+    --------
+    >>> values = bayint.explain(forest, test.head(100), train, seed=1)
+    >>> values.plot_beeswarm()
+    """
+    method = Method(approach, n_samples, max_coalitions, bandwidth, seed_or_new(seed), progress)
+    if baseline is not None:
+        check_between("baseline", baseline, -np.inf, np.inf)
+    function, units = as_function(predict)
+    inputs = Inputs(data, background, _feature_names(predict, data, background), categorical)
+    features, player_of = assign_players([column.name for column in inputs.columns], groups)
+
+    def predictions(x: Floats) -> Floats:
+        frame = inputs.frame(x, whole_numbers=method.borrows)
+        return _checked(function(frame), frame)
+
+    def of_copy(x: Floats) -> Floats:
+        """`predict` may change what it is given."""
+        blocks = np.array_split(x, -(-x.shape[1] // _ROWS_PER_CALL), axis=1)
+        return np.concatenate([predictions(block.copy()) for block in blocks])
+
+    rows, others = inputs.rows, inputs.background
+    weights = np.full(others.shape[1], 1 / others.shape[1])
+    problem = method.problem(inputs.columns, rows.x, player_of, others, weights, of_copy)
+    start = np.array([of_copy(others).mean() if baseline is None else baseline], dtype=float)
+    valuer = FunctionValuer(lambda x: predictions(x)[None], np.ones(1), method.samples)
+    solution = solve(problem, valuer, start, problem.operator(1))
+    words = method.in_words(problem.coalitions, len(weights))
+    described = Scale(scale or units, scale or units)
+    return point_values(solution, start, inputs, features, player_of, described, words)
+
+
+def point_values(
+    solution: Solution,
+    baseline: Floats,
+    inputs: Inputs,
+    features: Sequence[Hashable],
+    player_of: Ints,
+    scale: Scale,
+    method: str,
+) -> ShapleyValues:
+    game = Estimated(solution, baseline.reshape(1, 1))
+    return ShapleyValues(
+        Explanation([game], inputs.columns, inputs.rows, features, player_of, 0.95, scale, method)
+    )
+
+
+def as_function(model: Any) -> tuple[Callable[[Any], Any], str]:
+    """What gives the predictions, and their units."""
+    if hasattr(model, "shapley"):
+        raise TypeError(
+            "predict is a bayint Fit. Use fit.shapley(approach=...), which gives intervals too."
+        )
+    if not hasattr(model, "predict"):
+        if not callable(model):
+            raise TypeError(
+                "predict must be a function of a DataFrame, or a fitted scikit-learn estimator, "
+                f"but got a {type(model).__name__}."
+            )
+        return model, "prediction"
+    unnamed = hasattr(model, "n_features_in_") and not hasattr(model, "feature_names_in_")
+
+    def fed(frame: Any) -> Any:
+        return np.asarray(frame) if unnamed else frame
+
+    if not hasattr(model, "classes_"):
+        return lambda frame: model.predict(fed(frame)), "prediction"
+    if len(model.classes_) != 2 or not hasattr(model, "predict_proba"):
+        raise ValueError(
+            f"predict is a classifier of {listing(model.classes_)}, and needs two classes and "
+            "predict_proba. Pass a function, such as lambda rows: model.predict_proba(rows)[:, k]."
+        )
+    return lambda frame: model.predict_proba(fed(frame))[
+        :, 1
+    ], f"probability of {model.classes_[1]}"
+
+
+def _feature_names(predict: Any, data: pd.DataFrame, background: pd.DataFrame) -> list[Hashable]:
+    check_frame("data", data)
+    check_frame("background", background)
+    named = getattr(getattr(predict, "__self__", predict), "feature_names_in_", None)
+    if named is not None and background.columns.isin(named).any():
+        return list(named)
+    if absent := [name for name in data.columns if name not in background.columns]:
+        raise ValueError(
+            f"background lacks columns of data: {listing(absent)}. Add them there or, if the model "
+            "does not use them, leave them out of data."
+        )
+    return [name for name in background.columns.unique() if name in data.columns]
+
+
+def _checked(returned: Any, frame: pd.DataFrame) -> Floats:
+    values = np.asarray(returned)
+    if values.shape not in ((len(frame),), (len(frame), 1)) or values.dtype.kind not in "biuf":
+        raise ValueError(
+            f"predict must return one number for each row, but for {len(frame):,} rows it gave "
+            f"shape {values.shape} and type {values.dtype}. Pick one column, as with [:, 1]."
+        )
+    values = values.reshape(-1).astype(np.float64, copy=False)
+    if not np.isfinite(values.sum()):
+        bad = frame.iloc[np.isfinite(values).argmin()].to_dict()
+        raise ValueError(
+            f"predict gave a missing or infinite value for the row {bad}. It must be defined for "
+            'every mix of rows; "gaussian" and "combined" also go outside the range of the data.'
+        )
+    return values

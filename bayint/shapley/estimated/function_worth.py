@@ -1,0 +1,66 @@
+"""The worth of coalitions for any function, by calling it on completed rows."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayint.arrays import Floats
+from bayint.parallel import in_threads
+from bayint.shapley.estimated.completions import Completions
+from bayint.shapley.estimated.solving import Task, Worth
+
+_CELLS_PER_CALL = 800_000
+
+
+@dataclass(frozen=True, eq=False)
+class FunctionValuer:
+    at: Callable[[Floats], Floats]  # (outputs, rows), from x of shape (columns, rows)
+    mixture: Floats
+    n_samples: int
+    thread_safe: bool = False  # a user's function is called from their own thread only
+
+    def worth(self, tasks: Sequence[Task]) -> list[Worth]:
+        if self.thread_safe:
+            return list(in_threads(lambda task: self._worth([task])[0], tasks))
+        return self._worth(tasks)
+
+    def _worth(self, tasks: Sequence[Task]) -> list[Worth]:
+        n_columns = len(tasks[0].known)
+        capacity = max(1, _CELLS_PER_CALL // max(n_columns, len(self.mixture)))
+        pieces = (
+            (number, piece)
+            for number, (approach, known, x, rng) in enumerate(tasks)
+            for completions in approach.given(known, self.n_samples, rng)(x)
+            for piece in completions.pieces(capacity)
+        )
+        found: list[list[Worth]] = [[] for _ in tasks]
+        for pack, size in _packs(pieces, capacity):
+            completed = np.empty((n_columns, size))
+            for _, piece, start in pack:
+                piece.fill(completed, start)
+            values = np.ascontiguousarray(self.at(completed))
+            for number, piece, start in pack:
+                means, deviations = piece.averages(values, start)
+                found[number].append(Worth(means, self.mixture @ deviations))
+        return [joined(each) for each in found]
+
+
+def joined(runs: Iterable[Worth]) -> Worth:
+    """From successive runs of rows."""
+    return Worth(*map(np.hstack, zip(*runs, strict=True)))
+
+
+def _packs(
+    pieces: Iterable[tuple[int, Completions]], capacity: int
+) -> Iterator[tuple[list[tuple[int, Completions, int]], int]]:
+    """Small pieces share a call, since a call has a cost of its own. Each gets its start."""
+    pack, size = [], 0
+    for number, piece in pieces:
+        pack.append((number, piece, size))
+        size += int(piece.sizes.sum())
+        if 2 * size >= capacity:
+            yield pack, size
+            pack, size = [], 0
+    if pack:
+        yield pack, size

@@ -1,0 +1,98 @@
+"""The Gaussian and Gaussian copula approaches (Aas, Jullum and Løland 2021)."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import ndtr, ndtri
+
+from bayint.arrays import Bools, Floats
+from bayint.shapley.estimated.coalitions import REPLICATES
+from bayint.shapley.estimated.completions import UNCHANGED, Completions, Conditional, Margins, Sets
+
+_MARGIN_POINTS = 16_385
+_JITTER = 1e-10
+
+
+class Standardised(NamedTuple):
+    """The moments of some rows. A constant column has sd 0, and is correlated with nothing."""
+
+    mean: Floats  # (columns, 1)
+    sd: Floats  # likewise
+    correlation: Floats
+
+    @classmethod
+    def of(cls, x: Floats) -> "Standardised":
+        varies = np.ptp(x, axis=1, keepdims=True) > 0
+        mean = np.where(varies, x.mean(axis=1, keepdims=True), x[:, :1])
+        sd = np.sqrt(((x - mean) ** 2).sum(axis=1, keepdims=True) / max(1, x.shape[1] - 1))
+        z = cls(mean, sd, np.empty(0)).scores(x)
+        correlation = z @ z.T / max(1, x.shape[1] - 1)
+        np.fill_diagonal(correlation, 1 + _JITTER)
+        return cls(mean, sd, correlation)
+
+    def scores(self, x: Floats) -> Floats:
+        return (x - self.mean) / np.where(self.sd > 0, self.sd, np.inf)
+
+
+class Gaussian:
+    """X_u | x_k ~ N(m_u + C_uk C_kk^-1 (x_k - m_k), C_uu - C_uk C_kk^-1 C_ku)."""
+
+    borrows = False
+
+    def __init__(self, background: Floats) -> None:
+        self.moments, self._margins = Standardised.of(self._normalised(background)), UNCHANGED
+
+    def _normalised(self, x: Floats) -> Floats:
+        return x
+
+    def regression(self, known: Bools) -> tuple[Floats, Floats]:
+        """On the standard scale: every column's slopes on the known ones, and what is left."""
+        correlation = self.moments.correlation
+        slopes: Any = np.linalg.solve(correlation[np.ix_(known, known)], correlation[known]).T
+        return slopes, correlation - slopes @ correlation[known]
+
+    def means(self, x: Floats, known: Bools, slopes: Floats) -> Floats:
+        mean, sd, _ = self.moments
+        return mean + sd * (slopes @ self.moments.scores(self._normalised(x))[known])
+
+    def given(self, known: Bools, n_samples: int | None, rng: Generator) -> Conditional:
+        assert n_samples is not None
+        slopes, residual = self.regression(known)
+        # Each sample comes with its mirror image, which makes the mean of a linear model exact.
+        half = rng.standard_normal((int(np.sum(~known)), REPLICATES, n_samples // (2 * REPLICATES)))
+        noise = np.zeros((len(known), n_samples))
+        root = np.linalg.cholesky(residual[np.ix_(~known, ~known)])
+        noise[~known] = root @ np.dstack([half, -half]).reshape(-1, n_samples)
+        noise *= self.moments.sd
+        weights = np.full(n_samples, 1 / n_samples)
+        sets = Sets(np.array([0, n_samples]), np.arange(n_samples), weights, np.ones(1))
+
+        def complete(x: Floats) -> Iterator[Completions]:
+            set_of, means = np.zeros(x.shape[1], dtype=np.int64), self.means(x, known, slopes)
+            yield Completions(known, x, set_of, sets, noise, means, self._margins)
+
+        return complete
+
+
+class Copula(Gaussian):
+    """The same on normal scores, from rank / (n + 1); back by interpolated empirical quantiles."""
+
+    def __init__(self, background: Floats) -> None:
+        self._ordered = np.sort(background, axis=1)
+        n_rows = background.shape[1]
+        self.moments = Standardised.of(ndtri((self._ranks(background) + 0.5) / (n_rows + 1)))
+        reach = 1 + float(ndtri(1 - 0.01 / n_rows))
+        ranks = ndtr(np.linspace(-reach, reach, _MARGIN_POINTS)) * (n_rows - 1)
+        quantiles = [np.interp(ranks, np.arange(n_rows), values) for values in self._ordered]
+        self._margins = Margins(np.array(quantiles), reach)
+
+    def _normalised(self, x: Floats) -> Floats:
+        """By each value's mid-rank among the background and itself."""
+        return np.asarray(ndtri((self._ranks(x) + 1) / (self._ordered.shape[1] + 2)))
+
+    def _ranks(self, x: Floats) -> Floats:
+        """The background rows below each value, ties counting half."""
+        pairs = zip(self._ordered, x, strict=True)
+        return np.array([(a.searchsorted(v) + a.searchsorted(v, "right")) / 2 for a, v in pairs])

@@ -1,0 +1,105 @@
+"""The worth of coalitions for each term of a model, which serves every posterior draw.
+
+    E[term | x_S] = prod_{j in S} f_j(x_j) * E[ prod_{j not in S} f_j(X_j) | x_S ]
+
+Many terms have the same second product, here called a remainder.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bayint.arrays import Floats, Ints, check_size
+from bayint.models.factors import ByLevel, Standardized
+from bayint.models.splines import Curve
+from bayint.models.terms import Terms, products
+from bayint.parallel import in_threads, row_blocks
+from bayint.shapley.estimated.coalitions import REPLICATES
+from bayint.shapley.estimated.function_worth import joined
+from bayint.shapley.estimated.normal import Gaussian
+from bayint.shapley.estimated.solving import Task, Worth
+
+_BLOCK_CELLS = 1_000_000
+_DENSE = 0.04  # the share of non-zero weights from which a dense product is the quicker
+_NODES = np.linspace(-7, 7, 57)  # for the trapezoid rule under a standard normal
+_NODE_WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
+
+# For a run of rows: the remainders' means, of shape (remainders, rows), and any deviations.
+_Means = tuple[Floats, Floats | None]
+
+
+class TermValuer:
+    def __init__(self, terms: Terms, mean_coef: Floats, n_samples: int, n_background: int) -> None:
+        shape = {"background rows": n_background, "terms": len(terms)}
+        check_size("The terms of the background", "Pass a sample of it as background=.", **shape)
+        self._terms, self.mixture, self._n_samples = terms, mean_coef, n_samples
+        smooth = all(isinstance(f, Standardized | ByLevel | Curve) for f in terms.factors)
+        self._two_way = smooth and terms.slots.shape[1] <= 2
+        self._of_background: Floats | None = None
+
+    def at(self, x: Floats) -> Floats:
+        return self._terms.evaluate(x)
+
+    def worth(self, tasks: Sequence[Task]) -> list[Worth]:
+        return list(in_threads(self._worth, tasks))
+
+    def _worth(self, task: Task) -> Worth:
+        terms = self._terms
+        is_known = task.known[terms.predictors]
+        own = Terms(terms.factors, np.where(is_known, terms.slots, -1)).compacted().evaluate(task.x)
+        unknown = np.sort(np.where(is_known, -1, terms.slots), axis=1)
+        remainders, remainder_of = np.unique(unknown, axis=0, return_inverse=True)
+        found, start = [], 0
+        for means, deviations in self._remainder_means(task, remainders):
+            rows = slice(start, start := start + means.shape[1])
+            errors = np.zeros((REPLICATES, means.shape[1]))
+            if deviations is not None:
+                errors = self.mixture @ (own[:, rows] * deviations[:, remainder_of])
+            found.append(Worth(own[:, rows] * means[remainder_of], errors))
+        return joined(found)
+
+    def _remainder_means(self, task: Task, slots: Ints) -> Iterator[_Means]:
+        if task.approach.borrows:
+            return self._over_background(task, slots)
+        remainders = Terms(self._terms.factors, slots).compacted()
+        if self._two_way and type(task.approach) is Gaussian:
+            return _normal_moments(task, task.approach, remainders)
+        return self._over_samples(task, remainders)
+
+    def _over_background(self, task: Task, slots: Ints) -> Iterator[_Means]:
+        """Leaf means, or a matrix product with kernel weights: no sampling."""
+        values = None
+        for completions in task.approach.given(task.known, None, task.rng)(task.x):
+            if self._of_background is None:
+                self._of_background = self._terms.factor_values(completions.source)
+            if values is None:
+                values = products(self._of_background, slots)
+            weights = completions.sets.matrix(values.shape[1])
+            dense = weights.nnz > _DENSE * np.prod(weights.shape)
+            means = values @ (weights.toarray() if dense else weights).T
+            yield means.take(completions.set_of, axis=1), None
+
+    def _over_samples(self, task: Task, remainders: Terms) -> Iterator[_Means]:
+        for completions in task.approach.given(task.known, self._n_samples, task.rng)(task.x):
+            for piece in completions.pieces(max(1, _BLOCK_CELLS // len(remainders))):
+                completed = np.empty((len(task.known), piece.sizes.sum()))
+                piece.fill(completed, 0)
+                yield piece.averages(remainders.evaluate(completed), 0)
+
+
+def _normal_moments(task: Task, gaussian: Gaussian, remainders: Terms) -> Iterator[_Means]:
+    """E[f g] = E[f] E[g] + rho E[f Z_f] E[g Z_g], since only linear factors are multiplied."""
+    slopes, residual = gaussian.regression(task.known)
+    spread = np.sqrt(np.abs(np.diag(residual)))
+    steps = gaussian.moments.sd * spread[:, None] * _NODES
+    pairs = np.flatnonzero((remainders.slots >= 0).sum(axis=1) == 2)
+    left, right = remainders.predictors[pairs].reshape(-1, 2).T
+    correlation = residual[left, right] / (spread[left] * spread[right])
+    for rows in row_blocks(task.x.shape[1], 512):
+        centres = gaussian.means(task.x[:, rows], task.known, slopes)
+        nodes = (centres[..., None] + steps[:, None]).reshape(len(centres), -1)
+        values = remainders.factor_values(nodes).reshape(-1, centres.shape[1], len(_NODES))
+        means = products(values @ _NODE_WEIGHTS, remainders.slots)
+        trends = products(values @ (_NODES * _NODE_WEIGHTS), remainders.slots[pairs])
+        means[pairs] += correlation[:, None] * trends
+        yield means, None

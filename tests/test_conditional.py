@@ -1,0 +1,155 @@
+"""Conditional and probability-scale values of fits, against `explain` on single draws."""
+
+import numpy as np
+import pytest
+from helpers import (
+    assert_within_error,
+    brute_shapley,
+    coalition_values,
+    cohort,
+    eta_draws,
+    imputed,
+    inside,
+    quick_fit,
+)
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import LinearRegression, LogisticRegression
+
+import bayint
+from bayint import studies
+from bayint.shapley.estimated import probability
+
+ROWS = cohort(4, seed=5)
+QUIET = {"progress": False}
+
+
+def numeric(table):
+    return table[["age", "bmi", "y"]].assign(smoker=table.smoker + 1, ratio=table.bmi / table.age)
+
+
+@pytest.fixture(scope="module")
+def numeric_fit(model):
+    return quick_fit(numeric(cohort()), "y", model=model)
+
+
+def last_draw(fitted, part):
+    """One draw's part of the model, as a function of numeric rows."""
+    posterior = inside(fitted)
+    coef = posterior.coef[:, -1]
+    coef = coef if part == "total" else posterior.design.parts[part].matrix @ coef
+
+    def predict(rows):
+        x = rows[list(fitted.predictors)].assign(smoker=rows.smoker - 1).to_numpy(dtype=float).T
+        return coef @ posterior.design.terms.evaluate(np.ascontiguousarray(x))
+
+    return predict
+
+
+@pytest.mark.parametrize("approach", ["ctree", "empirical", "gaussian", "copula", "combined"])
+def test_each_draw_and_part_is_explained_as_a_model_of_its_own(numeric_fit, approach):
+    rows, background = (numeric(table).drop(columns="y") for table in (ROWS, cohort()))
+    values = numeric_fit.shapley(rows, approach=approach, n_samples=4000, **QUIET)
+    for part in ("total", *values.parts):
+        predict = last_draw(numeric_fit, part)
+        peer = bayint.explain(
+            predict, rows, background, approach, 7, n_samples=4000, **QUIET
+        ).summary()
+        difference = values.draws(part)[-1, -1].to_numpy().ravel() - peer["mean"]
+        # Both may have sampled, and each error is itself estimated from ten batches.
+        error = np.hypot(peer["mc_error"], peer["mc_error"].mean()) * np.sqrt(2)
+        assert_within_error(difference, error + 1e-7)
+    assert_allclose(values.draws().sum("feature") + values.baseline, eta_draws(numeric_fit, rows))
+    assert (values.summary().eval("upper - lower") > 0).all()
+    sampled = approach == "copula" or (approach == "gaussian" and "rule" in values.parts)
+    assert values.summary()["mc_error"].any() == sampled
+
+
+def test_ctree_takes_categories_groups_and_imputations(model):
+    fitted = quick_fit(imputed(cohort(binary=True), 2), "y", model=model)
+    options = {"approach": "ctree", "groups": {"body": ["age", "bmi"]}, **QUIET}
+    values = fitted.shapley(ROWS, **options)
+    one, rows = fitted.imputations[1], ROWS.drop(columns="y")
+    peer = bayint.explain(lambda d: eta_draws(one, d)[0, 0], rows, imputed(cohort())[1], **options)
+    assert_allclose(values.draws()[2, 0], peer.draws()[0, 0], atol=1e-9)
+    assert_allclose(values.interaction_draws()[2, 0], peer.interaction_draws()[0, 0], atol=1e-9)
+    assert_allclose(sum(values.draws(part) for part in values.parts), values.draws(), atol=1e-9)
+
+
+def test_sampled_coalitions_report_their_error(gaussian_fit):
+    exact = gaussian_fit.shapley(ROWS, approach="ctree", **QUIET).summary()
+    table = gaussian_fit.shapley(ROWS, approach="ctree", max_coalitions=24, **QUIET).summary()
+    assert 0 < (table["mean"] - exact["mean"]).abs().mean() < 4 * table["mc_error"].mean()
+
+
+@pytest.mark.parametrize("split", [False, True])
+def test_probabilities_are_a_game_of_their_own(model, split, monkeypatch):
+    fitted = quick_fit(cohort(binary=True), "y", model=model)
+    background, weights = cohort(60, seed=2), np.arange(60.0)
+    monkeypatch.setattr(probability, "DIRECT_WORK", 0 if split else np.inf)
+    values = fitted.shapley(ROWS, background, background_weights=weights, scale="response", **QUIET)
+    players = [[name] for name in fitted.predictors]
+    exact = brute_shapley(coalition_values(fitted, ROWS, background, players, weights, expit))
+    assert (values.scale, values.parts) == ("probability of y = True", ())
+    assert_allclose(values.draws().sum("feature") + values.baseline, expit(eta_draws(fitted, ROWS)))
+    if split:  # what is sampled sparsely must add next to nothing to the posterior's spread
+        assert np.mean((values.draws() - exact) ** 2) < 0.01 * exact.var(axis=(0, 1)).mean()
+    else:
+        assert_allclose(values.draws(), exact, atol=1e-12)
+
+
+def test_a_gaussian_outcome_has_one_scale(gaussian_fit):
+    assert gaussian_fit.shapley(scale="response").summary().equals(gaussian_fit.shapley().summary())
+
+
+def test_what_cannot_be_conditioned_on_is_refused(gaussian_fit, tmp_path):
+    with pytest.raises(ValueError, match=r"'smoker', 'sex', 'region'.*ctree"):
+        gaussian_fit.shapley(approach="gaussian")
+    with pytest.raises(ValueError, match="background_weights needs"):
+        gaussian_fit.shapley(approach="ctree", background_weights=np.ones(200))
+    with pytest.raises(TypeError, match=r"fit\.shapley"):
+        bayint.explain(gaussian_fit, ROWS, ROWS)
+    gaussian_fit.save(tmp_path / "fit.nc")
+    with pytest.raises(ValueError, match="Pass background="):
+        bayint.load(tmp_path / "fit.nc").shapley(ROWS, approach="ctree")
+
+
+def test_refitting_least_squares_is_the_gaussian_approach():
+    """Both are linear projections on the known columns."""
+    train, test = numeric(cohort()), numeric(cohort(10, seed=1))
+    approaches = ["gaussian", "interventional"]
+    study = studies.approximation(
+        LinearRegression(), train, "y", test, approaches, [0.1, 1], n_jobs=1, **QUIET
+    )
+    table = study.table.set_index(["approach", "coalitions"])
+    assert table.index.tolist() == [(name, count) for name in approaches for count in (14, 16)]
+    assert table.loc[("gaussian", 16), "error"] < 1e-6
+    assert table.loc[("gaussian", 16), "tau"] == pytest.approx(1)
+    model, x = LinearRegression().fit(train.drop(columns="y"), train.y), test.drop(columns="y")
+    marginal = ((x - train.drop(columns="y").mean()) * model.coef_).to_numpy().ravel()
+    error = np.abs(marginal - study.truth.summary()["mean"]).mean()
+    assert table.loc[("interventional", 16), "error"] == pytest.approx(error)
+    assert_allclose(study.plot("tau").lines[1].get_ydata(), table.loc["interventional", "tau"])
+
+
+def test_refitting_takes_classifiers_and_categories_and_repeats_on_any_workers():
+    train = cohort(binary=True)[["smoker", "region", "y"]]
+    learner = LogisticRegression(C=1e9, tol=1e-9)
+    values = studies.shapley_by_refitting(learner, train, "y", train.head(3), n_jobs=1, **QUIET)
+    alone = [train.groupby(c, observed=True).y.transform("mean")[:3] for c in ("smoker", "region")]
+    found = values.draws()[0, 0]
+    assert_allclose(found[:, 0] - found[:, 1], alone[0] - alone[1], atol=1e-5)
+    assert values.baseline.item() == train.y.mean()
+    forest, table = RandomForestRegressor(3), numeric(cohort(50))
+    tables = [
+        studies.shapley_by_refitting(forest, table, "y", table, n_jobs=n, **QUIET).summary()
+        for n in (1, 2)
+    ]
+    assert tables[0].equals(tables[1])
+
+
+def test_refitting_refuses_too_many_features():
+    table = studies.add_noise(cohort(), 12, seed=0)
+    with pytest.raises(ValueError, match=r"17 features.*limit is 16"):
+        studies.shapley_by_refitting(LinearRegression(), table, "y", table)
