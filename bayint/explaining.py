@@ -64,7 +64,8 @@ def explain(
     categorical
         Numeric columns that are codes of a category.
     n_samples
-        The most completions of a row for each coalition, rounded up to a multiple of 20.
+        The completions of a row for the average coalition; one that weighs more gets more. A
+        background, or a leaf, of up to this many rows is used whole.
     max_coalitions
         Beyond this many, coalitions are sampled.
     bandwidth
@@ -101,7 +102,7 @@ def explain(
     weights = np.full(others.shape[1], 1 / others.shape[1])
     problem = method.problem(inputs.columns, rows.x, player_of, others, weights, of_copy)
     start = np.array([of_copy(others).mean() if baseline is None else baseline], dtype=float)
-    valuer = FunctionValuer(lambda x: predictions(x)[None], np.ones(1), method.samples)
+    valuer = FunctionValuer(lambda x: predictions(x)[None], np.ones(1), method.n_samples)
     solution = solve(problem, valuer, start, problem.operator(1))
     words = method.in_words(problem.coalitions, len(weights))
     described = Scale(scale or units, scale or units)

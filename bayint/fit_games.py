@@ -54,7 +54,7 @@ def explain_fit(
             x, weights = posterior.background(frame, background_weights)
             with single_threaded_blas():
                 problem = _problem(posterior, rows.x, player_of, x, weights, method, number)
-                games.append(_estimated(posterior, problem, x, weights, method.samples, linear))
+                games.append(_estimated(posterior, problem, x, weights, method.n_samples, linear))
             words = method.in_words(problem.coalitions, len(weights))
     units = family.link_scale if linear else family.response_scale
     return Explanation(

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, train_test_split
 
 import bayint
 from bayint.data.training import read_training
@@ -112,3 +112,9 @@ def bart(x, y, new, seed):
 
 def show(title, table):
     print(f"\n{title}\n{pd.DataFrame(table).to_string(float_format='{:,.3f}'.format)}", flush=True)
+
+
+def split_table(folder, name, without=()):
+    """80% of a table to train on, and the rest."""
+    table = pd.read_csv(folder / f"{name}.csv.gz").drop(columns=list(without))
+    return train_test_split(table, test_size=0.2, random_state=0)

@@ -214,7 +214,8 @@ def test_the_monte_carlo_error_is_the_spread_between_seeds(approach, options):
 @given(st.integers(1, 40), st.integers(0, 300), st.integers(0, 2**32 - 1))
 def test_any_sample_of_coalitions_solves_a_two_way_game_exactly(n_players, extra, seed):
     rng, most = np.random.default_rng(seed), least_coalitions(n_players) + extra
-    members, operator, _ = choose_coalitions(n_players, most, rng)
+    coalitions = choose_coalitions(n_players, most, rng)
+    members, operator = coalitions.members, coalitions.operator
     assert min(most - 3, 2**n_players - 1) <= len(np.unique(members, axis=0)) == len(members) < most
     pairs = rng.normal(size=(n_players, n_players))
     worth = np.einsum("cj,jk,ck->c", members, pairs, members)

@@ -1,6 +1,7 @@
 """Plots of studies."""
 
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 import pandas as pd

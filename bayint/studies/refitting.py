@@ -112,7 +112,8 @@ class Refitting:
                 f"{len(features)} features would need 2^{len(features)} fits, and the limit is "
                 f"{MAX_FEATURES} features. Choose fewer with predictors=, or use groups=."
             )
-        members, operator, _ = every_coalition(len(features))
+        coalitions = every_coalition(len(features))
+        members, operator = coalitions.members, coalitions.operator
         train, test = (_design(inputs.columns, x) for x in (inputs.background, inputs.rows.x))
         check_size(
             "The refitted predictions", "Explain fewer rows.", fits=len(members), rows=len(test)

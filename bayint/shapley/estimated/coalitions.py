@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -14,9 +15,11 @@ from bayint.shapley.closed_form import interaction_formula, shapley_formula, sub
 MAX_COALITIONS = 65_536
 REPLICATES = 10  # from whose spread a Monte Carlo error is found
 _NUDGE = 1e-3
+_MOST_WEIGHT = 10
 
 
-class Coalitions(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Coalitions:
     """The empty coalition is left out, as its worth is subtracted. The full one comes last."""
 
     members: Bools  # (coalitions, players)
@@ -26,6 +29,12 @@ class Coalitions(NamedTuple):
     @property
     def complete(self) -> bool:
         return not len(self.deviations)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """How far an error in each worth moves the values, relative to the average."""
+        sizes = np.linalg.norm(self.operator[:, :-1], axis=0)
+        return np.asarray(np.clip(sizes / sizes.mean(), 1 / _MOST_WEIGHT, _MOST_WEIGHT))
 
     def pair_operator(self) -> Floats:
         """For interaction values, a row for each pair i <= k; needs every coalition."""

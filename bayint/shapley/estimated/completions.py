@@ -3,8 +3,10 @@
 A row's completions lie together, in REPLICATES batches whose spread gives the Monte Carlo error.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -14,6 +16,22 @@ from scipy import sparse
 from bayint.arrays import Bools, Floats, Ints
 from bayint.compiled import kernel
 from bayint.shapley.estimated.coalitions import REPLICATES
+
+
+class Effort(NamedTuple):
+    """How many completions a row gets for one coalition."""
+
+    samples: int  # whole batches of pairs
+    whole: int  # a set of background rows up to this size is not sampled
+
+    @classmethod
+    def of(cls, n_samples: int, weight: float = 1.0) -> "Effort":
+        """The error is least if samples are shared out by each coalition's weight."""
+        samples = 2 * REPLICATES * math.ceil(n_samples * weight / (2 * REPLICATES))
+        return cls(samples, max(samples, n_samples))
+
+
+EVERY_ROW = Effort.of(2**40)
 
 
 class Sets(NamedTuple):
@@ -31,18 +49,9 @@ class Sets(NamedTuple):
         weights = weights / np.bincount(set_of, weights)[set_of]
         return cls(bounds, fillings, weights, np.zeros(len(bounds) - 1))
 
-    def limited(self, most: int | None, start: float) -> "Sets":
-        """A systematic sample of each larger set; `start` is uniform on (0, 1)."""
-        sizes = np.diff(self.bounds)
-        if most is None or sizes.max() <= most:
-            return self
-        bounds = np.append(0, np.cumsum(np.minimum(sizes, most)))
-        squares = np.add.reduceat(self.weights**2, self.bounds[:-1])
-        evenly = sizes * squares < 1 + 1e-9  # only then is no row drawn twice
-        unsampled = np.where(sizes > most, 1 - evenly * most / sizes, 0.0)
-        sample = Sets(bounds, np.empty(bounds[-1], np.int64), np.empty(bounds[-1]), unsampled)
-        _sample_sets(self, sample, start)
-        return sample
+    def limited(self, effort: Effort, start: float) -> "Sets":
+        """A systematic sample of each large set; `start` is uniform on (0, 1)."""
+        return Sets(*_sample_sets(self, effort.samples, effort.whole, start))
 
     def matrix(self, n_fillings: int) -> sparse.csr_array:
         shape = len(self.unsampled), n_fillings
@@ -71,17 +80,25 @@ class Completions:
     shifts: Floats  # (columns, rows)
     margins: Margins = UNCHANGED
 
+    @cached_property
+    def ends(self) -> Ints:
+        """The number of completions up to and with each row."""
+        bounds = self.sets.bounds
+        return (bounds[1:] - bounds[:-1])[self.set_of].cumsum()
+
     @property
-    def sizes(self) -> Ints:
-        return np.diff(self.sets.bounds)[self.set_of]
+    def size(self) -> int:
+        return int(self.ends[-1])
 
     def pieces(self, capacity: int) -> Iterator["Completions"]:
         """Runs of rows with about so many completions."""
-        ends = np.flatnonzero(np.diff(np.cumsum(self.sizes) // capacity, append=-1)) + 1
-        for rows in map(slice, np.append(0, ends), ends):
-            yield replace(
-                self, x=self.x[:, rows], set_of=self.set_of[rows], shifts=self.shifts[:, rows]
-            )
+        if self.size <= capacity:
+            yield self
+            return
+        stops = np.flatnonzero(np.diff(self.ends // capacity, append=-1)) + 1
+        for rows in map(slice, np.append(0, stops), stops):
+            x, shifts = self.x[:, rows], self.shifts[:, rows]
+            yield replace(self, x=x, set_of=self.set_of[rows], shifts=shifts)
 
     def fill(self, out: Floats, start: int) -> None:
         """Write to out[:, start:], for `out` of shape (columns, room)."""
@@ -102,8 +119,7 @@ Conditional = Callable[[Floats], Iterator[Completions]]  # for successive runs o
 class Approach(Protocol):
     borrows: bool  # the fillings are background rows
 
-    def given(self, known: Bools, n_samples: int | None, rng: Generator) -> Conditional:
-        """With at most `n_samples` completions of a row, a multiple of twice REPLICATES."""
+    def given(self, known: Bools, effort: Effort, rng: Generator) -> Conditional: ...
 
 
 def row_keys(x: Floats) -> Ints:
@@ -114,21 +130,34 @@ def row_keys(x: Floats) -> Ints:
 
 
 @kernel
-def _sample_sets(whole: Sets, sample: Sets, start: float) -> None:
-    for each in range(len(whole.unsampled)):
-        first, past = whole.bounds[each], whole.bounds[each + 1]
-        base, count = sample.bounds[each], sample.bounds[each + 1] - sample.bounds[each]
-        member, reached = first, whole.weights[first]
-        for i in range(count):
-            if count == past - first:
-                sample.fillings[base + i] = whole.fillings[first + i]
-                sample.weights[base + i] = whole.weights[first + i]
-                continue
-            while reached < (i + start) / count and member < past - 1:
+def _sample_sets(
+    sets: Sets, samples: int, whole: int, start: float
+) -> tuple[Ints, Ints, Floats, Floats]:
+    bounds, unsampled = np.zeros(len(sets.bounds), np.int64), np.zeros(len(sets.unsampled))
+    fillings, weights = np.empty(len(sets.fillings), np.int64), np.empty(len(sets.fillings))
+    for each in range(len(unsampled)):
+        member, past, base = sets.bounds[each], sets.bounds[each + 1], bounds[each]
+        size = past - member
+        if size <= whole:
+            for i in range(size):
+                fillings[base + i] = sets.fillings[member + i]
+                weights[base + i] = sets.weights[member + i]
+            bounds[each + 1] = base + size
+            continue
+        squares = 0.0
+        for i in range(member, past):
+            squares += sets.weights[i] ** 2
+        # Only with equal weights is no row drawn twice.
+        unsampled[each] = 1 - samples / size if size * squares < 1 + 1e-9 else 1.0
+        reached = sets.weights[member]
+        for i in range(samples):
+            while reached < (i + start) / samples and member < past - 1:
                 member += 1
-                reached += whole.weights[member]
-            place = base + i % REPLICATES * (count // REPLICATES) + i // REPLICATES
-            sample.fillings[place], sample.weights[place] = whole.fillings[member], 1 / count
+                reached += sets.weights[member]
+            place = base + i % REPLICATES * (samples // REPLICATES) + i // REPLICATES
+            fillings[place], weights[place] = sets.fillings[member], 1 / samples
+        bounds[each + 1] = base + samples
+    return bounds, fillings[: bounds[-1]], weights[: bounds[-1]], unsampled
 
 
 @kernel

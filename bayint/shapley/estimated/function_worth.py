@@ -21,6 +21,9 @@ class FunctionValuer:
     thread_safe: bool = False  # a user's function is called from their own thread only
 
     def worth(self, tasks: Sequence[Task]) -> list[Worth]:
+        # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise each
+        # call may map its arrays afresh, which takes longer than a linear model's prediction.
+        np.empty(5 * _CELLS_PER_CALL)
         if self.thread_safe:
             return list(in_threads(lambda task: self._worth([task])[0], tasks))
         return self._worth(tasks)
@@ -30,8 +33,8 @@ class FunctionValuer:
         capacity = max(1, _CELLS_PER_CALL // max(n_columns, len(self.mixture)))
         pieces = (
             (number, piece)
-            for number, (approach, known, x, rng) in enumerate(tasks)
-            for completions in approach.given(known, self.n_samples, rng)(x)
+            for number, task in enumerate(tasks)
+            for completions in task.completions(self.n_samples)
             for piece in completions.pieces(capacity)
         )
         found: list[list[Worth]] = [[] for _ in tasks]
@@ -58,7 +61,7 @@ def _packs(
     pack, size = [], 0
     for number, piece in pieces:
         pack.append((number, piece, size))
-        size += int(piece.sizes.sum())
+        size += piece.size
         if 2 * size >= capacity:
             yield pack, size
             pack, size = [], 0

@@ -27,7 +27,7 @@ from bayint.shapley.estimated.solving import Problem
 
 APPROACHES = "interventional", "ctree", "gaussian", "copula", "empirical"
 COMBINED = "empirical", "empirical", "empirical", "gaussian"
-MAX_SAMPLES = 1_000_000
+MAX_SAMPLES = 100_000
 _FOR_ANY_COLUMN = {"interventional", "ctree"}
 
 
@@ -58,11 +58,6 @@ class Method:
     def names(self) -> tuple[str, ...]:
         """For coalitions of 1, 2, ... players; the last serves all larger ones."""
         return COMBINED if self.approach == "combined" else as_tuple(self.approach)
-
-    @property
-    def samples(self) -> int:
-        """Rounded up to whole batches of pairs."""
-        return -(-self.n_samples // (2 * REPLICATES)) * 2 * REPLICATES
 
     @property
     def borrows(self) -> bool:
@@ -128,7 +123,7 @@ class Method:
         bandwidth = f" (bandwidth {self.bandwidth})" if "empirical" in self.names else ""
         return (
             f"{' / '.join(self.names)}{bandwidth}; {which} {count + 1:,} coalitions; "
-            f"{n_background:,} background rows, and up to {self.samples:,} samples for each "
+            f"{n_background:,} background rows, {self.n_samples:,} samples for the average "
             f"coalition where they are sampled; seed {self.seed}"
         )
 

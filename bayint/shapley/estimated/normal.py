@@ -9,7 +9,14 @@ from scipy.special import ndtr, ndtri
 
 from bayint.arrays import Bools, Floats
 from bayint.shapley.estimated.coalitions import REPLICATES
-from bayint.shapley.estimated.completions import UNCHANGED, Completions, Conditional, Margins, Sets
+from bayint.shapley.estimated.completions import (
+    UNCHANGED,
+    Completions,
+    Conditional,
+    Effort,
+    Margins,
+    Sets,
+)
 
 _MARGIN_POINTS = 16_385
 _JITTER = 1e-10
@@ -57,8 +64,8 @@ class Gaussian:
         mean, sd, _ = self.moments
         return mean + sd * (slopes @ self.moments.scores(self._normalised(x))[known])
 
-    def given(self, known: Bools, n_samples: int | None, rng: Generator) -> Conditional:
-        assert n_samples is not None
+    def given(self, known: Bools, effort: Effort, rng: Generator) -> Conditional:
+        n_samples = effort.samples
         slopes, residual = self.regression(known)
         # Each sample comes with its mirror image, which makes the mean of a linear model exact.
         half = rng.standard_normal((int(np.sum(~known)), REPLICATES, n_samples // (2 * REPLICATES)))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bayint.arrays import Bools, Floats, Ints
-from bayint.shapley.estimated.completions import Completions, Conditional, Sets, row_keys
+from bayint.shapley.estimated.completions import Completions, Conditional, Effort, Sets, row_keys
 from bayint.shapley.estimated.ctree import TreeGrower
 
 
@@ -17,18 +17,23 @@ class Interventional:
 
     def __init__(self, background: Floats, weights: Floats) -> None:
         self._background, self._weights, self._keys = background, weights, row_keys(background)
+        self._n_values = np.array([len(np.unique(keys)) for keys in self._keys])
+        self._unmerged = Sets.exact(_one_set(background), np.arange(len(weights)), weights)
 
-    def given(self, known: Bools, n_samples: int | None, rng: Generator) -> Conditional:
-        set_of = self._partition(known)
-        sets = self._merged(set_of(self._background), known).limited(n_samples, rng.random())
+    def given(self, known: Bools, effort: Effort, rng: Generator) -> Conditional:
+        set_of, whole = self._partition(known, effort)
+        sets = whole.limited(effort, rng.random())
 
         def complete(x: Floats) -> Iterator[Completions]:
             yield Completions(known, x, set_of(x), sets, self._background, np.zeros_like(x))
 
         return complete
 
-    def _partition(self, known: Bools) -> Callable[[Floats], Ints]:
-        return lambda x: np.zeros(x.shape[1], dtype=np.int64)
+    def _partition(self, known: Bools, effort: Effort) -> tuple[Callable[[Floats], Ints], Sets]:
+        """What gives each row's set, and the sets."""
+        if self._n_values[~known].max() > effort.whole:  # it would be sampled even if merged
+            return _one_set, self._unmerged
+        return _one_set, self._merged(_one_set(self._background), known)
 
     def _merged(self, set_of: Ints, known: Bools) -> Sets:
         """Rows of a set that agree in the unknown columns are one filling."""
@@ -46,5 +51,10 @@ class Ctree(Interventional):
         super().__init__(background, weights)
         self._grower = TreeGrower.of(background, n_levels)
 
-    def _partition(self, known: Bools) -> Callable[[Floats], Ints]:
-        return self._grower.grow(known).leaves
+    def _partition(self, known: Bools, effort: Effort) -> tuple[Callable[[Floats], Ints], Sets]:
+        leaves = self._grower.grow(known).leaves
+        return leaves, self._merged(leaves(self._background), known)
+
+
+def _one_set(x: Floats) -> Ints:
+    return np.zeros(x.shape[1], dtype=np.int64)

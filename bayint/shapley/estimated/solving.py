@@ -1,6 +1,6 @@
 """From the worth of coalitions to Shapley values, in blocks of rows and of coalitions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -10,7 +10,7 @@ from bayint.arrays import Bools, Floats, Ints, check_size
 from bayint.parallel import row_blocks
 from bayint.progress import progress_bar
 from bayint.shapley.estimated.coalitions import REPLICATES, Coalitions
-from bayint.shapley.estimated.completions import Approach, row_keys
+from bayint.shapley.estimated.completions import EVERY_ROW, Approach, Completions, Effort, row_keys
 
 _BLOCK_CELLS = 2_000_000
 _COALITIONS_AT_ONCE = 16
@@ -23,7 +23,13 @@ class Task(NamedTuple):
     approach: Approach
     known: Bools  # (columns,)
     x: Floats  # rows that differ in the known columns
+    weight: float  # in the Shapley values, relative to the average coalition
     rng: Generator
+
+    def completions(self, n_samples: int | None) -> Iterator[Completions]:
+        """None takes every background row that there is."""
+        effort = EVERY_ROW if n_samples is None else Effort.of(n_samples, self.weight)
+        return self.approach.given(self.known, effort, self.rng)(self.x)
 
 
 class Worth(NamedTuple):
@@ -70,7 +76,8 @@ class Solution(NamedTuple):
 
 def solve(problem: Problem, valuer: Valuer, baseline: Floats, operator: Floats) -> Solution:
     """`baseline`, of shape (outputs,), is the worth of the empty coalition."""
-    members, plain, perturbed = problem.coalitions
+    coalitions = problem.coalitions
+    members, plain, perturbed = coalitions.members, coalitions.operator, coalitions.deviations
     n_rows, n_players = problem.x.shape[1], members.shape[1]
     values, variance = (
         np.zeros((len(operator), len(baseline), n_rows)),
@@ -109,7 +116,8 @@ def _worth(
         _, firsts, copy_of = np.unique(keys[known].sum(axis=0), True, True)
         approach = problem.approaches[min(members.sum(), len(problem.approaches)) - 1]
         rng = np.random.default_rng([*problem.seed, 1 + number])
-        tasks.append(Task(approach, known, x.take(firsts, axis=1), rng))
+        weight = problem.coalitions.weights[number]
+        tasks.append(Task(approach, known, x.take(firsts, axis=1), weight, rng))
         copies.append(copy_of)
     values = np.empty((len(tasks), len(valuer.mixture), x.shape[1]))
     errors = np.empty((len(tasks), REPLICATES, x.shape[1]))

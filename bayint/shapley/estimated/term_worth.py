@@ -69,7 +69,7 @@ class TermValuer:
     def _over_background(self, task: Task, slots: Ints) -> Iterator[_Means]:
         """Leaf means, or a matrix product with kernel weights: no sampling."""
         values = None
-        for completions in task.approach.given(task.known, None, task.rng)(task.x):
+        for completions in task.completions(None):
             if self._of_background is None:
                 self._of_background = self._terms.factor_values(completions.source)
             if values is None:
@@ -80,9 +80,9 @@ class TermValuer:
             yield means.take(completions.set_of, axis=1), None
 
     def _over_samples(self, task: Task, remainders: Terms) -> Iterator[_Means]:
-        for completions in task.approach.given(task.known, self._n_samples, task.rng)(task.x):
+        for completions in task.completions(self._n_samples):
             for piece in completions.pieces(max(1, _BLOCK_CELLS // len(remainders))):
-                completed = np.empty((len(task.known), piece.sizes.sum()))
+                completed = np.empty((len(task.known), piece.size))
                 piece.fill(completed, 0)
                 yield piece.averages(remainders.evaluate(completed), 0)
 
