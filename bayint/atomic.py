@@ -12,6 +12,8 @@ def written_whole(path: Path) -> Iterator[Path]:
     """Yield a hidden path to write to, which replaces `path` if the block ends well."""
     partial = path.with_name(f".{uuid4().hex}.partial")
     try:
+        if path.exists():  # a private file stays private
+            partial.touch(path.stat().st_mode | 0o600)
         yield partial
         with partial.open("r+b") as file:
             os.fsync(file.fileno())

@@ -82,7 +82,7 @@ def shapley_from_coefficients(
     coef = _as_draws(["intercept", *keys], [intercept, *values])
     game = ClosedForm(terms, main_and_interaction(terms), coef, rows.x, means, player_of)
     return ShapleyValues(
-        Explanation([game], columns, rows, features, player_of, prob, Scale(scale, scale))
+        Explanation([game], columns, [rows], features, player_of, prob, Scale(scale, scale))
     )
 
 

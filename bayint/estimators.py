@@ -1,5 +1,7 @@
 """scikit-learn estimators, for cross-validation and pipelines."""
 
+from dataclasses import replace
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -36,11 +38,22 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self.warmup = warmup
         self.random_state = random_state
 
+    def set_params(self, **params: Any) -> Self:
+        """Also takes the model's own options, as in model__curvature."""
+        nested = [name for name in params if name.startswith("model__")]
+        options = {name.removeprefix("model__"): params.pop(name) for name in nested}
+        super().set_params(**params)
+        if options:
+            self.model = replace(self.model or LinkedShrinkage(), **options)  # type: ignore[type-var]
+        return self
+
     def _read(self, X: Any, y: Any, **checks: Any) -> tuple[pd.DataFrame, Any]:
         """A DataFrame keeps its categories and gets bayint's checks; an array must be numbers."""
         if not isinstance(X, pd.DataFrame):
             X, y = validate_data(self, X, y, ensure_min_samples=2, **checks)
+            self._by_position = True
             return pd.DataFrame(X), y
+        self._by_position = False
         validate_data(self, X, y, skip_check_array=True)
         check_consistent_length(X, y)
         return X, column_or_1d(y, warn=True)
@@ -50,7 +63,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         while outcome in X.columns:
             outcome += "_"
         seed = self.random_state
-        if not isinstance(seed, int):
+        if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)
         options = self.get_params(deep=False) | {"model": self.model or LinkedShrinkage()}
         del options["random_state"]
@@ -58,7 +71,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             X.assign(**{outcome: y}),
             outcome,
             predictors=X.columns,
-            seed=seed,
+            seed=int(seed),
             progress=False,
             **options,
             **outcome_options,
@@ -67,7 +80,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _mean(self, X: Any) -> Floats:
         check_is_fitted(self)
-        if not isinstance(X, pd.DataFrame):
+        if self._by_position or not isinstance(X, pd.DataFrame):
             X = pd.DataFrame(validate_data(self, X, reset=False), columns=self.fit_.predictors)
         return np.array(self.fit_.predict(X)["mean"], dtype=float)
 

@@ -120,7 +120,7 @@ def point_values(
 ) -> ShapleyValues:
     game = Estimated(solution, baseline.reshape(1, 1))
     return ShapleyValues(
-        Explanation([game], inputs.columns, inputs.rows, features, player_of, 0.95, scale, method)
+        Explanation([game], inputs.columns, [inputs.rows], features, player_of, 0.95, scale, method)
     )
 
 

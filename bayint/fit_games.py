@@ -7,7 +7,7 @@ import numpy as np
 
 from bayint.arguments import check_choice
 from bayint.arrays import Floats, Ints
-from bayint.data.imputations import Frames, per_imputation, shared_cells
+from bayint.data.imputations import Frames, per_imputation
 from bayint.parallel import single_threaded_blas
 from bayint.posterior import Posterior, read_each
 from bayint.shapley.closed_form import background_means
@@ -57,9 +57,7 @@ def explain_fit(
                 games.append(_estimated(posterior, problem, x, weights, method.n_samples, linear))
             words = method.in_words(problem.coalitions, len(weights))
     units = family.link_scale if linear else family.response_scale
-    return Explanation(
-        games, columns, shared_cells(copies), features, player_of, prob, units, words
-    )
+    return Explanation(games, columns, copies, features, player_of, prob, units, words)
 
 
 def _problem(

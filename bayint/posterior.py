@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayint.arguments import listing
 from bayint.arrays import Floats
 from bayint.data.coding import Rows, read_rows
-from bayint.data.columns import Column, rare_levels
+from bayint.data.columns import Column
 from bayint.data.frames import read_weights
 from bayint.data.imputations import Frames, per_imputation
 from bayint.data.training import Training
@@ -32,6 +31,7 @@ class Posterior:
     n_dropped: int
     training: Training | None  # absent from a fit that was saved without its rows
     saved_means: Floats | None = None  # what such a fit keeps of them, as a background
+    withheld: str = ""  # or why it does not
 
     @property
     def coef(self) -> Floats:
@@ -47,8 +47,8 @@ class Posterior:
         if frame is not None:
             return read_rows(argument, frame, self.columns)
         remedy = f"Pass {argument}=, a DataFrame of the predictors"
-        if argument == "background" and (rare := [c.name for c in self.columns if rare_levels(c)]):
-            remedy += f" (rare levels of {listing(rare)} kept even their means out of the file)"
+        if argument == "background" and self.withheld:
+            remedy += f" (even their means were left out, since {self.withheld})"
         training = self.own_rows(remedy)
         return Rows(training.rows, training.x)
 

@@ -175,7 +175,8 @@ class Fit(Printable):
             An amount to add, or values to compare, as in (from, to). By default, one unit of a
             number, or every level of a category against its first.
         by
-            Strata: a column of the rows, a value for each row, or a list of those.
+            Strata: a column of the rows, a value for each row, a function of the rows that gives
+            those (for each imputation), or a list of such.
         data
             The rows to average over; by default the training rows.
         measure

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayint.arrays import Floats, check_size
 from bayint.data.strata import read_strata
-from bayint.intervals import SUMMARY_COLUMNS
+from bayint.intervals import SUMMARY_COLUMNS, Intervals
 from bayint.labels import draws_array, name_index, row_index, with_scale
 from bayint.plots.methods import ShapleyPlots
 from bayint.printout import Printable
@@ -75,10 +75,11 @@ class ShapleyValues(ShapleyPlots, Printable):
         share_excluding_zero
             The share of rows whose interval excludes 0.
 
-        `by` gives these within strata: a predictor, a value for each row, or a list of those.
+        `by` gives these within strata, which are given as for `Fit.effects`.
         """
         explanation = self._explanation
-        labels, (strata,) = read_strata(by, [explanation.rows.given])
+        taken = "feature", *Intervals._fields
+        labels, strata = read_strata(by, [rows.given for rows in explanation.copies], taken)
         figures = explanation.importance(strata)
         feature = np.argsort(-figures["mean"], axis=1, kind="stable").ravel()
         stratum = np.repeat(np.arange(len(labels)), len(self.features))

@@ -2,13 +2,14 @@
 
 import logging
 import time
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import shap
 import shapiq
 from common import options, show, split_table, timed
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from xgboost import XGBRegressor
 
 import bayint
 
@@ -46,35 +47,42 @@ def beside_shapr(name, predict, rows, background):
 
 
 def beside_python_peers(name, predict, rows, background):
-    """With every coalition and background row, all three are exact."""
-    x, others, n = rows.to_numpy(), background.to_numpy(), len(background)
+    """Every coalition. Errors are relative to the exact values, and averaged over seeds."""
+    x, n_background = rows.to_numpy(), len(background)
 
-    def by_shapiq():
+    def ours(n, seed):
+        return matrix(explain(predict, rows, background, "interventional", n_samples=n, seed=seed))
+
+    def by_shap(n, seed):
+        peer = shap.KernelExplainer(predict, background.sample(n, random_state=seed).to_numpy())
+        return peer.shap_values(x, l1_reg=False, silent=True)
+
+    def by_shapiq(n, seed):
+        others = background.sample(n, random_state=seed).to_numpy()
         peer = shapiq.TabularExplainer(predict, others, index="SV", max_order=1, sample_size=n)
         return [peer.explain(row, budget=2 ** len(row)).get_n_order_values(1) for row in x]
 
-    runs = {
-        "bayint": lambda: matrix(
-            explain(
-                lambda d: predict(d.to_numpy()), rows, background, "interventional", n_samples=n
-            )
-        ),
-        "shap": lambda: shap.KernelExplainer(predict, others).shap_values(
-            x, l1_reg=False, silent=True
-        ),
-        "shapiq": by_shapiq,
-    }
-    found = {peer: timed(run, 1 if peer == "shapiq" else 3) for peer, run in runs.items()}
-    seconds, ours = found["bayint"]
-    table = {
-        peer: {
-            "seconds": s,
-            "ratio": s / seconds,
-            "largest difference, 1e-6": 1e6 * np.abs(values - ours).max(),
+    exact, table = ours(n_background, 0), {}
+
+    @cache
+    def measured(run, n):
+        seeds = range(1 if n == n_background else 3 if run is by_shapiq else 8)
+        seconds, values = zip(*(timed(partial(run, n, seed)) for seed in seeds), strict=True)
+        return np.median(seconds), np.abs(values - exact).mean() / np.abs(exact).mean()
+
+    for peer, n in [(by_shap, 100), (by_shap, 500), (by_shap, n_background), (by_shapiq, 100)]:
+        seconds, error = measured(peer, n)
+        counts = 20, 40, 60, 100, 200, 400, n_background
+        enough = next(count for count in counts if measured(ours, count)[1] <= error)
+        table[f"{peer.__name__[3:]}, {n} rows"] = {
+            "its error": error,
+            "its seconds": seconds,
+            "our n_samples": enough,
+            "our error": measured(ours, enough)[1],
+            "our seconds": measured(ours, enough)[0],
+            "times faster": seconds / measured(ours, enough)[0],
         }
-        for peer, (s, values) in found.items()
-    }
-    show(f"{name}: exact interventional values", table)
+    show(f"{name}: interventional values, at no more than the peer's error", table)
 
 
 def intervals_beside_explain(train, outcome, rows):
@@ -116,4 +124,8 @@ if __name__ == "__main__":
 
         beside_shapr(name, predict, rows, background)
         beside_python_peers(name, predict, rows, background)
+    trees = XGBRegressor(n_estimators=100, max_depth=3).fit(background.to_numpy(), train[outcome])
+    beside_python_peers(
+        "concrete, boosted", lambda x: trees.predict(np.asarray(x)), rows.head(20), background
+    )
     intervals_beside_explain(train, outcome, rows)

@@ -184,6 +184,8 @@ def test_strata_may_be_names_or_values_and_keep_their_order(gaussian_fit, data):
     assert_allclose(table[FIGURES].iloc[-2:], subset[FIGURES])
     elsewhere = gaussian_fit.effects("age", data=data.assign(site=[None, "a"] * 100), by="site")
     assert elsewhere["rows"].tolist() == [100, 100]
+    clashing = [data.age > 40, data.age > 60, data.sex.rename("mean")]
+    assert gaussian_fit.effects("age", by=clashing).columns.is_unique
 
 
 def test_importance_by_strata_is_that_of_each_stratum(every_fit, data):

@@ -54,6 +54,17 @@ def test_means_are_averages_over_imputations(pooled):
     assert pooled.to_arviz().posterior["imputation"].to_numpy().tolist() == [0, 0, 1, 1, 2, 2]
 
 
+def test_strata_follow_each_imputation(pooled):
+    for by in ("sex", lambda rows: rows.bmi > 31):
+        each = [one.shapley().importance(by=by)["mean"].sort_index() for one in pooled.imputations]
+        assert_allclose(
+            pooled.shapley().importance(by=by)["mean"].sort_index(), np.mean(each, axis=0)
+        )
+    values = pooled.shapley()
+    whole, alike = values.importance(), values.importance(by=np.zeros(200, int)).loc[0]
+    pd.testing.assert_frame_equal(whole, alike)
+
+
 def test_imputations_that_disagree_raise_no_alarm_and_widen_intervals(data):
     frames = [data.assign(y=data.y + slope * data.bmi) for slope in (-5, 5)]
     both = fit(frames, "y")

@@ -7,7 +7,7 @@ import pytest
 import shap
 from helpers import cohort, fit
 from numpy.testing import assert_allclose
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import bayint
@@ -65,3 +65,13 @@ def test_cross_validation_of_a_frame_with_categories(model):
     risks = classifier.fit(x, labels).predict_proba(x)
     assert_allclose(classifier.predict_proba(x.iloc[:, ::-1]), risks)
     assert "event = 'low'" in repr(classifier.fit_)
+
+
+@pytest.mark.filterwarnings("ignore::bayint.ConvergenceWarning")
+def test_a_grid_search_finds_the_curve():
+    data = cohort(600)
+    search = GridSearchCV(
+        bayint.BayintRegressor(**QUICK), {"model__curvature": [False, True]}, cv=2
+    )
+    search.fit(data[["age", "bmi"]].to_numpy(), data.y)
+    assert search.best_estimator_.fit_.model == bayint.LinkedShrinkage(curvature=True)

@@ -110,6 +110,11 @@ def test_groups_imputations_and_point_estimates_can_be_drawn(data):
     assert "150 of 200 rows shown" in texts(pooled.plot_dependence("bmi").figure)
 
 
+def test_a_mostly_zero_colour_keeps_its_range(data):
+    values = quick_fit(data.assign(dose=[1, 2, 3] + [0] * 197), "y").shapley()
+    assert values.plot_dependence("age", "dose").figure.axes[1].get_ylim() == (0, 3)
+
+
 @pytest.mark.filterwarnings("error")
 def test_many_features_with_long_names_do_not_collide():
     rng = np.random.default_rng(0)
@@ -119,6 +124,7 @@ def test_many_features_with_long_names_do_not_collide():
     model = bayint.LinkedShrinkage(interactions="none", curvature=False)
     fitted = quick_fit(data.assign(y=rng.normal(size=300)), "y", model=model)
     values = fitted.shapley()
+    assert len({ax.get_xlabel() for ax in values.plot_grid()}) == 40
     for ax in [*(plot(values) for plot in PLOTS.values()), fitted.plot_forest()]:
         ax.figure.canvas.draw()  # warns if the layout collapses; fails if $ starts mathematics
         assert ax.get_window_extent().width > 2 * ax.figure.dpi

@@ -76,13 +76,16 @@ def test_results_come_back_exactly(every_fit, path):
 
 def test_rows_come_back_on_request(model, path):
     data = cohort().assign(visits=np.arange(200) % 7, site="A")
-    data.index = pd.MultiIndex.from_product([["a", "b"], pd.date_range("2020", periods=100)])
+    days = pd.date_range("2020", periods=100, tz="Europe/Amsterdam")
+    data["region"] = data.region.cat.as_ordered()
+    data.index = pd.MultiIndex.from_product([["a", "b"], days])
     with pytest.warns(UserWarning, match="Constant"):
         fitted = quick_fit(imputed(data), "y", model=model)
     loaded = saved(fitted, path, include_data=True)
     assert_same(loaded, fitted, None)
     assert_frame_equal(loaded.effects("age", by="region"), fitted.effects("age", by="region"))
     assert np.isin(data.y, numbers_in(path)).all()
+    assert str(loaded.predict().index.levels[1].tz) == "Europe/Amsterdam"
 
 
 def test_the_default_file_holds_nobodys_values(model, path):
@@ -113,6 +116,26 @@ def test_a_rare_level_keeps_the_background_out(model, path, count):
         assert not np.isin(inside(fitted).background_means()[-1, 0], numbers_in(path))
     else:
         assert_same(loaded, fitted, data)
+
+
+def test_other_ways_of_being_nearly_alone_keep_it_out_too(data, path):
+    one_imputed = [data.assign(bmi=data.bmi.mask(data.index == 17, guess)) for guess in (20, 30)]
+    pair = data.assign(first=data.index.isin(range(101)), second=data.index.isin(range(100, 150)))
+    cell = [("first", "in", [True]), ("second", "in", [True]), ("age", ">", data.age[100] - 1)]
+    for table, model, reason in [
+        (one_imputed, bayint.LinkedShrinkage(), "two imputations of 'bmi'"),
+        (data.assign(dose=[40, 0.001] + [0] * 198), bayint.LinkedShrinkage(), "apart in 'dose'"),
+        (pair, bayint.RuleEnsemble(smooth=True, rules=[cell]), "gradual"),
+    ]:
+        loaded = saved(saved(quick_fit(table, "y", model=model), path), path)
+        with pytest.raises(ValueError, match=reason):
+            loaded.shapley(table)
+
+
+def test_a_private_file_stays_private(gaussian_fit, path):
+    path.touch(0o600)
+    gaussian_fit.save(path, include_data=True)
+    assert path.stat().st_mode & 0o077 == 0
 
 
 def test_the_linear_credit_of_a_rule_says_nothing_of_a_rare_level():

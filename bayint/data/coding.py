@@ -69,6 +69,6 @@ def decode_column(values: Floats, column: Numeric | Categorical, dtype: str) -> 
     if isinstance(column, Numeric):
         return values.astype(int) if "int" in dtype.lower() else values
     levels = pd.Index(column.levels, tupleize_cols=False)
-    if dtype == "category":
-        return pd.Categorical.from_codes(values.astype(np.intp), levels)
+    if dtype in ("category", "ordered"):
+        return pd.Categorical.from_codes(values.astype(np.intp), levels, dtype == "ordered")
     return levels.array.take(values.astype(np.intp))

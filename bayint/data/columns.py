@@ -3,6 +3,10 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+import numpy as np
+
+from bayint.arrays import Bools, Floats
+
 FEW_ROWS = 5  # a figure about fewer participants than this is about them, and is not passed on
 
 
@@ -34,7 +38,9 @@ class Constant:
 Column = Numeric | Categorical | Constant
 
 
-def rare_levels(column: Column) -> list[int]:
-    """The positions of the levels with few rows."""
-    counts = column.counts if isinstance(column, Categorical) else ()
-    return [position for position, count in enumerate(counts) if count < FEW_ROWS]
+def rare_rows(column: Column, values: Floats) -> Bools:
+    """The rows in a level with few rows, or among few that differ from a number's usual value."""
+    if isinstance(column, Categorical):
+        return (np.array(column.counts) < FEW_ROWS).take(values.astype(np.intp))
+    apart: Bools = values != np.median(values[: 2 * FEW_ROWS + 1])
+    return apart if apart.sum() < FEW_ROWS else np.zeros_like(apart)

@@ -86,7 +86,7 @@ def _is_blank(values: "pd.Series[Any]") -> Bools:
 def row_values(argument: str, values: Any, frame: pd.DataFrame) -> "pd.Series[Any]":
     """A value for each row, from a column's name, a Series or an array."""
     if not is_several(values) or (isinstance(values, tuple) and len(values) != len(frame)):
-        check_known(argument, [values], frame.columns, "the columns at hand")
+        check_known(argument, [values], frame.columns, "the columns at hand; a Series would do too")
         return select_columns(argument, frame, [values]).iloc[:, 0]
     if isinstance(values, pd.Series) and not values.index.equals(frame.index):
         if not (values.index.is_unique and frame.index.isin(values.index).all()):

@@ -1,6 +1,6 @@
 """Strata of rows, from a user's `by=`."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,17 +18,22 @@ class Strata(NamedTuple):
     codes: Ints  # (frames, rows): the position of each row's stratum
 
 
-def read_strata(by: Any, frames: Sequence[pd.DataFrame]) -> Strata:
-    """`by` is None, a column's name, a value for each row, or a list of those.
+def read_strata(by: Any, frames: Sequence[pd.DataFrame], taken: Collection[str]) -> Strata:
+    """`by` is None, a column's name, a value for each row, a function of a frame that gives those,
+    or a list of such.
 
     The frames are imputations of the same rows. Missing values make a stratum of their own.
+    The labels avoid the names that are `taken`.
     """
     keys = [] if by is None else by if isinstance(by, list) else [by]
-    names = [key if isinstance(key, Hashable) else _name_of(key) for key in keys]
     values = [
-        pd.concat([row_values("by", key, frame) for frame in frames], ignore_index=True)
+        pd.concat([row_values("by", key(f) if callable(key) else key, f) for f in frames])
         for key in keys
     ]
+    names: list[Hashable] = []
+    for column in values:
+        name = "stratum" if column.name is None else column.name
+        names.append(f"{name} #{len(names) + 1}" if name in names or name in taken else name)
     n_rows = len(frames[0])
     codes = np.zeros(n_rows * len(frames), dtype=np.int64)
     for column in values:
@@ -52,8 +57,3 @@ def read_strata(by: Any, frames: Sequence[pd.DataFrame]) -> Strata:
             "some imputations. Merge it with another."
         )
     return Strata(labels, by_frame)
-
-
-def _name_of(values: object) -> Hashable:
-    name = getattr(values, "name", None)
-    return "stratum" if name is None else name

@@ -11,7 +11,10 @@ from bayint.data.strata import read_strata
 from bayint.effects.exposures import Exposure
 from bayint.effects.measures import Measure
 from bayint.effects.scenarios import Scenario, Scenarios
+from bayint.intervals import Intervals
 from bayint.posterior import Posterior, read_each
+
+_COLUMNS = "contrast", "measure", "kind", "rows", *Intervals._fields, "shrunk", "shrunk_covariates"
 
 
 class Cohort:
@@ -19,7 +22,9 @@ class Cohort:
         self.posteriors, self.family = posteriors, posteriors[0].family
         self.rows = read_each(posteriors, "data", data)
         frames = per_imputation("data", data, len(posteriors))
-        self.strata = read_strata(by, [r.given for r in self.rows] if data is None else frames)
+        self.strata = read_strata(
+            by, [r.given for r in self.rows] if data is None else frames, _COLUMNS
+        )
 
     def scenarios(self, scenarios: Sequence[Scenario]) -> list[Scenarios]:
         return [Scenarios(p.design.terms, p.coef, scenarios) for p in self.posteriors]

@@ -1,5 +1,6 @@
 """A feature's Shapley values against its own value."""
 
+import math
 from collections.abc import Hashable
 from typing import Any
 
@@ -19,7 +20,7 @@ from bayint.shapley import reductions
 from bayint.shapley.explanation import Explanation
 
 _LEAST_ROWS_OF_A_LEVEL = 10
-_MOST_LEVEL_TICKS = 25
+_MOST_LEVEL_TICKS = 50  # on a full-width axis
 
 
 def single(
@@ -32,7 +33,8 @@ def single(
 ) -> Axes:
     panel = _Panel(explanation, explanation.position("feature", feature), color, max_rows)
     explanation.check_part(part)
-    ax = style.axes(ax, (6.2, 4.2))
+    crowd = min(len(panel.levels), _MOST_LEVEL_TICKS)
+    ax = style.axes(ax, (max(6.2, 2 + 0.2 * crowd), 4.2 + (crowd > 8)))
     panel.draw(ax, part, label_width=60)
     ax.set_ylabel(literal(explanation.named("Shapley value", part), width=45))
     panel.add_key(ax, ax)
@@ -65,9 +67,11 @@ def grid(explanation: Explanation, features: Any, part: str, max_rows: int | Non
         check_count("The number of features", len(players), 1)
     each_panel = [_Panel(explanation, player, None, max_rows) for player in players]
     per_row = 3 if len(players) <= 9 else 4 if len(players) <= 16 else 5
-    made = style.panels(ax, len(players), per_row, (3.1, 2.8))
-    for each, panel in zip(made, each_panel, strict=True):
+    names = style.told_apart([explanation.features[at] for at in players], width=32, lines=2)
+    made = style.panels(ax, len(players), per_row, (3.1, 2.6 + style.extent(names)[1]))
+    for each, panel, name in zip(made, each_panel, names, strict=True):
         panel.draw(each, part, label_width=32, annotated=False)
+        each.set_xlabel(name)
         if ax is not None or each.get_subplotspec().is_first_col():
             each.set_ylabel(literal(explanation.named("Shapley value", part), width=28, lines=3))
     each_panel[0].add_key(made[0], made[0])
@@ -84,7 +88,7 @@ class _Panel:
             check_count("max_rows", max_rows, 2)
         self._explanation, self._player = explanation, player
         self._color = None if color is None else explanation.position("color", color)
-        self._levels = explanation.levels(player)
+        self.levels = explanation.levels(player)
         values = explanation.encoded(player)
         known = np.flatnonzero(np.isfinite(values))
         self._rows = known[self._thinned(values[known], max_rows)]
@@ -92,7 +96,7 @@ class _Panel:
 
     def _thinned(self, values: Floats, max_rows: int | None) -> Ints:
         chosen = style.spread_evenly(values, max_rows)
-        if self._levels:  # a small level must not vanish
+        if self.levels:  # a small level must not vanish
             codes, counts = np.unique(values, return_counts=True)
             few = counts * len(chosen) < _LEAST_ROWS_OF_A_LEVEL * len(values)
             extra = [np.flatnonzero(values == code)[:_LEAST_ROWS_OF_A_LEVEL] for code in codes[few]]
@@ -106,7 +110,7 @@ class _Panel:
         if not len(self._rows):
             return
         mean, lower, upper = explanation.intervals(part, self._player, self._rows)
-        across = self._by_level(ax, mean, label_width) if self._levels else self._values
+        across = self._by_level(ax, mean, label_width) if self.levels else self._values
         if explanation.has_intervals:  # one line with gaps is far quicker than a line for each row
             ends = np.column_stack([lower, upper, np.full_like(mean, np.nan)])
             ax.plot(np.repeat(across, 3), ends.ravel(), color="0.82", linewidth=0.7, zorder=-1)
@@ -121,15 +125,17 @@ class _Panel:
         codes = self._values.astype(int)
         counts = np.bincount(codes)
         rank = np.argsort(np.lexsort((mean, codes))) - (np.cumsum(counts) - counts)[codes]
-        ticks = range(0, len(self._levels), -(-len(self._levels) // _MOST_LEVEL_TICKS))
-        names = [str(self._levels[at]) for at in ticks]
+        room = _MOST_LEVEL_TICKS if label_width > 50 else label_width // 2
+        ticks = range(0, len(self.levels), -(-len(self.levels) // room))
+        ax.set_xticks(range(len(self.levels)), minor=True)
+        names = [str(self.levels[at]) for at in ticks]
         crowded = max(map(len, names)) * len(names) > label_width
         turned: Any = {"rotation": 35 if len(names) < 9 else 90, "rotation_mode": "anchor"}
         labels = style.told_apart(names, width=22 if crowded else label_width, lines=1)
         ax.set_xticks(
             ticks, labels, **(turned | {"ha": "right", "size": "small"}) if crowded else {}
         )
-        ax.set_xlim(-0.6, len(self._levels) - 0.4)
+        ax.set_xlim(-0.6, len(self.levels) - 0.4)
         return np.asarray(codes + 0.7 * ((rank + 0.5) / counts[codes] - 0.5))
 
     def _colours(self, filled: Any) -> Any:
@@ -152,7 +158,9 @@ class _Panel:
             steps = colormaps[style.COLOUR_MAP].resampled(len(levels))
             return ScalarMappable(Normalize(-0.5, len(levels) - 0.5), steps)
         values = self._explanation.encoded(self._color)
-        return ScalarMappable(Normalize(*np.nanquantile(values, [0.02, 0.98])), style.COLOUR_MAP)
+        least, low, high, most = np.nanquantile(values, [0, 0.02, 0.98, 1])
+        span = Normalize(low, high) if low < high else Normalize(least, most)
+        return ScalarMappable(span, style.COLOUR_MAP)
 
     def add_key(self, ax: Axes, beside: Axes) -> None:
         explanation, handles = self._explanation, {}
@@ -174,5 +182,5 @@ class _Panel:
             return
         bar = beside.figure.colorbar(self._colour_scale(), ax=beside, label=literal(name, 45))
         if levels:
-            step = -(-len(levels) // _MOST_LEVEL_TICKS)
+            step = math.ceil(len(levels) * style.extent(labels)[1] / 3)  # the bar is 3 inches high
             bar.set_ticks(range(0, len(levels), step), labels=labels[::step], size="small")

@@ -16,15 +16,16 @@ def draw(explanation: Explanation, part: str, max_features: int | None, ax: Axes
     np.fill_diagonal(sizes, 0)  # what is left of a feature's own value would drown the rest
     shown = style.largest(sizes.sum(axis=1), max_features)
     sizes = sizes[np.ix_(shown, shown)]
-    labels = style.told_apart([explanation.features[at] for at in shown], width=30, lines=1)
-    side = 1.8 + 0.3 * max(len(shown), 9) + 0.06 * min(30, max(map(len, labels)))
+    labels = style.told_apart([explanation.features[at] for at in shown], width=50, lines=1)
+    across, down = style.extent(labels)
+    side = 1.6 + max(0.3, down) * max(len(shown), 9) + across
     ax = style.axes(ax, (side + 1.3, side))
     off_diagonal = np.ma.array(sizes, mask=np.eye(len(shown), dtype=bool))
     image = ax.imshow(off_diagonal, cmap="Blues", vmin=0, vmax=sizes.max() or 1, aspect="auto")
     ax.set_yticks(range(len(shown)), labels)
-    ax.set_xticks(range(len(shown)), labels, rotation=45, ha="right", rotation_mode="anchor")
+    ax.set_xticks(range(len(shown)), labels, rotation=90)
     ax.set_xlabel(style.shown_of(len(shown), len(explanation.features), "features"))
-    if len(shown) <= _MOST_ANNOTATED:
+    if len(shown) <= _MOST_ANNOTATED and 1e-3 < sizes.max() < 1e3:
         form = style.number_format(sizes.max(), digits=2)
         for line, column in np.transpose(np.tril_indices(len(shown), -1)).tolist():
             size = sizes[line, column]

@@ -53,11 +53,10 @@ def panels(ax: Any, count: int, per_row: int, size: tuple[float, float]) -> Any:
 def list_axes(
     ax: Axes | None, labels: Sequence[object], line_height: float = 0.3, width: float = 5.2
 ) -> Axes:
-    """Axes with a line for each label, from the top down."""
-    wrapped = told_apart(labels, width=44, lines=3)
-    lines = [line for label in wrapped for line in label.split("\n")]
-    height = max(line_height, 0.04 + 0.16 * max(label.count("\n") + 1 for label in wrapped))
-    ax = axes(ax, (width + 0.075 * max(map(len, lines)), 1.5 + height * len(labels)))
+    """Axes with a line for each label, in full, from the top down."""
+    wrapped = [literal(label, width=50, lines=100) for label in labels]
+    across, down = extent(wrapped)
+    ax = axes(ax, (width + across, 1.5 + max(line_height, down) * len(labels)))
     ax.set_yticks(range(len(labels)), wrapped)
     ax.set_ylim(len(labels) - 0.4, -0.6)
     return ax
@@ -73,6 +72,14 @@ def literal(name: object, width: int = 60, lines: int = 2) -> str:
         start = wrapped[0][: width // 2] if lines == 1 else ""
         wrapped = [*wrapped[: lines - 1], f"{start}…{str(name)[len(start) + 1 - width :]}"]
     return "\n".join(wrapped).replace("$", r"\$")
+
+
+def extent(labels: Sequence[str]) -> tuple[float, float]:
+    """About the inches across and down that the largest label takes."""
+    lines = [label.split("\n") for label in labels]
+    return 0.075 * max(len(line) for each in lines for line in each), 0.04 + 0.16 * max(
+        map(len, lines)
+    )
 
 
 def told_apart(names: Sequence[object], width: int, lines: int) -> list[str]:
@@ -103,9 +110,9 @@ def figures_beside(ax: Axes, texts: Sequence[str]) -> None:
 
 def number_format(largest: float, digits: int) -> str:
     """The same decimals for a set of figures, giving the largest so many digits."""
-    if not 1e-4 < largest < 1e6:
-        return f".{digits}g"
-    return f".{max(0, digits - 1 - int(np.floor(np.log10(largest))))}f"
+    if not 1e-6 < largest < 1e12:
+        return f".{digits + 2}g"
+    return f",.{max(0, digits - 1 - int(np.floor(np.log10(largest))))}f"
 
 
 def marker_key(prob: float, colour: str, other: str) -> dict[str, Line2D]:

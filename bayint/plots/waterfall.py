@@ -40,6 +40,7 @@ def draw(
     ax.hlines(outer, ends.lower, ends.upper, color="black", linewidth=1)
     ax.plot(ends.mean, outer, "o", color="black", markersize=5)
     form = style.number_format(np.abs(mean).max(), digits=3)
+    ax.locator_params(axis="x", nbins=5)
     texts = [f"{ends.mean[0]:{form}}", *(f"{s:+{form}}" for s in mean), f"{ends.mean[1]:{form}}"]
     style.figures_beside(ax, texts)
     note = f"Lines are {100 * explanation.prob:g}% intervals of each step and each end"

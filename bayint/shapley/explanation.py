@@ -13,6 +13,7 @@ from bayint.arguments import check_choice, check_known
 from bayint.arrays import Floats, Ints
 from bayint.data.coding import Rows
 from bayint.data.columns import Categorical, Column, Numeric
+from bayint.data.imputations import shared_cells
 from bayint.intervals import Intervals, intervals_of
 from bayint.models.families import Scale
 from bayint.shapley import reductions
@@ -27,13 +28,18 @@ _EVERY_ROW = slice(None)
 class Explanation:
     games: Sequence[Game]  # one for each imputation
     columns: Sequence[Column]
-    rows: Rows  # missing where imputations differ
+    copies: Sequence[Rows]  # likewise
     features: Sequence[Hashable]
     player_of: Ints
     prob: float
     scale: Scale
     method: str = "interventional, exact"
     _summaries: dict[str, Floats] = field(default_factory=dict)
+
+    @cached_property
+    def rows(self) -> Rows:
+        """Missing where imputations differ."""
+        return shared_cells(self.copies)
 
     @property
     def n_rows(self) -> int:

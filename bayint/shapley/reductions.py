@@ -41,33 +41,40 @@ def summaries(outputs: Outputs, prob: float) -> Floats:
 
 
 def importance(outputs: Outputs, strata: Ints | None, prob: float) -> tuple[Floats, Floats]:
-    """Within each row's stratum: the mean absolute value, of shape (strata, outputs, draws), and
-    the share of rows whose interval excludes 0, of shape (strata, outputs).
+    """The mean absolute value, of shape (strata, outputs, draws), and the share of rows whose
+    interval excludes 0, of shape (strata, outputs).
+
+    `strata` has shape (imputations, rows). Each imputation's draws are averaged within its own
+    strata, and a figure that pools the draws is averaged over them all.
     """
     n_rows, n_outputs, n_draws = outputs.shape
-    strata = np.zeros(n_rows, dtype=np.int64) if strata is None else strata
-    sizes = np.bincount(strata)
+    strata = np.zeros((1, n_rows), dtype=np.int64) if strata is None else strata
+    n_strata, span = strata.max() + 1, max(1, n_draws // len(strata))
+    shares = np.array([1 / np.bincount(codes)[codes] for codes in strata])
 
     def add_rows(rows: slice) -> Floats:
-        totals = np.zeros((n_outputs, len(sizes), n_draws + 1))
+        totals = np.zeros((n_outputs, n_strata, n_draws + 1))
         for total, draws in zip(totals, outputs.block(rows), strict=True):
-            _add_absolute(draws, strata[rows], total)
-            if n_draws > 1:
-                total[:, -1] = np.bincount(
-                    strata[rows], tails_exclude_zero(draws, prob), len(sizes)
-                )
+            clear = tails_exclude_zero(draws, prob) if n_draws > 1 else np.full(len(draws), np.nan)
+            for k, (codes, share) in enumerate(zip(strata[:, rows], shares[:, rows], strict=True)):
+                _add_absolute(draws, k * span % n_draws, span, codes, share, clear, total)
         return totals
 
-    averages = add_up(_by_block(outputs, add_rows)).swapaxes(0, 1) / sizes[:, None, None]
-    return averages[..., :-1], averages[..., -1] if n_draws > 1 else averages[..., -1] * np.nan
+    totals = add_up(_by_block(outputs, add_rows)).swapaxes(0, 1)
+    return totals[..., :-1] * (n_draws / span / len(strata)), totals[..., -1] / len(strata)
 
 
 @kernel
-def _add_absolute(draws: Floats, strata: Ints, totals: Floats) -> None:
+def _add_absolute(
+    draws: Floats, first: int, span: int, strata: Ints, shares: Floats, last: Floats, totals: Floats
+) -> None:
+    """Add each row's share of a span of its draws, and of `last`, to its stratum's totals."""
     for row in range(len(draws)):
-        values, total = draws[row], totals[strata[row]]
-        for draw in range(len(values)):
-            total[draw] += abs(values[draw])
+        values, total = draws[row, first : first + span], totals[strata[row], first:]
+        share = shares[row]
+        for draw in range(span):
+            total[draw] += share * abs(values[draw])
+        total[-1] += share * last[row]
 
 
 def plug_in(outputs: Outputs, strata: Ints | None = None) -> Floats:

@@ -47,11 +47,21 @@ _RECORDS: dict[str, Any] = {
     "saved_learner": SavedLearner,
 }
 
+
+def _timestamp(text: str, zone: str | None) -> Any:
+    moment: Any = pd.Timestamp(text)
+    return moment.tz_convert(zone) if zone else moment
+
+
 # By tag: a type, the arguments that describe a value, and what makes it again from them.
 _VALUES: dict[str, tuple[type, Callable[[Any], Any], Callable[..., Any]]] = {
     "mapping": (dict, lambda d: [list(d.items())], dict),
     "interval": (pd.Interval, lambda i: (i.left, i.right, i.closed), pd.Interval),
-    "timestamp": (datetime.datetime, lambda t: [t.isoformat()], pd.Timestamp),
+    "timestamp": (
+        datetime.datetime,
+        lambda t: (t.isoformat(), getattr(t.tzinfo, "key", None)),
+        _timestamp,
+    ),
     "date": (datetime.date, lambda d: [d.isoformat()], datetime.date.fromisoformat),
     "time": (datetime.time, lambda t: [t.isoformat()], datetime.time.fromisoformat),
     "duration": (datetime.timedelta, lambda d: [pd.Timedelta(d).value], pd.Timedelta),

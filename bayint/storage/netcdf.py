@@ -14,12 +14,13 @@ import xarray as xr
 
 from bayint.atomic import written_whole
 from bayint.data.coding import decode_column
-from bayint.data.columns import Constant, rare_levels
+from bayint.data.columns import Constant
 from bayint.data.training import Training
 from bayint.models.families import family_of
 from bayint.posterior import Posterior
 from bayint.samplers.records import Draws
 from bayint.storage.description import from_json, to_json
+from bayint.storage.disclosure import objection
 from bayint.version import __version__
 
 FORMAT = 1
@@ -37,8 +38,9 @@ def write(
         raise ValueError(f"path must name a file in a folder that exists, but got {str(path)!r}.")
     attrs = {"bayint_format": FORMAT, "bayint_version": __version__}
     groups = {"/": xr.Dataset(attrs=attrs), "/settings": xr.Dataset(_description(settings))}
+    withheld = "" if include_data else objection(posteriors)
     for number, posterior in enumerate(posteriors):
-        groups[f"/imputation_{number}"] = _group(posterior, include_data)
+        groups[f"/imputation_{number}"] = _group(posterior, include_data, withheld)
     for group in groups.values():
         for name, variable in group.variables.items():
             variable.encoding = {"fletcher32": variable.size > 0, "zlib": name == "description"}
@@ -67,7 +69,7 @@ def read(path: str | PathLike[str]) -> tuple[dict[str, Any], list[Posterior]]:
     )
 
 
-def _group(posterior: Posterior, include_data: bool) -> xr.Dataset:
+def _group(posterior: Posterior, include_data: bool, withheld: str) -> xr.Dataset:
     draws = posterior.draws
     described: dict[str, Any] = {
         "columns": posterior.columns,
@@ -76,6 +78,7 @@ def _group(posterior: Posterior, include_data: bool) -> xr.Dataset:
         "diagnostics": posterior.diagnostics,
         "n_rows": posterior.n_rows,
         "n_dropped": posterior.n_dropped,
+        "withheld": withheld,
         "scales": list(draws.scales),
         "sample_stats": list(draws.sample_stats),
     }
@@ -86,7 +89,7 @@ def _group(posterior: Posterior, include_data: bool) -> xr.Dataset:
         training = posterior.own_rows("Leave include_data=True out")
         arrays |= {"x": (("predictor", "row"), training.x), "y": ("row", training.y)}
         described["rows"] = _rows_described(training)
-    elif not any(map(rare_levels, posterior.columns)):
+    elif not withheld:
         arrays["background_means"] = ("term", "subset"), posterior.background_means()
     return xr.Dataset(_description(described) | arrays)
 
@@ -112,6 +115,7 @@ def _posterior(group: Any) -> Posterior:
         n_dropped=described["n_dropped"],
         training=training,
         saved_means=arrays.get("background_means"),
+        withheld=described["withheld"],
     )
 
 
@@ -122,7 +126,7 @@ def _rows_described(training: Training) -> dict[str, Any]:
     return {
         "index": [rows.index.get_level_values(k).tolist() for k in range(rows.index.nlevels)],
         "index_names": list(rows.index.names),
-        "types": [dtype.name for dtype in rows.dtypes],
+        "types": ["ordered" if getattr(t, "ordered", False) else t.name for t in rows.dtypes],
         "constants": {name: rows[name].iloc[0] for name in constants},
     }
 

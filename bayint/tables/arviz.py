@@ -1,8 +1,10 @@
 """A fit's draws in ArviZ's schema."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from bayint.arrays import Floats, check_size
@@ -22,7 +24,7 @@ def arviz_tree(posteriors: Sequence[Posterior], log_likelihood: bool) -> xr.Data
         },
     }
     if outcomes := [p.training.y for p in posteriors if p.training]:
-        rows = row_index(first.read("data", None).given)
+        rows = _rows(first)
         observed = np.where(np.ptp(outcomes, axis=0) == 0, outcomes[0], np.nan)
         groups["observed_data"] = {"y": xr.DataArray(observed, {"row": rows.to_numpy()})}
     if log_likelihood:
@@ -39,6 +41,12 @@ def arviz_tree(posteriors: Sequence[Posterior], log_likelihood: bool) -> xr.Data
         of_chain = np.repeat(np.arange(len(posteriors)), len(first.draws.coef))
         datasets["posterior"].coords["imputation"] = "chain", of_chain
     return xr.DataTree.from_dict(datasets)
+
+
+def _rows(posterior: Posterior) -> "pd.Index[Any]":
+    """The tuples of a MultiIndex become text, so that ArviZ can save them."""
+    given = posterior.read("data", None).given
+    return row_index(given).map(str) if given.index.nlevels > 1 else row_index(given)
 
 
 def _parameters(posteriors: Sequence[Posterior]) -> dict[str, xr.DataArray]:
@@ -71,4 +79,4 @@ def _log_likelihood(posterior: Posterior) -> xr.DataArray:
         values[:, rows] = posterior.family.log_likelihood(training.y[rows], eta, draws).T
 
     list(in_threads(fill, draw_blocks(posterior.n_rows, n_draws)))
-    return draws_array(values.reshape(*draws.coef.shape[:2], -1), row_index(training.rows))
+    return draws_array(values.reshape(*draws.coef.shape[:2], -1), _rows(posterior))

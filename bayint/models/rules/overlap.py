@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from bayint.arrays import Floats
-from bayint.data.columns import FEW_ROWS, Categorical, Column, Numeric, rare_levels
+from bayint.data.columns import FEW_ROWS, Categorical, Column, Numeric, rare_rows
 from bayint.models.contrasts import INTERCEPT_READING, Ranking, Reading, Report, linear_reading
 from bayint.models.design import Design, Part, Table
 from bayint.models.rules.library import Entry
@@ -77,9 +77,9 @@ def rule_design(
 
 
 def _credited(table: Table, terms: Terms, overlap: Overlap) -> Floats:
-    """The projection, but not over rows with a rare level: a saved fit would give them away."""
+    """The projection, but not over rows that stand apart: a saved fit would give them away."""
     columns, x = table.columns, table.x
-    rare = np.any([np.isin(x[j], rare_levels(column)) for j, column in enumerate(columns)], axis=0)
+    rare = np.any([rare_rows(*pair) for pair in zip(columns, x, strict=True)], axis=0)
     if not rare.any():
         return overlap.projection
     if (~rare).sum() < FEW_ROWS:
