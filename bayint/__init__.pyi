@@ -8,6 +8,7 @@ from .explaining import explain as explain
 from .fitting import fit as fit
 from .models.linked import LinkedShrinkage as LinkedShrinkage
 from .models.rules.ensemble import RuleEnsemble as RuleEnsemble
+from .readers import read_table as read_table
 from .result import Fit as Fit
 from .result import load as load
 from .samplers.diagnostics import ConvergenceWarning as ConvergenceWarning

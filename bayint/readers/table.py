@@ -1,0 +1,119 @@
+"""Read a table from any of the formats."""
+
+import os
+from collections.abc import Hashable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+
+from bayint.arguments import as_tuple, check_choice, check_known, listing
+from bayint.readers.binary import read_excel, read_labelled, read_parquet
+from bayint.readers.delimited import read_delimited
+from bayint.readers.records import Options, Source
+from bayint.readers.values import tidy_column
+
+_READERS = {
+    **dict.fromkeys([".csv", ".tsv", ".txt", ".dat"], read_delimited),
+    **dict.fromkeys([".csv.gz", ".tsv.gz", ".txt.gz", ".dat.gz"], read_delimited),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], read_excel),
+    **dict.fromkeys([".sav", ".zsav", ".dta", ".sas7bdat", ".xpt"], read_labelled),
+    ".parquet": read_parquet,
+}
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    columns: Iterable[Hashable] | None = None,
+    exclude: Iterable[Hashable] = (),
+    categorical: Iterable[Hashable] = (),
+    numeric: Iterable[Hashable] = (),
+    na_values: Iterable[str | float] | Mapping[Hashable, Any] | float = (),
+    case: Literal["error", "keep", "merge"] = "error",
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """Read a local CSV, TSV, Excel, Parquet, SPSS, Stata or SAS file, known by its extension.
+
+    Text and value labels become categories. What could be read in two ways is refused with a
+    ValueError that names the option to settle it. Options that a format has no use for are ignored.
+
+    Parameters
+    ----------
+    columns, exclude
+        The columns to read, or to leave out. The values of the others are not checked.
+    categorical
+        Columns to keep as labels, as written but for spaces around them: codes, or identifiers.
+    numeric
+        Columns that must hold numbers. Their value labels are ignored.
+    na_values
+        Further text, codes or value labels that mean missing; or a dict of them by column.
+    case
+        For labels that differ only in case: refuse them, "keep" them apart, or "merge" them by
+        putting all labels in lower case. Columns in `categorical` are always kept as they are.
+    encoding
+        Such as "cp1252". By default UTF-8, or what an SPSS, Stata or SAS file declares.
+    delimiter
+        By default a comma, semicolon, tab or bar, whichever makes a table of the first lines.
+    decimal
+        "." or ",". Giving it also allows the other as a thousands separator.
+    sheet
+        The name of the sheet, if several have content.
+    """
+    check_choice("case", case, ("error", "keep", "merge"))
+    check_choice("decimal", decimal, (None, ".", ","))
+    check_choice("delimiter", delimiter, (None, ",", ";", "\t", "|", " ", ":"))
+    options = Options(
+        columns=None if columns is None else as_tuple(columns),
+        exclude=as_tuple(exclude),
+        categorical=as_tuple(categorical),
+        numeric=as_tuple(numeric),
+        na_values=na_values if isinstance(na_values, Mapping) else as_tuple(na_values),
+        case=case,
+        encoding=encoding,
+        delimiter=delimiter,
+        decimal=decimal,
+        sheet=sheet,
+    )
+    if both := [name for name in options.numeric if name in options.categorical]:
+        raise ValueError(f"numeric= and categorical= both name {listing(both)}. Choose one.")
+    file = Path(path).expanduser()
+    if not file.is_file():
+        raise FileNotFoundError(f"There is no file {str(path)!r} (looked for {file.absolute()}).")
+    try:
+        for extension, read in _READERS.items():
+            if file.name.lower().endswith(extension):
+                return _tidy(read(file, options), options)
+        raise ValueError(f"The extension must be one of {listing(_READERS, len(_READERS))}.")
+    except ValueError as error:
+        raise ValueError(f"Cannot read {file}. {error}") from error
+
+
+def _tidy(source: Source, options: Options) -> pd.DataFrame:
+    names = _chosen_names(source.cells.columns, options)
+    if len(source.cells) == 0:
+        raise ValueError("It has column names, but no rows. Export it again.")
+    tidied = {name: tidy_column(source.cells[name], source, options).array for name in names}
+    index = source.row_names
+    if index is not None and index[0] in (0, 1):
+        counter = pd.RangeIndex(index[0], index[0] + len(index))
+        index = None if index.equals(counter) else index
+    return pd.DataFrame(tidied, index=index, copy=False)
+
+
+def _chosen_names(names: "pd.Index[Any]", options: Options) -> list[Hashable]:
+    for argument in ("columns", "exclude", "categorical", "numeric"):
+        check_known(argument, getattr(options, argument) or (), names, "its columns")
+    if isinstance(options.na_values, Mapping):
+        check_known("na_values", options.na_values, names, "its columns")
+    if repeated := list(filter(options.uses, names[names.duplicated()].unique())):
+        raise ValueError(
+            f"Several columns are named {listing(repeated)}. Rename them in the file, or leave "
+            "them out with exclude=."
+        )
+    if not (chosen := list(filter(options.uses, options.columns or names))):
+        raise ValueError("No columns are left. Check columns= and exclude=.")
+    return chosen
