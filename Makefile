@@ -6,7 +6,7 @@ WITH_CMDSTAN = CMDSTAN="$$($(BIN)/python tools/provide_cmdstan.py)" && export CM
 .PHONY: demo test lint bench
 
 demo: $(VENV)/.installed $(VENV)/.kernels
-	$(BIN)/python examples/demo.py
+	$(BIN)/bayint demo
 
 test: lint $(VENV)/.kernels
 	$(WITH_CMDSTAN) $(BIN)/pytest --numprocesses auto --maxprocesses 4

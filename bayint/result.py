@@ -43,20 +43,31 @@ class Fit(Printable):
         The largest `r_hat`, the smallest bulk `ess`, Stan's `divergences`, and `converged`.
     outcome, family, predictors, n_rows
         What was fitted.
+    columns
+        How each predictor was read.
     n_dropped
         The incomplete rows that missing="drop" left out.
+    notes
+        A dict of your own text and numbers, which is saved with the fit.
     """
 
     def __init__(
-        self, posteriors: Sequence[Posterior], *, model: Model, engine: str, seed: int
+        self,
+        posteriors: Sequence[Posterior],
+        *,
+        model: Model,
+        engine: str,
+        seed: int,
+        notes: Mapping[str, Any] | None = None,
     ) -> None:
         first = posteriors[0]
         self.model, self.engine, self.seed = model, engine, seed
+        self.notes = dict(notes or {})
         self.diagnostics = Diagnostics.worst_of([each.diagnostics for each in posteriors])
         self.outcome, self.family = first.family.outcome.name, first.family.name
         self.predictors = tuple(column.name for column in first.columns)
         self.n_rows, self.n_dropped = first.n_rows, first.n_dropped
-        self._posteriors, self._columns, self._family = posteriors, first.columns, first.family
+        self._posteriors, self.columns, self._family = posteriors, first.columns, first.family
 
     @property
     def imputations(self) -> tuple["Fit", ...]:
@@ -195,7 +206,7 @@ class Fit(Printable):
         """
         check_flag("conditional", conditional)
         check_between("prob", prob, 0, 1)
-        exposure = exposures.read_change(self._columns, predictor, change)
+        exposure = exposures.read_change(self.columns, predictor, change)
         chosen, cohort = read_measure(self._family, measure), Cohort(self._posteriors, data, by)
         return single.average_table(cohort, exposure, chosen, conditional, prob)
 
@@ -210,7 +221,7 @@ class Fit(Printable):
     ) -> pd.DataFrame:
         """Each participant's own effect, given their other predictors; arguments as `effects`."""
         check_between("prob", prob, 0, 1)
-        exposure = exposures.read_change(self._columns, predictor, change)
+        exposure = exposures.read_change(self.columns, predictor, change)
         chosen, cohort = read_measure(self._family, measure), Cohort(self._posteriors, data)
         return single.individual_table(cohort, exposure, chosen, prob)
 
@@ -236,7 +247,7 @@ class Fit(Printable):
         """
         check_flag("conditional", conditional)
         check_between("prob", prob, 0, 1)
-        pair = exposures.read_pair(self._columns, first, second, levels)
+        pair = exposures.read_pair(self.columns, first, second, levels)
         chosen, cohort = read_measure(self._family, measure), Cohort(self._posteriors, data)
         return joint.joint_table(cohort, *pair, chosen, conditional, prob, own_rows=data is None)
 
@@ -276,10 +287,10 @@ class Fit(Printable):
         netcdf.write(path, self._settings(), self._posteriors, include_data)
 
     def _settings(self) -> dict[str, Any]:
-        return {"model": self.model, "engine": self.engine, "seed": self.seed}
+        return {"model": self.model, "engine": self.engine, "seed": self.seed, "notes": self.notes}
 
     def _facts(self) -> dict[str, str]:
-        return fit_facts(self._posteriors, self.diagnostics, **self._settings())
+        return fit_facts(self._posteriors, self.diagnostics, self.model, self.engine, self.seed)
 
 
 def load(path: str | PathLike[str]) -> Fit:

@@ -7,10 +7,13 @@ from math import factorial
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
+from click.testing import CliRunner
 from scipy import stats
 
 import bayint
+from bayint.cli.commands import main
 
+FIT = "fit cohort.csv --outcome y --out out --seed 1 --quiet"
 FALSE_ALARM = 1e-4  # the chance that a comparison of correct samplers fails, for any seed
 
 
@@ -60,6 +63,10 @@ def quick_fit(data, outcome, **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", bayint.ConvergenceWarning)
         return fit(data, outcome, **{"chains": 2, "draws": 30, "warmup": 50} | options)
+
+
+def run(command):
+    return CliRunner().invoke(main, command, catch_exceptions=False)
 
 
 def inside(fitted):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+NHANES_FILE = Path(__file__).with_name("nhanes.csv.gz")
 _LEVELS = {  # the first of each is the reference in tables
     "diabetes": ["no", "yes"],
     "sex": ["female", "male"],
@@ -41,5 +42,5 @@ def load_nhanes(complete_cases: bool = True) -> pd.DataFrame:
         False keeps the rows with missing values.
     """
     types = {name: pd.CategoricalDtype(levels) for name, levels in _LEVELS.items()}
-    table = pd.read_csv(Path(__file__).with_name("nhanes.csv.gz"), dtype=types)
+    table = pd.read_csv(NHANES_FILE, dtype=types)
     return table.dropna().reset_index(drop=True) if complete_cases else table

@@ -101,7 +101,7 @@ class Explanation:
         return values
 
     def values(self, part: str, rows: Chosen = _EVERY_ROW) -> Outputs:
-        return self._outputs(part, [(player,) for player in range(len(self.features))], rows)
+        return self.outputs(part, [(player,) for player in range(len(self.features))], rows)
 
     def interactions(self, part: str) -> tuple[Outputs, Ints]:
         """Each pair once, and where to find each cell of the symmetric matrix among them."""
@@ -110,7 +110,7 @@ class Explanation:
         square = np.empty((size, size), dtype=np.int64)
         for position, (feature, other) in enumerate(pairs):
             square[feature, other] = square[other, feature] = position
-        return self._outputs(part, pairs, _EVERY_ROW), square
+        return self.outputs(part, pairs, _EVERY_ROW), square
 
     def summary(self, part: str) -> Floats:
         """Shape (4, rows, features): the mean, sd, lower and upper end."""
@@ -121,7 +121,7 @@ class Explanation:
 
     def intervals(self, part: str, player: int, rows: Ints) -> Intervals:
         """For one feature and some rows."""
-        outputs = self._outputs(part, [(player,)], rows)
+        outputs = self.outputs(part, [(player,)], rows)
         mean, _, lower, upper = reductions.summaries(outputs, self.prob)[..., 0]
         return Intervals(mean, lower, upper)
 
@@ -135,7 +135,7 @@ class Explanation:
             figures[name] = reductions.plug_in(self.values(part), strata)
         return figures | {"share_excluding_zero": share}
 
-    def _outputs(self, part: str, players: Sequence[Players], rows: Chosen) -> Outputs:
+    def outputs(self, part: str, players: Sequence[Players], rows: Chosen) -> Outputs:
         self.check_part(part)
         return Pooled([game.outputs(part, players, rows) for game in self.games])
 

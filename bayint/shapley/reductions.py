@@ -40,6 +40,17 @@ def summaries(outputs: Outputs, prob: float) -> Floats:
     return np.concatenate(list(_by_block(outputs, summarize)), axis=1)
 
 
+def averages(outputs: Outputs, strata: Ints) -> Floats:
+    """Shape (strata, draws): the mean of a single output within each row's stratum."""
+    sizes = np.bincount(strata)[:, None]
+
+    def add_rows(rows: slice) -> Floats:
+        members = strata[rows] == np.arange(len(sizes))[:, None]
+        return np.asarray(members / sizes @ next(outputs.block(rows)))
+
+    return add_up(_by_block(outputs, add_rows))
+
+
 def importance(outputs: Outputs, strata: Ints | None, prob: float) -> tuple[Floats, Floats]:
     """The mean absolute value, of shape (strata, outputs, draws), and the share of rows whose
     interval excludes 0, of shape (strata, outputs).

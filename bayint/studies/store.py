@@ -65,3 +65,7 @@ def _settings(study: Study) -> dict[str, str]:
         "the checksum of the true values": hashlib.sha256(values.tobytes()).hexdigest()[:16],
     }
     return {key: str(value) for key, value in settings.items()}
+
+
+def count_finished(folder: Path) -> int:
+    return len(list(folder.glob("replicate-*.npz")))

@@ -44,9 +44,14 @@ def chosen_terms(posteriors: Sequence[Posterior], terms: Any, prob: float) -> pd
         labels = name_index(ranking.index, "term")
     table = _summarised([posterior.term_draws(labels) for posterior in posteriors], labels, prob)
     if not named:
-        score = ranking.get("importance", table["mean"].abs() / table["sd"])
-        table = table.iloc[np.argsort(-score.to_numpy(), kind="stable")[:terms]]
+        table = most_notable(table.join(ranking), terms)
     return with_scale(table, posteriors[0].family.link_scale)
+
+
+def most_notable(table: pd.DataFrame, count: int) -> pd.DataFrame:
+    """By importance if there are rules, or else by distance from 0 in posterior sds."""
+    score = table.get("importance", table["mean"].abs() / table["sd"])
+    return table.iloc[np.argsort(-score.to_numpy(), kind="stable")[:count]]
 
 
 def _summarised(draws: Sequence[Floats], labels: "pd.Index[Any]", prob: float) -> pd.DataFrame:

@@ -1,0 +1,1 @@
+"""The command line. `commands` and what it imports stay light, so that --help is quick."""

@@ -1,0 +1,113 @@
+"""`bayint fit` and `bayint demo`."""
+
+import hashlib
+import json
+import platform
+from dataclasses import asdict
+from datetime import UTC, datetime
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bayint.cli import inputs, outputs
+from bayint.cli.failures import NOT_CONVERGED
+from bayint.cli.options import SAMPLING, Options, given
+from bayint.data.frames import incomplete_rows
+from bayint.datasets import NHANES_FILE, load_nhanes
+from bayint.fitting import fit
+from bayint.report.page import Source, report_page
+from bayint.result import Fit
+from bayint.version import __version__
+
+FIT_FILE = "fit.nc"
+_FILES = FIT_FILE, "terms.csv", "importance.csv", "shapley.csv", "report.html", "record.json"
+_LIBRARIES = "numpy", "scipy", "numba", "pandas", "scikit-learn", "cmdstanpy"
+
+
+def fit_files(options: Options) -> None:
+    files, kind = options["files"], options["model"]
+    model = inputs.chosen_models([kind], options)[kind]
+    outputs.check_free(_paths(options), options["force"], files)
+    checksums = [_checksum(file) for file in files]
+    tables = [inputs.read_cohort(file, options) for file in files]
+    fitted = fit(
+        tables if len(tables) > 1 else tables[0],
+        model=model,
+        progress=not options["quiet"],
+        **inputs.table_arguments(tables[0], options),
+        **given(options, *SAMPLING),
+    )
+    fitted.notes["reading"] = given(options, "na_values", "case")
+    gaps = incomplete_rows(tables[0])[1] if fitted.n_dropped else ""
+    _finish(fitted, Source(checksums, gaps, options["exclude"] or ()), options)
+
+
+def demo(options: Options) -> None:
+    if options["out"]:
+        outputs.check_free(_paths(options), options["force"])
+    fitted = fit(load_nhanes(), "total_chol", seed=1, progress=not options["quiet"])
+    _finish(fitted, Source([_checksum(NHANES_FILE)], "", ()), options)
+    click.echo("\nThe first participant's Shapley values")
+    first = fitted.shapley(load_nhanes().head(1), prob=options["prob"]).summary()
+    outputs.show(first.drop(columns="row").set_index("feature"))
+
+
+def _finish(fitted: Fit, source: Source, options: Options) -> None:
+    values = fitted.shapley(prob=options["prob"])
+    importance = values.importance()
+    cautions = click.get_current_context().meta.get("warnings", [])
+    if options["out"]:
+        terms = fitted.summary(options["prob"], n_rules=None)
+        contents: list[outputs.Content] = [
+            partial(fitted.save, include_data=options.get("include_data", False)),
+            terms,
+            importance,
+            values.summary(),
+            report_page(fitted, values, importance, terms, source, cautions),
+            _record(fitted, source, options, cautions),
+        ]
+        outputs.write_all(dict(zip(_paths(options), contents, strict=True)), options["force"])
+    click.echo(f"{fitted!r}\n\nImportance")
+    outputs.show(importance)
+    if options["out"]:
+        private = (
+            f"shapley.csv and {FIT_FILE} hold"
+            if options.get("include_data")
+            else "shapley.csv holds"
+        )
+        click.echo(
+            f"\nWrote {', '.join(_FILES)} to {options['out']}.\nreport.html shows no single "
+            f"participant. {private} each participant's values: treat that like the data.",
+            err=True,
+        )
+    if not fitted.diagnostics.converged:
+        click.get_current_context().exit(NOT_CONVERGED)
+
+
+def _paths(options: Options) -> list[Path]:
+    return [options["out"] / name for name in _FILES]
+
+
+def _checksum(file: Path) -> dict[str, str]:
+    with file.open("rb") as content:
+        return {"file": file.name, "sha256": hashlib.file_digest(content, "sha256").hexdigest()}
+
+
+def _record(fitted: Fit, source: Source, options: Options, cautions: list[str]) -> str:
+    record: dict[str, Any] = {
+        "time": datetime.now(UTC).isoformat(timespec="seconds"),
+        "inputs": source.files,
+        "options": given(options, *options),
+        "seed": fitted.seed,
+        "engine": fitted.engine,
+        "model": {"name": type(fitted.model).__name__, **vars(fitted.model)},
+        "rows": {"used": fitted.n_rows, "dropped": fitted.n_dropped},
+        "diagnostics": asdict(fitted.diagnostics) | {"converged": fitted.diagnostics.converged},
+        "warnings": cautions,
+        "versions": {"bayint": __version__, "python": platform.python_version()}
+        | {name: version(name) for name in _LIBRARIES},
+    }
+    return json.dumps(record, indent=2, default=str) + "\n"

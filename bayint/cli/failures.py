@@ -1,0 +1,57 @@
+"""One clear message and an exit code, in the words of the command line."""
+
+import re
+import signal
+import sys
+import warnings
+from typing import Any
+
+import click
+
+STAN_UNAVAILABLE, BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 1, 2, 3, 130
+_EXPECTED = ValueError, TypeError, OSError, ImportError, RuntimeError, MemoryError
+_ARGUMENT = re.compile(r"""\b([a-z_]+)=(\[[^\]]*\]|"[^"]*"|'[^']*'|[\w-]+(?:\.\d+)?|\.\.\.)?""")
+_SYNONYMS = {"columns": "predictors"}
+
+
+class Refusal(click.ClickException):
+    exit_code = BAD_INPUT
+
+
+class Command(click.Command):
+    """Turns the library's errors and warnings into plain lines on standard error."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        def show(message: Any, *_: Any, **__: Any) -> None:
+            text = self.reworded(str(message))
+            ctx.meta.setdefault("warnings", []).append(text)
+            click.echo(f"Warning: {text}", err=True)
+
+        # A scheduler's SIGTERM then unwinds like Ctrl-C, which removes unfinished files.
+        before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("default", UserWarning)
+                warnings.showwarning = show
+                return super().invoke(ctx)
+        except (click.exceptions.Exit, BrokenPipeError):
+            raise
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            ctx.exit(INTERRUPTED)
+        except _EXPECTED as error:
+            raise Refusal(self.reworded(str(error) or repr(error))) from error
+        finally:
+            signal.signal(signal.SIGTERM, before)
+
+    def reworded(self, message: str) -> str:
+        """missing="drop" becomes --missing drop, for the options that this command has."""
+        flags = {flag for parameter in self.params for flag in parameter.opts}
+
+        def as_flag(match: re.Match[str]) -> str:
+            flag = "--" + _SYNONYMS.get(match[1], match[1]).replace("_", "-")
+            value = (match[2] or "").strip("[]")
+            plain = re.sub(r"""^(["'])([\w.-]+)\1$""", r"\2", value)
+            return f"{flag} {plain}".strip() if flag in flags else match[0]
+
+        return _ARGUMENT.sub(as_flag, message)

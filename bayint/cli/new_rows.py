@@ -1,0 +1,78 @@
+"""`bayint explain` and `bayint predict`."""
+
+from numbers import Number
+from pathlib import Path
+
+import click
+import pandas as pd
+
+from bayint.cli import inputs, outputs
+from bayint.cli.analysis import FIT_FILE
+from bayint.cli.failures import NOT_CONVERGED
+from bayint.cli.options import Options, given
+from bayint.data.columns import Categorical, Numeric
+from bayint.data.frames import incomplete_rows
+from bayint.readers.spelling import as_label, folded
+from bayint.result import Fit, load
+
+
+def explain(options: Options) -> None:
+    fitted = _load(options)
+    background = options["background"] and _read(
+        fitted, options["background"], options | {"id": None}
+    )
+    values = fitted.shapley(
+        _read(fitted, options["file"], options),
+        background,
+        progress=not options["quiet"],
+        **given(options, "approach", "scale", "prob", "n_samples", "max_coalitions", "seed"),
+    )
+    _finish(fitted, values.summary(options["part"]), options)
+
+
+def predict(options: Options) -> None:
+    fitted = _load(options)
+    rows = _read(fitted, options["file"], options)
+    table = fitted.predict(rows, **given(options, "scale", "interval", "prob"))
+    _finish(fitted, table.rename_axis("row"), options)
+
+
+def _load(options: Options) -> Fit:
+    path = options["fit"] / FIT_FILE if options["fit"].is_dir() else options["fit"]
+    if options["out"]:
+        sources = filter(None, [path, options["file"], options.get("background")])
+        outputs.check_free([options["out"]], options["force"], list(sources))
+    return load(path)
+
+
+def _read(fitted: Fit, file: Path, options: Options) -> pd.DataFrame:
+    """As the training file was read: a code for missing must not turn into a number here."""
+    before = fitted.notes.get("reading", {})
+    codes = [*before.get("na_values", ()), *(options["na_values"] or ())]
+    options = options | {"na_values": codes, "case": options["case"] or before.get("case")}
+    levels = {c.name: c.levels for c in fitted.columns if isinstance(c, Categorical)}
+    labels = {name: own for name, own in levels.items() if not isinstance(own[0], Number)}
+    numeric = [
+        c.name for c in fitted.columns if isinstance(c, Numeric) or c.name in levels.keys() - labels
+    ]
+    used = [*labels, *numeric]
+    rows = inputs.read_rows(file, options, used, categorical=list(labels), numeric=numeric)
+    for name, own in labels.items():
+        level_of = {as_label(level): level for level in own}
+        merged = folded if options["case"] == "merge" else str
+        found = rows[name].cat.categories
+        rows[name] = rows[name].map({t: level_of.get(t, level_of.get(merged(t), t)) for t in found})
+    incomplete, counts = incomplete_rows(rows)
+    if incomplete.any():
+        problem = f"{incomplete.sum():,} incomplete rows of {file} ({counts})"
+        if options["missing"] != "drop":
+            raise ValueError(f"There are {problem}. Complete them, or pass --missing drop.")
+        click.echo(f"Left out {problem}.", err=True)
+    return rows[~incomplete].reindex(columns=list(fitted.predictors), fill_value=0)  # 0: constants
+
+
+def _finish(fitted: Fit, table: pd.DataFrame, options: Options) -> None:
+    outputs.write_or_print(table, options["out"], options["force"])
+    if problems := fitted.diagnostics.problems():
+        click.echo(f"Warning: this fit has not converged: {'; '.join(problems)}.", err=True)
+        click.get_current_context().exit(NOT_CONVERGED)

@@ -1,0 +1,118 @@
+"""The options that several commands share. One that is left out takes the library's default."""
+
+import csv
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+from click import Choice, option
+
+Options = dict[str, Any]
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+def names(flag: str, text: str) -> Any:
+    """Separated by commas, or repeated. A name with a comma goes in double quotes."""
+
+    def split(_: Any, __: Any, values: tuple[str, ...]) -> list[str] | None:
+        rows = csv.reader(values, skipinitialspace=True)
+        return [name.strip() for row in rows for name in row] if values else None
+
+    return option(flag, multiple=True, metavar="A,B", callback=split, help=text)
+
+
+def together(*decorators: Any) -> Callable[[Any], Any]:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def given(options: Options, *keys: str) -> Options:
+    return {key: options[key] for key in keys if options.get(key) is not None}
+
+
+READING = "na_values", "case", "encoding", "delimiter", "decimal", "sheet"
+reading = together(
+    option(
+        "--missing",
+        type=Choice(["error", "drop"]),
+        help="Refuse incomplete rows (the default), or leave them out.",
+    ),
+    names("--na-values", "Further text or codes that mean missing."),
+    option(
+        "--case",
+        type=Choice(["error", "keep", "merge"]),
+        help="For labels that differ only in case.",
+    ),
+    option("--encoding", help="Of the file, if not UTF-8; such as cp1252."),
+    option(
+        "--delimiter",
+        callback=lambda _, __, text: {"tab": "\t", "\\t": "\t"}.get(text, text),
+        help="Between fields, if it is not found by itself.",
+    ),
+    option("--decimal", type=Choice([".", ","]), help="The decimal mark, where it is unclear."),
+    option("--sheet", help="The sheet of a workbook."),
+)
+identifier = option(
+    "--id", metavar="NAME", help="The column that labels participants in the output."
+)
+variables = together(
+    names("--predictors", "The columns to use; by default all others."),
+    names("--exclude", "Columns to leave out."),
+    names("--categorical", "Columns of codes, to treat as categories."),
+    names("--numeric", "Columns whose value labels are to be ignored."),
+    option(
+        "--family",
+        type=Choice(["gaussian", "binomial"]),
+        help="Where the outcome leaves it unclear.",
+    ),
+    option("--event", metavar="LEVEL", help="The level of a binary outcome that is modelled."),
+)
+LINKED = "curvature", "interactions", "unpenalized", "link", "interaction_scale"
+RULES = "smooth", "n_trees", "max_depth", "max_rules"
+models = together(
+    option("--curvature/--no-curvature", default=None, help="Linked: spline terms (the default)."),
+    names("--interactions", "Linked: all (the default), none, one exposure, or pairs as A,B,C,D."),
+    names("--unpenalized", "Linked: columns that are not shrunk, such as confounders."),
+    option("--link", type=Choice(["product", "additive"]), help="Linked: how scales combine."),
+    option("--interaction-scale", type=float, help="Linked: a fixed value for tau_int."),
+    option("--smooth/--no-smooth", default=None, help="Rules: gradual versions too (the default)."),
+    option("--n-trees", type=int, help="Rules: the size of the forest."),
+    option("--max-depth", type=int, help="Rules: the most conditions in a rule."),
+    option("--max-rules", type=int, help="Rules: the most to keep."),
+)
+SAMPLING = "engine", "chains", "draws", "warmup", "seed"
+seed = option("--seed", type=int, help="Makes the results repeatable.")
+sampling = together(
+    option("--engine", type=Choice(["gibbs", "stan"]), help="Gibbs by default."),
+    option("--chains", type=int, help="The number of chains."),
+    option("--draws", type=int, help="The draws kept from each chain."),
+    option("--warmup", type=int, help="The iterations before those."),
+    seed,
+)
+results = together(
+    option(
+        "--prob",
+        type=click.FloatRange(0, 1, min_open=True, max_open=True),
+        default=0.95,
+        show_default=True,
+        help="The probability inside each interval.",
+    ),
+    option("--force", is_flag=True, help="Replace existing results."),
+    option("--quiet", is_flag=True, help="Show no progress."),
+)
+new_rows = together(
+    click.argument("fit", type=click.Path(exists=True, path_type=Path)),
+    click.argument("file", type=FILE),
+    option(
+        "--out",
+        type=click.Path(dir_okay=False, path_type=Path),
+        help="A CSV file, in place of standard output.",
+    ),
+    identifier,
+)

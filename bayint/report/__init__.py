@@ -1,0 +1,1 @@
+"""A self-contained page about a fit, which shows no single participant."""

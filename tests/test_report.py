@@ -1,0 +1,114 @@
+"""The report, as Chromium shows it."""
+
+import os
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import FIT, cohort, run
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from playwright.sync_api import sync_playwright
+
+from bayint.report.axis import Axis
+from bayint.report.bins import binned
+
+SCRIPT = "<script>document.title='ran'</script>"
+IMAGE = '"><img src=x onerror="document.title=\'ran\'">{{7*7}}'
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium")
+    if program is None and os.environ.get("CI") != "true":
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def opened(browser, tmp_path, monkeypatch):
+    """Fits a table, and gives its report's page and everything that the page asked for."""
+    monkeypatch.chdir(tmp_path)
+
+    def open_report(table, flags=""):
+        table.to_csv("cohort.csv", index=False)
+        result = run(f"{FIT} {flags}")
+        assert result.exit_code == 0, result.stderr
+        # With the page's own policy off, it is the escaping that is tested.
+        page, requests = browser.new_page(offline=True, bypass_csp=True), []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto((tmp_path / "out/report.html").as_uri())
+        return page, requests
+
+    return open_report
+
+
+def test_the_page_stands_alone_and_shows_the_results(opened):
+    table = cohort().assign(bmi=lambda t: t.bmi.mask(t.index < 7))
+    page, requests = opened(table, "--missing drop --unpenalized smoker --prob 0.9")
+    assert requests == [page.url]
+    assert "193 were used and 7 dropped as incomplete ('bmi': 7 missing)" in page.inner_text("body")
+    assert page.locator("#columns tbody tr").count() == 6
+    assert page.inner_text("#convergence").startswith("The sampler converged")
+    importance = pd.read_csv("out/importance.csv")
+    assert page.locator("#importance tbody th").all_inner_texts() == importance["feature"].tolist()
+    assert page.locator("figcaption").all_inner_texts() == importance["feature"].tolist()
+    centres = [dot.bounding_box()["x"] for dot in page.locator("#importance circle").all()]
+    assert np.corrcoef(centres, importance["mean"])[0, 1] > 0.9999
+    assert all(figure.locator("circle").count() > 1 for figure in page.locator("figure").all())
+    methods = page.inner_text("#methods")
+    for phrase in (
+        "linear regression",
+        "smoker were not shrunk",
+        "90% equal-tailed",
+        "seed 1",
+        "[van de Wiel 2024]",
+    ):
+        assert phrase in methods
+    for width in (380, 1300):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_users_text_stays_text_and_the_methods_follow_the_settings(opened):
+    table = cohort(binary=True).rename(columns={"age": SCRIPT})
+    table["sex"] = table.sex.replace("m", IMAGE)
+    page, requests = opened(table, "--model rules --n-trees 20 --max-rules 40 --chains 2")
+    assert (page.title(), requests) == ("y: bayint report", [page.url])
+    assert page.locator("script, img").count() == 0
+    assert SCRIPT in page.locator("figcaption").all_inner_texts()
+    assert IMAGE in page.locator(".levels th").all_inner_texts()
+    for phrase in ("logistic", "up to 40 rules", "20 trees", "each of 2 chains", "log-odds"):
+        assert phrase in page.inner_text("#methods")
+
+
+def test_no_single_participant_is_shown(opened):
+    table = cohort().astype({"region": str}).assign(key=[f"subject-{k}" for k in range(200)])
+    table.loc[0, ["region", "bmi", "y"]] = "Atlantis", 77.7, 300
+    page, _ = opened(table, "--id key")
+    assert not any(text in page.content() for text in ("Atlantis", "subject-"))
+    assert "77.7" not in page.inner_text("body")
+    assert "1 with under 5 rows" in page.inner_text("#columns")
+    assert page.locator("figure circle").count() < 30
+
+
+def test_bins_are_means_of_the_draws_over_groups(gaussian_fit, data):
+    values = gaussian_fit.shapley()
+    for feature, groups in (("region", data.region), ("age", pd.qcut(data.age, 10))):
+        draws = pd.DataFrame(values.draws().sel(feature=feature).to_numpy().reshape(-1, 200).T)
+        means = draws.groupby(groups, observed=True).mean()
+        bins = pd.DataFrame(binned(values._explanation, values.features.index(feature)))
+        assert_allclose(bins["upper"], means.quantile(0.975, axis=1))
+        assert bins["rows"].tolist() == groups.value_counts(sort=False).tolist()
+
+
+@given(st.floats(-1e6, 1e6), st.floats(1e-3, 1e9))
+def test_ticks_stand_where_their_labels_say(low, span):
+    axis = Axis([low, low + span])
+    assert 2 <= len(axis.ticks) <= 6
+    for place, label in axis.ticks:
+        value = float(label.replace("\N{MINUS SIGN}", "-").replace(",", ""))
+        assert axis.percent(value) == pytest.approx(place, abs=0.02)
