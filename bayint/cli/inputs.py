@@ -38,7 +38,7 @@ def table_arguments(table: pd.DataFrame, options: Options) -> Options:
         if options[key]:
             arguments[key] = [name for name in options[key] if name in table.columns]
     if "event" in arguments and options["outcome"] in table.columns:
-        outcome: pd.Series[Any] = table[options["outcome"]]
+        outcome: Any = table[options["outcome"]]
         levels = {as_label(level): level for level in outcome.drop_duplicates().tolist()}
         arguments["event"] = levels.get(arguments["event"], arguments["event"])
     return arguments
