@@ -90,7 +90,7 @@ def explain(
     features, player_of = assign_players([column.name for column in inputs.columns], groups)
 
     def predictions(x: Floats) -> Floats:
-        frame = inputs.frame(x, whole_numbers=method.borrows)
+        frame = inputs.frame(x, as_observed=method.borrows)
         return _checked(function(frame), frame)
 
     def of_copy(x: Floats) -> Floats:
@@ -157,15 +157,29 @@ def as_function(model: Any) -> tuple[Callable[[Any], Any], str]:
 def _feature_names(predict: Any, data: pd.DataFrame, background: pd.DataFrame) -> list[Hashable]:
     check_frame("data", data)
     check_frame("background", background)
-    named = getattr(getattr(predict, "__self__", predict), "feature_names_in_", None)
-    if named is not None and background.columns.isin(named).any():
-        return list(named)
+    if named := _own_names(getattr(predict, "__self__", predict), background.columns):
+        return named
     if absent := [name for name in data.columns if name not in background.columns]:
         raise ValueError(
             f"background lacks columns of data: {listing(absent)}. Add them there or, if the model "
             "does not use them, leave them out of data."
         )
     return [name for name in background.columns.unique() if name in data.columns]
+
+
+def _own_names(model: Any, columns: "pd.Index[Any]") -> list[Hashable]:
+    """The columns that a model says it was fitted to, in its order, which it may rely on."""
+    spelled = {str(name).replace(" ", "_"): name for name in columns}  # as LightGBM keeps them
+    spelled |= {name: name for name in columns}
+    if spelled.keys() & set(names := getattr(model, "feature_names_in_", ())):
+        return [spelled.get(name, name) for name in names]
+    booster = hasattr(model, "feature_name")
+    names = (
+        model.feature_name()
+        if booster
+        else getattr(getattr(model, "model", None), "exog_names", ())
+    )
+    return [spelled[name] for name in names] if spelled.keys() >= set(names) else []
 
 
 def _checked(returned: Any, frame: pd.DataFrame) -> Floats:

@@ -13,7 +13,7 @@ from bayint.posterior import Posterior, read_each
 from bayint.shapley.closed_form import background_means
 from bayint.shapley.estimated.games import Estimated
 from bayint.shapley.estimated.method import Method
-from bayint.shapley.estimated.probability import probability_solution
+from bayint.shapley.estimated.probability import Probability
 from bayint.shapley.estimated.solving import Problem, solve
 from bayint.shapley.estimated.term_worth import TermValuer
 from bayint.shapley.explanation import Explanation
@@ -88,9 +88,8 @@ def _estimated(
 ) -> Estimated:
     terms, coef = posterior.design.terms, posterior.draws.coef
     if not linear:
-        solution, baseline = probability_solution(
-            problem, terms, posterior.coef, background, weights, n_samples
-        )
+        probability = Probability(terms, posterior.coef, background, weights)
+        solution, baseline = probability.solution(problem, n_samples)
         return Estimated(solution, baseline.reshape(coef.shape[:2]))
     operator = problem.operator(len(terms))
     valuer = TermValuer(terms, posterior.coef.mean(axis=1), n_samples, len(weights))

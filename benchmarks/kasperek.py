@@ -12,13 +12,13 @@ from bayint import studies
 NUMERIC = "interventional", "gaussian", "copula", "empirical", "combined", "ctree"
 
 if __name__ == "__main__":
-    given = options(__doc__, rows=100, trees=50)
+    given = options(__doc__, rows=100, trees=50, only="")
     tasks = {
         "rice": (
             ["Convex_Area"],
             make_pipeline(StandardScaler(), LogisticRegression(C=1e6, solver="newton-cholesky")),
             "Class",
-            {"approaches": NUMERIC, "shares": (0.5, 1), "event": "Osmancik"},
+            {"approaches": NUMERIC, "shares": (0.6, 1), "event": "Osmancik"},
         ),
         "concrete": (
             [],
@@ -34,6 +34,8 @@ if __name__ == "__main__":
         ),
     }
     for name, (without, learner, outcome, settings) in tasks.items():
+        if not name.startswith(given.only):
+            continue
         train, test = split_table(given.data, name, without)
         rows = test.head(given.rows)
         table = studies.approximation(

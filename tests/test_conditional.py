@@ -77,24 +77,30 @@ def test_ctree_takes_categories_groups_and_imputations(model):
     assert_allclose(sum(values.draws(part) for part in values.parts), values.draws(), atol=1e-9)
 
 
-def test_sampled_coalitions_report_their_error(gaussian_fit):
-    exact = gaussian_fit.shapley(ROWS, approach="ctree", **QUIET).summary()
-    table = gaussian_fit.shapley(ROWS, approach="ctree", max_coalitions=24, **QUIET).summary()
+def test_sampled_coalitions_report_their_error():
+    fitted = quick_fit(studies.add_noise(cohort(), 2, seed=0), "y")
+    exact = fitted.shapley(approach="ctree", **QUIET).summary()
+    table = fitted.shapley(approach="ctree", max_coalitions=60, **QUIET).summary()
     assert 0 < (table["mean"] - exact["mean"]).abs().mean() < 4 * table["mc_error"].mean()
 
 
 @pytest.mark.parametrize("split", [False, True])
 def test_probabilities_are_a_game_of_their_own(model, split, monkeypatch):
     fitted = quick_fit(cohort(binary=True), "y", model=model)
-    background, weights = cohort(60, seed=2), np.arange(60.0)
+    background, weights = cohort(900, seed=2), np.arange(900.0)
     monkeypatch.setattr(probability, "DIRECT_WORK", 0 if split else np.inf)
+    monkeypatch.setattr(probability, "NOISE", 0.05)  # so that even this wide a posterior is split
     values = fitted.shapley(ROWS, background, background_weights=weights, scale="response", **QUIET)
     players = [[name] for name in fitted.predictors]
     exact = brute_shapley(coalition_values(fitted, ROWS, background, players, weights, expit))
     assert (values.scale, values.parts) == ("probability of y = True", ())
     assert_allclose(values.draws().sum("feature") + values.baseline, expit(eta_draws(fitted, ROWS)))
     if split:  # what is sampled sparsely must add next to nothing to the posterior's spread
-        assert np.mean((values.draws() - exact) ** 2) < 0.01 * exact.var(axis=(0, 1)).mean()
+        assert (
+            1e-20
+            < np.mean((values.draws() - exact) ** 2)
+            < (2 * 0.05) ** 2 * exact.var(axis=(0, 1)).mean()
+        )
     else:
         assert_allclose(values.draws(), exact, atol=1e-12)
 
@@ -117,19 +123,20 @@ def test_what_cannot_be_conditioned_on_is_refused(gaussian_fit, tmp_path):
 
 def test_refitting_least_squares_is_the_gaussian_approach():
     """Both are linear projections on the known columns."""
-    train, test = numeric(cohort()), numeric(cohort(10, seed=1))
+    table = studies.add_noise(numeric(cohort(210)), 2, seed=0)
+    train, test = table[:200], table[200:]
     approaches = ["gaussian", "interventional"]
     study = studies.approximation(
         LinearRegression(), train, "y", test, approaches, [0.1, 1], n_jobs=1, **QUIET
     )
     table = study.table.set_index(["approach", "coalitions"])
-    assert table.index.tolist() == [(name, count) for name in approaches for count in (14, 16)]
-    assert table.loc[("gaussian", 16), "error"] < 1e-6
-    assert table.loc[("gaussian", 16), "tau"] == pytest.approx(1)
+    assert table.index.tolist() == [(name, count) for name in approaches for count in (38, 64)]
+    assert table.loc[("gaussian", 64), "error"] < 1e-6
+    assert table.loc[("gaussian", 64), "tau"] == pytest.approx(1)
     model, x = LinearRegression().fit(train.drop(columns="y"), train.y), test.drop(columns="y")
     marginal = ((x - train.drop(columns="y").mean()) * model.coef_).to_numpy().ravel()
     error = np.abs(marginal - study.truth.summary()["mean"]).mean()
-    assert table.loc[("interventional", 16), "error"] == pytest.approx(error)
+    assert table.loc[("interventional", 64), "error"] == pytest.approx(error)
     assert_allclose(study.plot("tau").lines[1].get_ydata(), table.loc["interventional", "tau"])
 
 

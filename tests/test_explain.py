@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import shap
+import statsmodels.api as sm
 from helpers import assert_within_error, brute_interactions, brute_shapley, cohort
 from hypothesis import given
 from hypothesis import strategies as st
+from lightgbm import LGBMRegressor
 from numpy.testing import assert_allclose
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_diabetes
@@ -163,7 +165,7 @@ def test_thousands_of_tied_neighbours_do_not_depend_on_the_rows_order():
 @pytest.mark.parametrize("unit", [1e-9, 1e9])
 def test_values_add_up_in_any_units_and_any_order_of_columns(approach, unit):
     rows = DIABETES.tail(4)
-    plain = explain(progression, rows, DIABETES, approach, max_coalitions=30, n_samples=100)
+    plain = explain(progression, rows, DIABETES, approach, max_coalitions=40, n_samples=100)
     assert_allclose(matrix(plain).sum(axis=1) + plain.baseline.item(), progression(rows))
     scale = 2.0 ** np.round(np.log2(unit))  # so that ties and thresholds stay exactly as they are
     scaled = explain(
@@ -171,7 +173,7 @@ def test_values_add_up_in_any_units_and_any_order_of_columns(approach, unit):
         scale * rows.iloc[:, ::-1],
         scale * DIABETES.assign(extra=1.0),
         approach,
-        max_coalitions=30,
+        max_coalitions=40,
         n_samples=100,
     )
     assert_allclose(matrix(scaled) / scale, matrix(plain), atol=1e-6)
@@ -220,6 +222,57 @@ def test_any_sample_of_coalitions_solves_a_two_way_game_exactly(n_players, extra
     pairs = rng.normal(size=(n_players, n_players))
     worth = np.einsum("cj,jk,ck->c", members, pairs, members)
     assert_allclose(operator @ worth, (pairs.sum(axis=0) + pairs.sum(axis=1)) / 2, atol=1e-8)
+
+
+def test_the_error_shows_even_with_the_fewest_coalitions():
+    corners = pd.DataFrame([np.ones(12), np.zeros(12)])
+    runs = [
+        explain(
+            lambda d: d[0] * d[1] * d[2],
+            corners[:1],
+            corners[1:],
+            "interventional",
+            seed=seed,
+            max_coalitions=least_coalitions(12),
+        )
+        for seed in range(60)
+    ]
+    errors = np.array([matrix(run) for run in runs]) - np.repeat([1 / 3, 0], [3, 9])
+    reported = np.array([matrix(run, "mc_error") for run in runs])
+    assert 0.7 < np.sqrt(np.mean(reported**2) / np.mean(errors**2)) < 1.5
+
+
+@pytest.mark.parametrize("approach", ["copula", "empirical"])
+def test_a_rare_flag_keeps_its_margin_in_a_sorted_table(approach):
+    data = pd.DataFrame({"flag": np.arange(800) % 10 // 9, "trend": np.arange(800) // 10})
+    of_flag = explain(lambda d: 100 * d.flag, data.iloc[[400]], data, approach, n_samples=20_000)
+    assert_allclose(matrix(of_flag), [[-10, 0]], atol=0.5)
+    assert abs(matrix(explain(lambda d: d.trend, data.iloc[[400]], data, approach))[0, 0]) < 0.3
+
+
+def test_predict_gets_the_types_that_it_was_made_for():
+    kinds = {"height": "float32", "count": "Int64", "small": "int8", "site": "category"}
+    data = pd.DataFrame(
+        {"height": [6.1, 5.7, 5.8], "count": [1, 2, 3], "small": 4, "site": [*"abc"]}
+    ).astype(kinds)
+    background = data[1:].assign(site=data.site[1:].cat.remove_unused_categories())
+
+    def predict(d):
+        assert d.dtypes.equals(data.dtypes)
+        return d.height >= 6.1
+
+    values = explain(predict, data, background, "interventional")
+    assert_allclose(matrix(values).sum(axis=1), [1, 0, 0], atol=1e-12)
+
+
+def test_models_that_rely_on_the_order_of_their_columns_get_it():
+    data = correlated(200, 2).set_axis(["body mass", "blood pressure"], axis=1)
+    trees = LGBMRegressor(n_estimators=5, n_jobs=1, verbose=-1).fit(data, data["body mass"])
+    for model in (trees, trees.booster_, sm.OLS(data["body mass"], data).fit()):
+        values = explain(model, data.iloc[:3, ::-1], data.iloc[:, ::-1], "interventional")
+        assert_allclose(
+            matrix(values).sum(axis=1) + values.baseline.item(), model.predict(data[:3])
+        )
 
 
 def test_groups_play_as_one():
@@ -301,7 +354,7 @@ def test_many_features_take_little_memory():
     [
         ({"approach": "kernel"}, "'ctree'.*'kernel'"),
         ({"approach": ["ctree", "combined"]}, "Each item of approach"),
-        ({"max_coalitions": 10}, "at least 18"),
+        ({"max_coalitions": 10}, "at least 38"),
         ({"max_coalitions": 10**6}, "65,536"),
         ({"bandwidth": "auto"}, "aicc"),
         ({"background": DIABETES.drop(columns="bp")}, "lacks columns of data: 'bp'"),

@@ -24,47 +24,65 @@ class Inputs:
         names: Sequence[Hashable],
         categorical: Any,
     ) -> None:
-        check_known("categorical", as_tuple(categorical), names, "the model's columns")
-        own, others = (
-            select_columns("data", data, names),
-            select_columns("background", background, names),
-        )
-        self._names, self._types = others.columns, {}
+        declared = as_tuple(categorical)
+        check_known("categorical", declared, names, "the model's columns")
+        own = select_columns("data", data, names)
+        others = select_columns("background", background, names)
+        self._names = others.columns
+        self._types: dict[int, Any] = {}
         self._levels: dict[int, Any] = {}
         self.columns: list[Column] = []
         for position, name in enumerate(names):
-            if holds_numbers(others[name]) and name not in as_tuple(categorical):
+            if holds_numbers(others[name]) and name not in declared:
                 self.columns.append(Numeric(name, 0.0, 1.0))
-                if others[name].dtype.kind in "iu" and np.all(
-                    pd.to_numeric(own[name], "coerce") % 1 == 0
-                ):
-                    self._types[position] = np.int64
             else:
                 self._levels[position] = _levels(name, own[name], others[name])
                 self.columns.append(Categorical(name, tuple(self._levels[position].tolist()), ()))
         self.rows = read_rows("data", own, self.columns)
         self.background = read_rows("background", others, self.columns).x
+        for position, (name, dtype) in enumerate(others.dtypes.items()):
+            values = np.append(self.rows.x[position], self.background[position])
+            if position not in self._levels and dtype != np.float64 and _holds(name, dtype, values):
+                self._types[position] = dtype
 
-    def frame(self, x: Floats, whole_numbers: bool) -> pd.DataFrame:
-        """With `whole_numbers`, x holds only values that occur, so integers stay integers."""
-        types = self._types if whole_numbers else {}
+    def frame(self, x: Floats, as_observed: bool) -> pd.DataFrame:
+        """`as_observed` says that x holds only values that occur, so integers can stay integers."""
+        types = {at: kind for at, kind in self._types.items() if as_observed or kind.kind == "f"}
         if not (types or self._levels):
             return pd.DataFrame(x.T, columns=self._names, copy=False)
-        decoded = {
-            position: self._levels[position].take(values.astype(np.intp))
-            if position in self._levels
-            else values.astype(types.get(position, float), copy=False)
-            for position, values in enumerate(x)
+        decoded = dict(enumerate(x))
+        decoded |= {
+            at: pd.array(x[at], dtype=kind) if hasattr(kind, "na_value") else x[at].astype(kind)
+            for at, kind in types.items()
         }
+        decoded |= {at: levels.take(x[at].astype(np.intp)) for at, levels in self._levels.items()}
         frame = pd.DataFrame(decoded, copy=False)
         frame.columns = self._names
         return frame
 
 
+def _holds(name: Hashable, dtype: Any, values: Floats) -> bool:
+    """Whether the background's type of number can hold the rows' values too."""
+    if dtype.kind not in "iuf":
+        return False
+    if dtype.kind != "f" and np.abs(values).max() > 2**53:
+        raise ValueError(
+            f"Column {name!r} holds whole numbers too large to compute with exactly "
+            f"({np.abs(values).max():.3g}). Rescale it, or pass categorical=[{name!r}]."
+        )
+    with np.errstate(all="ignore"):
+        return bool(np.all(values.astype(getattr(dtype, "numpy_dtype", dtype)) == values))
+
+
 def _levels(name: Hashable, own: "pd.Series[Any]", others: "pd.Series[Any]") -> Any:
-    """An array of each level once, of the background's type where that can hold them all."""
-    if isinstance(others.dtype, pd.CategoricalDtype) and own.isin(others.cat.categories).all():
-        own = own.astype(others.dtype)
+    """An array of each level once. A pandas category stays one, with room for the rows' levels."""
+    if isinstance(others.dtype, pd.CategoricalDtype):
+        known = others.cat.categories.tolist()
+        offered = pd.Categorical(own).categories.tolist()
+        if not own.dropna().isin(known).all():
+            known = offered if set(offered) >= set(known) else list(dict.fromkeys(known + offered))
+            others = others.cat.set_categories(known)
+        own = own.astype(object).astype(others.dtype)
     both = pd.concat([others, own], ignore_index=True).dropna()
     read_column(name, both, declared=True)  # refuses what cannot serve as levels
     return pd.factorize(both, sort=True)[1].array

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import kendalltau
 
-from bayint.arguments import as_tuple, check_between, check_choice
+from bayint.arguments import as_tuple, check_between, check_choice, check_count
 from bayint.arrays import Floats
 from bayint.explaining import explain
 from bayint.labels import with_scale
@@ -91,14 +91,17 @@ def approximation(
 
     The other arguments are those of `shapley_by_refitting`.
     """
+    approaches, shares, categorical = map(as_tuple, (approaches, shares, categorical))
+    check_count("The number of approaches", len(approaches), 1)
+    check_count("The number of shares", len(shares), 1)
     task = Refitting(learner, train, outcome, data, predictors, event, categorical, seed)
     n_players = len(assign_players(task.names, groups)[0])
-    for share in as_tuple(shares):
+    for share in shares:
         if share != 1:
             check_between("Each of shares, unless it is 1,", share, 0, 1)
     counts = {
         max(2 * round(share * 2 ** (n_players - 1)), least_coalitions(n_players))
-        for share in as_tuple(shares)
+        for share in shares
     }
     predict, rows = task.whole_model(), task.inputs.rows.given
 
@@ -118,11 +121,11 @@ def approximation(
             progress=progress and len(rows) > 1,
         )
 
-    for approach in as_tuple(approaches):  # to fail before the refits, and compile before timing
+    for approach in approaches:  # to fail before the refits, and compile before timing
         explained(approach, least_coalitions(n_players), rows.head(1))
     truth, lines = task.exact(groups, n_jobs, progress), []
     exact = _values(truth, truth)
-    for approach, count in product(as_tuple(approaches), sorted(counts)):
+    for approach, count in product(approaches, sorted(counts)):
         began = time.perf_counter()
         found = _values(explained(approach, count, rows), truth)
         seconds = time.perf_counter() - began

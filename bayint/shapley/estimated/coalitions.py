@@ -14,7 +14,7 @@ from bayint.shapley.closed_form import interaction_formula, shapley_formula, sub
 
 MAX_COALITIONS = 65_536
 REPLICATES = 10  # from whose spread a Monte Carlo error is found
-_NUDGE = 1e-3
+_NUDGE = 1e-5
 _MOST_WEIGHT = 10
 
 
@@ -43,8 +43,11 @@ class Coalitions:
 
 
 def least_coalitions(n_players: int) -> int:
-    """The ends, each player alone and all but each, and two more pairs to show an error."""
-    return min(1 << n_players, 2 * n_players + 6)
+    """The ends, each player alone and all but each, and twice as many more.
+
+    Fewer would be fitted almost exactly, which hides their error.
+    """
+    return min(1 << n_players, 6 * n_players + 2)
 
 
 def every_coalition(n_players: int) -> Coalitions:
@@ -63,8 +66,11 @@ def choose_coalitions(n_players: int, most: int, rng: Generator) -> Coalitions:
     members = np.vstack([halves, ~halves])
     operator = _least_squares(members, np.tile(weights, 2))
     # Nudging the weights at random moves the solution as another sample would, to first order.
+    # A pair's leverage hides part of its residual, which a larger nudge makes up for.
+    centred = halves - halves.mean(axis=1, keepdims=True)
+    leverage = 2 * np.einsum("cp,pc->c", centred, operator[:, : len(halves)])
     signs = rng.choice([-1, 1], (REPLICATES, len(weights)))
-    nudged = np.tile(weights * (1 + _NUDGE * signs * np.sqrt(unsampled)), 2)
+    nudged = np.tile(weights * (1 + _NUDGE * signs * np.sqrt(unsampled) / (1 - leverage)), 2)
     deviations = np.array([_least_squares(members, each) - operator for each in nudged]) / _NUDGE
     return Coalitions(np.vstack([members, np.ones(n_players, bool)]), operator, deviations)
 

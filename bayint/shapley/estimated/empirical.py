@@ -16,7 +16,7 @@ MOST_NEIGHBOURS = 1000
 BANDWIDTHS = np.geomspace(0.02, 2, 13)  # among which AICc chooses
 AICC_ROWS = 500
 _BLOCK_CELLS = 400_000
-_TIED = 1e-9
+_TIED, _MANY_TIES = 1e-9, 40
 
 
 class Empirical:
@@ -89,7 +89,7 @@ def _kernel(distances: Floats, bandwidth: Floats | float) -> Floats:
 def _nearest(weights: Floats, positions: Ints) -> Sets:
     """Drop the smallest weights: of equal ones, the earliest in the user's order, as shapr does.
 
-    At the cap on their number, order could decide everything, so equal ones share the places left.
+    Where many are equal, a sorted table would lose one tail, so they share the places left.
     """
     ordered, rows = np.sort(weights, axis=1), np.arange(len(weights))
     totals = np.cumsum(ordered, axis=1)
@@ -104,5 +104,5 @@ def _nearest(weights: Floats, positions: Ints) -> Sets:
     surplus = np.bincount(row) - counts
     turn = np.arange(len(tied)) - (np.cumsum(n_tied) - n_tied)[owner]
     shares = (1 - surplus / n_tied)[owner]
-    kept[tied] *= np.where((wanted > counts)[owner], shares, turn >= surplus[owner])
+    kept[tied] *= np.where((n_tied > _MANY_TIES)[owner], shares, turn >= surplus[owner])
     return Sets.exact(row[kept > 0], filling[kept > 0], kept[kept > 0])

@@ -49,7 +49,8 @@ class Gaussian:
     borrows = False
 
     def __init__(self, background: Floats) -> None:
-        self.moments, self._margins = Standardised.of(self._normalised(background)), UNCHANGED
+        self.moments, self._margins = Standardised.of(background), UNCHANGED
+        self._centre, self._spread = self.moments.mean, self.moments.sd  # of what is sampled
 
     def _normalised(self, x: Floats) -> Floats:
         return x
@@ -61,8 +62,8 @@ class Gaussian:
         return slopes, correlation - slopes @ correlation[known]
 
     def means(self, x: Floats, known: Bools, slopes: Floats) -> Floats:
-        mean, sd, _ = self.moments
-        return mean + sd * (slopes @ self.moments.scores(self._normalised(x))[known])
+        scores = slopes @ self.moments.scores(self._normalised(x))[known]
+        return self._centre + self._spread * scores
 
     def given(self, known: Bools, effort: Effort, rng: Generator) -> Conditional:
         n_samples = effort.samples
@@ -72,7 +73,7 @@ class Gaussian:
         noise = np.zeros((len(known), n_samples))
         root = np.linalg.cholesky(residual[np.ix_(~known, ~known)])
         noise[~known] = root @ np.dstack([half, -half]).reshape(-1, n_samples)
-        noise *= self.moments.sd
+        noise *= self._spread
         weights = np.full(n_samples, 1 / n_samples)
         sets = Sets(np.array([0, n_samples]), np.arange(n_samples), weights, np.ones(1))
 
@@ -90,6 +91,8 @@ class Copula(Gaussian):
         self._ordered = np.sort(background, axis=1)
         n_rows = background.shape[1]
         self.moments = Standardised.of(ndtri((self._ranks(background) + 0.5) / (n_rows + 1)))
+        # The scores of a tied column are narrower than a standard normal, which its margin needs.
+        self._centre, self._spread = np.zeros((1, 1)), np.ones((1, 1))
         reach = 1 + float(ndtri(1 - 0.01 / n_rows))
         ranks = ndtr(np.linspace(-reach, reach, _MARGIN_POINTS)) * (n_rows - 1)
         quantiles = [np.interp(ranks, np.arange(n_rows), values) for values in self._ordered]

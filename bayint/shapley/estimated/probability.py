@@ -5,8 +5,12 @@ probability is split round the posterior mean b:
 
     p_d(x) = p(x) + p(x) (1 - p(x)) terms(x) . (b_d - b) + rest_d(x)
 
-The first two parts serve all draws at once and get every sample. The rest is small, and gets few.
+The first two parts serve all draws at once and get every sample. The rest gets only as many as
+make its noise negligible beside the posterior's spread, which a trial on a few rows finds.
 """
+
+import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy.special import expit
@@ -19,55 +23,87 @@ from bayint.shapley.estimated.function_worth import FunctionValuer
 from bayint.shapley.estimated.solving import Problem, Solution, solve
 
 DIRECT_WORK = 1e9  # rows × coalitions × samples × draws
-_SAMPLES_OF_THE_REST = 2 * REPLICATES
+NOISE = 0.02  # the rest's error in a draw, as a share of the posterior sd
+_TRIAL_ROWS, _TRIAL_DRAWS, _TRIAL_SAMPLES = 8, 100, 2 * REPLICATES
 
 
-def probability_solution(
-    problem: Problem,
-    terms: Terms,
-    coef: Floats,
-    background: Floats,
-    weights: Floats,
-    n_samples: int,
-) -> tuple[Solution, Floats]:
-    """With the baseline of each draw; `coef` has shape (terms, draws)."""
-    n_draws, mean = coef.shape[1], coef.mean(axis=1)
-    offsets, evenly = coef.T - mean, np.full(n_draws, 1 / n_draws)
-    operator = problem.operator(max(n_draws, len(terms)))
+class Probability:
+    """`coef` has shape (terms, draws). Each solution comes with the baseline of each draw."""
 
-    def solved(valuer: FunctionValuer) -> tuple[Solution, Floats]:
-        blocks = row_blocks(len(weights), 256)
-        baseline = add_up(in_threads(lambda r: valuer.at(background[:, r]) @ weights[r], blocks))
+    def __init__(self, terms: Terms, coef: Floats, background: Floats, weights: Floats) -> None:
+        self._terms, self._coef, self._background, self._weights = terms, coef, background, weights
+        self._mean = coef.mean(axis=1)
+        self._offsets = coef.T - self._mean
+
+    def solution(self, problem: Problem, n_samples: int) -> tuple[Solution, Floats]:
+        n_draws = len(self._offsets)
+        operator = problem.operator(max(n_draws, len(self._terms)))
+        borrowed = all(approach.borrows for approach in problem.approaches)
+        samples = min(n_samples, len(self._weights)) if borrowed else n_samples
+        work = problem.x.shape[1] * len(problem.coalitions.members) * samples * n_draws
+        if work > DIRECT_WORK and 2 * (few := self._samples_of_the_rest(problem)) < samples:
+            return self._split(problem, operator, n_samples, few)
+        return self._solved(problem, operator, self._whole, n_samples)
+
+    def _split(
+        self, problem: Problem, operator: Floats, n_samples: int, few: int
+    ) -> tuple[Solution, Floats]:
+        first_only = np.eye(1, 1 + len(self._terms))[0]
+        linear, linear_baseline = self._solved(
+            problem, operator, self._tangent, n_samples, first_only
+        )
+        solution, baseline = self._solved(problem, operator, self._rest, few)
+        to_draws = np.column_stack([np.ones(len(self._offsets)), self._offsets])
+        for values, more in zip(solution.values, linear.values, strict=True):
+            values += to_draws @ more
+        variance = solution.variance + linear.variance
+        return solution._replace(variance=variance), baseline + to_draws @ linear_baseline
+
+    def _samples_of_the_rest(self, problem: Problem) -> int:
+        """Two small runs differ by the rest's noise. The worst feature decides."""
+        coef = self._coef[:, :: math.ceil(len(self._offsets) / _TRIAL_DRAWS)]
+        thinned = Probability(self._terms, coef, self._background, self._weights)
+        x = problem.x[:, :: math.ceil(problem.x.shape[1] / _TRIAL_ROWS)]
+
+        def trial(function: Callable[[Floats], Floats], number: int) -> Floats:
+            small = problem._replace(x=x, seed=(*problem.seed, 0, number), progress=False)
+            solution, _ = thinned._solved(
+                small, problem.coalitions.operator, function, _TRIAL_SAMPLES
+            )
+            return solution.values
+
+        noise = (trial(thinned._rest, 1) - trial(thinned._rest, 2)).var(axis=1).mean(axis=1) / 2
+        spread = trial(thinned._whole, 1).var(axis=1).mean(axis=1)
+        ratio = np.max(noise / (spread + 1e-3 * spread.max()))
+        return max(_TRIAL_SAMPLES, math.ceil(_TRIAL_SAMPLES * ratio / NOISE**2))
+
+    def _solved(
+        self,
+        problem: Problem,
+        operator: Floats,
+        function: Callable[[Floats], Floats],
+        n_samples: int,
+        mixture: Floats | None = None,
+    ) -> tuple[Solution, Floats]:
+        def weighted_sum(rows: slice) -> Floats:
+            return function(self._background[:, rows]) @ self._weights[rows]
+
+        baseline = add_up(in_threads(weighted_sum, row_blocks(len(self._weights), 256)))
+        mixture = np.full(len(baseline), 1 / len(baseline)) if mixture is None else mixture
+        valuer = FunctionValuer(function, mixture, n_samples, thread_safe=True)
         return solve(problem, valuer, baseline, operator), baseline
 
-    def probability(x: Floats) -> Floats:
-        return np.asarray(expit(coef.T @ terms.evaluate(x)))
+    def _whole(self, x: Floats) -> Floats:
+        return np.asarray(expit(self._coef.T @ self._terms.evaluate(x)))
 
-    def tangent(x: Floats) -> Floats:
+    def _tangent(self, x: Floats) -> Floats:
         """p, then its slope in each coefficient."""
-        values = terms.evaluate(x)
-        p = expit(mean @ values)
+        values = self._terms.evaluate(x)
+        p = expit(self._mean @ values)
         return np.vstack([p, values * (p * (1 - p))])
 
-    def rest(x: Floats) -> Floats:
-        values = terms.evaluate(x)
-        eta, steps = mean @ values, offsets @ values
+    def _rest(self, x: Floats) -> Floats:
+        values = self._terms.evaluate(x)
+        eta, steps = self._mean @ values, self._offsets @ values
         p = expit(eta)
         return np.asarray(expit(eta + steps) - p - p * (1 - p) * steps)
-
-    borrowed = all(approach.borrows for approach in problem.approaches)
-    samples = min(n_samples, len(weights)) if borrowed else n_samples
-    if problem.x.shape[1] * len(problem.coalitions.members) * samples * n_draws <= DIRECT_WORK:
-        return solved(FunctionValuer(probability, evenly, n_samples, thread_safe=True))
-    first_only = np.eye(1, 1 + len(terms))[0]
-    linear, linear_baseline = solved(
-        FunctionValuer(tangent, first_only, n_samples, thread_safe=True)
-    )
-    solution, baseline = solved(
-        FunctionValuer(rest, evenly, _SAMPLES_OF_THE_REST, thread_safe=True)
-    )
-    to_draws = np.column_stack([np.ones(n_draws), offsets])
-    for values, more in zip(solution.values, linear.values, strict=True):
-        values += to_draws @ more
-    variance = solution.variance + linear.variance
-    return solution._replace(variance=variance), baseline + to_draws @ linear_baseline

@@ -1,0 +1,100 @@
+"""Default fits of many shapes and sizes: time, memory, ESS and convergence; then what follows."""
+
+import resource
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from common import options, show, timed
+
+import bayint
+
+MODELS = {"linked": bayint.LinkedShrinkage(), "rules": bayint.RuleEnsemble()}
+
+
+def simulated(n_rows, n_predictors, events=None, levels=0):
+    """Correlated normal predictors; a slope, a curve and a product. `events` makes it binary."""
+    rng = np.random.default_rng([n_rows, n_predictors])
+    x = 0.85 * rng.normal(size=(n_predictors, n_rows)) + 0.5 * rng.normal(size=n_rows)
+    table, eta = pd.DataFrame(x.T).add_prefix("x"), 0.6 * x[0] + np.tanh(x[1]) + 0.4 * x[0] * x[2]
+    if levels:
+        site = rng.choice(levels, n_rows, p=rng.dirichlet(np.ones(levels)))
+        table["site"], eta = site, eta + rng.normal(0, 0.3, levels)[site]
+    y = eta + 1.5 * (rng.normal(size=n_rows) if events is None else rng.logistic(size=n_rows) / 1.5)
+    table["y"] = y if events is None else y > np.quantile(y, 1 - events)
+    return table, "y", {"categorical": ["site"] * bool(levels)}
+
+
+def cases(folder):
+    def read(name, outcome, **settings):
+        return pd.read_csv(folder / f"{name}.csv.gz"), outcome, settings
+
+    design = ["id", "weight_interview", "weight_exam", "psu", "stratum"]
+    survey = {"exclude": design, "missing": "drop"}
+    return {
+        "100 × 3": lambda: simulated(100, 3),
+        "100 × 3, binary": lambda: simulated(100, 3, 0.3),
+        "100 × 20": lambda: simulated(100, 20),
+        "2,000 × 10": lambda: simulated(2000, 10),
+        "2,000 × 10, binary": lambda: simulated(2000, 10, 0.3),
+        "5,000 × 10, 1% events": lambda: simulated(5000, 10, 0.01),
+        "20,000 × 10, binary": lambda: simulated(20_000, 10, 0.3),
+        "5,000 × 5, 100 levels": lambda: simulated(5000, 5, levels=100),
+        "20,000 × 30": lambda: simulated(20_000, 30),
+        "20,000 × 100": lambda: simulated(20_000, 100),
+        "500,000 × 10": lambda: simulated(500_000, 10),
+        "NHANES 2009, sbp": lambda: read("nhanes_2009_2012", "sbp", **survey),
+        "NHANES 2009, diabetes": lambda: read("nhanes_2009_2012", "diabetes", **survey),
+        "seismic bumps": lambda: read("seismic_bumps", "class", event="hazardous"),
+        "rice": lambda: read("rice", "Class", event="Cammeo", exclude=(), predictors=RICE),
+        "concrete": lambda: read("concrete", "compressive_strength"),
+    }
+
+
+RICE = [
+    "Area",
+    "Perimeter",
+    "Major_Axis_Length",
+    "Minor_Axis_Length",
+    "Eccentricity",
+    "Convex_Area",
+    "Extent",
+]
+
+
+def measure(folder, case, model, engine):
+    """Runs in a process of its own, so that the peak memory is this case's."""
+    warnings.simplefilter("ignore")
+    data, outcome, settings = cases(folder)[case]()
+    common = {"model": MODELS[model], "engine": engine, "seed": 1, "progress": False}
+    seconds, fit = timed(lambda: bayint.fit(data, outcome, **settings, **common))
+    rows, first = data.dropna(subset=list(fit.predictors)).head(1000), fit.predictors[-1]
+    rows = rows if fit.n_dropped == 0 else data.dropna().head(1000)
+    with TemporaryDirectory() as scratch:
+        calls = {
+            "summary": fit.summary,
+            "shapley": lambda: fit.shapley(rows).summary(),
+            "predict": lambda: fit.predict(rows),
+            "effects": lambda: fit.effects(first, data=rows),
+            "save, load": lambda: (fit.save(f"{scratch}/fit.nc"), bayint.load(f"{scratch}/fit.nc")),
+        }
+        later = {name: timed(call)[0] for name, call in calls.items()}
+    return {
+        "fit": seconds,
+        "ESS": round(fit.diagnostics.ess),
+        "converged": fit.diagnostics.converged,
+        **later,
+        "MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000,
+    }
+
+
+if __name__ == "__main__":
+    given = options(__doc__, models="linked,rules", engine="gibbs", only="")
+    for model in given.models.split(","):
+        for case in cases(given.data):
+            if any(part in case for part in given.only.split("|")):
+                with ProcessPoolExecutor(1) as pool:
+                    found = pool.submit(measure, given.data, case, model, given.engine).result()
+                show(f"{model}, {case}", [found])
