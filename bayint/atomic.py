@@ -10,6 +10,7 @@ from uuid import uuid4
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
     """Yield a hidden path to write to, which replaces `path` if the block ends well."""
+    path = path.resolve()  # a link stays one
     partial = path.with_name(f".{uuid4().hex}.partial")
     try:
         if path.exists():  # a private file stays private

@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -150,6 +151,58 @@ def test_new_files_are_read_as_the_training_file_was(table):
     )
     expected = fitted.shapley(clean[:1], clean, approach="ctree", progress=False).summary()
     assert_allclose(found[FIGURES], expected[FIGURES])
+
+
+def test_missing_codes_and_the_decimal_mark_carry_over_to_new_files(table, tmp_path):
+    coded = table.assign(smoker=table.smoker * 1.0, key=np.arange(200.0))
+    coded.loc[0, "age"], coded.loc[1, "bmi"] = 999, 99
+    labels = {"bmi": {99: "refused"}, "key": {5: "pilot"}}
+    pyreadstat.write_sav(
+        coded, "a.sav", missing_ranges={"age": [999]}, variable_value_labels=labels
+    )
+    flags = "--na-values refused,7 --missing drop --id key"
+    assert run(f"fit a.sav --outcome y --out out --seed 1 {flags}").exit_code == 0
+    assert pd.read_csv("out/shapley.csv")["row"].unique().tolist() == list(range(2, 200))
+    coded.to_csv("plain.csv", index=False)
+    assert "'age': 1 missing, 'bmi': 1 missing" in run("predict out plain.csv").stderr
+
+    income = (table.age * 100).round()
+    table[["y"]].round().astype(int).assign(
+        income=income.map("{:,.0f}".format).str.replace(",", ".")
+    ).to_csv("b.csv", index=False)
+    assert run("fit b.csv --outcome y --out b --seed 1 --decimal ,").exit_code == 0
+    assert_allclose(
+        printed(run("predict b b.csv"))[FIGURES],
+        bayint.load("b/fit.nc").predict(income.to_frame("income")),
+    )
+
+
+def test_a_missing_code_is_found_among_codes_with_decimals(table):
+    table.assign(school=[1.0, 2.0, 3.0, -9.0] * 50).to_csv("cohort.csv", index=False)
+    assert (
+        "50 incomplete rows dropped"
+        in run(f"{FIT} --categorical school --na-values -9 --missing drop").stdout
+    )
+
+
+def test_messages_of_the_other_commands_speak_of_files_and_flags(table):
+    run(FIT)
+    table[1:].to_csv("short.csv", index=False)
+    table.drop(columns="age").to_csv("narrow.csv", index=False)
+    table.assign(age=table.age.round().astype(str)).to_stata("text.dta", write_index=False)
+    for command, message in [
+        ("explain out cohort.csv --approach ctree", "--background, a file of.*--include-data"),
+        ("predict out narrow.csv", "The model names 'age'"),
+        ("predict out cohort.csv --id sex", "also in the model"),
+        ("predict out cohort.csv --out p.xlsx", "writes CSV"),
+        ("predict cohort.csv cohort.csv", "that bayint fit wrote"),
+        ("fit cohort.csv short.csv --outcome y --out new", "file 2 has 199.*--id"),
+        ("fit cohort.csv --outcome region --out new", r"recode it\.$"),
+        ("fit text.dta --outcome y --out new", "stored as text.*--numeric age"),
+    ]:
+        result = run(command)
+        assert result.exit_code == 2
+        assert re.search(message, result.stderr), result.stderr
 
 
 def test_a_fit_saved_from_python_takes_a_file(table):

@@ -88,7 +88,14 @@ def test_users_text_stays_text_and_the_methods_follow_the_settings(opened):
 def test_no_single_participant_is_shown(opened):
     table = cohort().astype({"region": str}).assign(key=[f"subject-{k}" for k in range(200)])
     table.loc[0, ["region", "bmi", "y"]] = "Atlantis", 77.7, 300
-    page, _ = opened(table, "--id key")
+    page, _ = opened(
+        table.assign(dose=[37.5, 112.25] + [0] * 198, hiv=["yes"] + ["no"] * 199), "--id key"
+    )
+    for hidden in ("dose", "hiv", "region"):
+        assert hidden not in page.inner_text("#terms")
+    assert page.locator("#importance tbody th").count() == page.locator("figure").count() == 5
+    assert "other levels" in page.locator(".levels th").all_inner_texts()
+    assert page.inner_text("#columns").count("not shown") == 2
     assert not any(text in page.content() for text in ("Atlantis", "subject-"))
     assert "77.7" not in page.inner_text("body")
     assert "1 with under 5 rows" in page.inner_text("#columns")

@@ -18,6 +18,7 @@ from bayint.cli.options import SAMPLING, Options, given
 from bayint.data.frames import incomplete_rows
 from bayint.datasets import NHANES_FILE, load_nhanes
 from bayint.fitting import fit
+from bayint.report.discretion import has_few_events
 from bayint.report.page import Source, report_page
 from bayint.result import Fit
 from bayint.version import __version__
@@ -40,7 +41,9 @@ def fit_files(options: Options) -> None:
         **inputs.table_arguments(tables[0], options),
         **given(options, *SAMPLING),
     )
-    fitted.notes["reading"] = given(options, "na_values", "case")
+    fitted.notes["reading"] = given(options, "na_values", "case", "decimal", "numeric") | {
+        "missing_ranges": tables[0].attrs.get("missing_ranges", {})
+    }
     gaps = incomplete_rows(tables[0])[1] if fitted.n_dropped else ""
     _finish(fitted, Source(checksums, gaps, options["exclude"] or ()), options)
 
@@ -78,9 +81,11 @@ def _finish(fitted: Fit, source: Source, options: Options) -> None:
             if options.get("include_data")
             else "shapley.csv holds"
         )
+        few_events = has_few_events(fitted._posteriors)
+        report = "describes the few events" if few_events else "shows no single participant"
         click.echo(
-            f"\nWrote {', '.join(_FILES)} to {options['out']}.\nreport.html shows no single "
-            f"participant. {private} each participant's values: treat that like the data.",
+            f"\nWrote {', '.join(_FILES)} to {options['out']}.\nreport.html {report}. "
+            f"{private} each participant's values: treat that like the data.",
             err=True,
         )
     if not fitted.diagnostics.converged:

@@ -1,5 +1,6 @@
 """One clear message and an exit code, in the words of the command line."""
 
+import os
 import re
 import signal
 import sys
@@ -8,10 +9,22 @@ from typing import Any
 
 import click
 
-STAN_UNAVAILABLE, BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 1, 2, 3, 130
+STAN_UNAVAILABLE, BAD_INPUT, NOT_CONVERGED, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 130, 141
 _EXPECTED = ValueError, TypeError, OSError, ImportError, RuntimeError, MemoryError
-_ARGUMENT = re.compile(r"""\b([a-z_]+)=(\[[^\]]*\]|"[^"]*"|'[^']*'|[\w-]+(?:\.\d+)?|\.\.\.)?""")
+_ARGUMENT = re.compile(
+    r"""(?<!\w)'[^']*'|\b[A-Z]\w+\(.*?\)"""  # quoted data and reprs, which stay as they are
+    r"""|\b([a-z_]+)=(\[[^\]]*\]|"[^"]*"|'[^']*'|[\w-]+(?:\.\d+)?|\.\.\.)?"""
+)
 _SYNONYMS = {"columns": "predictors"}
+_PHRASES = {
+    "a DataFrame of": "a file of",
+    "save the original again with include_data=True": "fit again with --include-data",
+    "fit.save": "bayint fit",
+    " columns names ": " The model names ",
+    ", or join features with groups=": "",
+    "Use .set_index() with their identifier, or .reset_index(drop=True) if they are in the same "
+    "order.": "Give the files the same rows, and name their identifier with --id.",
+}
 
 
 class Refusal(click.ClickException):
@@ -27,6 +40,7 @@ class Command(click.Command):
             ctx.meta.setdefault("warnings", []).append(text)
             click.echo(f"Warning: {text}", err=True)
 
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         # A scheduler's SIGTERM then unwinds like Ctrl-C, which removes unfinished files.
         before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
@@ -34,8 +48,11 @@ class Command(click.Command):
                 warnings.simplefilter("default", UserWarning)
                 warnings.showwarning = show
                 return super().invoke(ctx)
-        except (click.exceptions.Exit, BrokenPipeError):
+        except click.exceptions.Exit:
             raise
+        except BrokenPipeError:  # as after `| head`; what is still buffered must go nowhere
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(PIPE_CLOSED)
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)
             ctx.exit(INTERRUPTED)
@@ -49,9 +66,14 @@ class Command(click.Command):
         flags = {flag for parameter in self.params for flag in parameter.opts}
 
         def as_flag(match: re.Match[str]) -> str:
+            if match[1] is None:
+                return match[0]
             flag = "--" + _SYNONYMS.get(match[1], match[1]).replace("_", "-")
             value = (match[2] or "").strip("[]")
             plain = re.sub(r"""^(["'])([\w.-]+)\1$""", r"\2", value)
             return f"{flag} {plain}".strip() if flag in flags else match[0]
 
-        return _ARGUMENT.sub(as_flag, message)
+        for phrase, in_commands in _PHRASES.items():
+            message = message.replace(phrase, in_commands)
+        message = re.sub(r"\bdata\[(\d+)\]", lambda match: f"file {int(match[1]) + 1}", message)
+        return _ARGUMENT.sub(as_flag, re.sub(r", as with data\[.*(?=\.$)", "", message))

@@ -1,9 +1,11 @@
 """From files and options to the library's arguments."""
 
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayint.arguments import listing
@@ -11,19 +13,20 @@ from bayint.cli.options import LINKED, READING, RULES, Options, given
 from bayint.models.linked import LinkedShrinkage
 from bayint.models.rules.ensemble import RuleEnsemble
 from bayint.readers import read_table
-from bayint.readers.spelling import as_label
+from bayint.readers.spelling import as_label, folded
 
 
 def read_rows(
     file: Path, options: Options, columns: Iterable[Any] | None, **kinds: Any
 ) -> pd.DataFrame:
-    """These columns, or all, indexed by --id if it is given."""
-    label = [options["id"]] if options.get("id") else []
-    kinds["categorical"] = [*kinds.get("categorical", ()), *label]
-    kinds["exclude"] = [name for name in kinds.get("exclude", ()) if name not in label]
-    wanted = None if columns is None else list(dict.fromkeys([*columns, *label]))
-    table = read_table(file, columns=wanted, **kinds, **given(options, *READING))
-    return table.set_index(table.pop(label[0]).astype(object)) if label else table
+    """These columns, or all. Rows are labelled by --id, or else counted."""
+    label = options.get("id")
+    if label is not None and label in [*(columns or ()), options.get("outcome")]:
+        raise ValueError(f"--id {label} is also in the model. Name a column of identifiers.")
+    table = read_table(file, columns=columns, index=label, **kinds, **given(options, *READING))
+    if label is not None and (blank := int(np.sum(table.index.isna()))):
+        warnings.warn(f"{blank:,} rows of {file} have no {label}.", stacklevel=1)
+    return table.reset_index(drop=True) if label is None else table
 
 
 def read_cohort(file: Path, options: Options) -> pd.DataFrame:
@@ -40,7 +43,9 @@ def table_arguments(table: pd.DataFrame, options: Options) -> Options:
     if "event" in arguments and options["outcome"] in table.columns:
         outcome: Any = table[options["outcome"]]
         levels = {as_label(level): level for level in outcome.drop_duplicates().tolist()}
-        arguments["event"] = levels.get(arguments["event"], arguments["event"])
+        alike = {folded(text): level for text, level in levels.items()}
+        event = arguments["event"]
+        arguments["event"] = levels.get(event, alike.get(folded(event), event))
     return arguments
 
 

@@ -10,8 +10,9 @@ from bayint.cli import inputs, outputs
 from bayint.cli.analysis import FIT_FILE
 from bayint.cli.failures import NOT_CONVERGED
 from bayint.cli.options import Options, given
-from bayint.data.columns import Categorical, Numeric
+from bayint.data.columns import Categorical, Constant
 from bayint.data.frames import incomplete_rows
+from bayint.data.kinds import holds_numbers
 from bayint.readers.spelling import as_label, folded
 from bayint.result import Fit, load
 
@@ -40,6 +41,8 @@ def predict(options: Options) -> None:
 def _load(options: Options) -> Fit:
     path = options["fit"] / FIT_FILE if options["fit"].is_dir() else options["fit"]
     if options["out"]:
+        if options["out"].suffix.lower() not in (".csv", ".txt"):
+            raise ValueError(f"--out writes CSV, so give it a name in .csv, not {options['out']}.")
         sources = filter(None, [path, options["file"], options.get("background")])
         outputs.check_free([options["out"]], options["force"], list(sources))
     return load(path)
@@ -49,14 +52,21 @@ def _read(fitted: Fit, file: Path, options: Options) -> pd.DataFrame:
     """As the training file was read: a code for missing must not turn into a number here."""
     before = fitted.notes.get("reading", {})
     codes = [*before.get("na_values", ()), *(options["na_values"] or ())]
-    options = options | {"na_values": codes, "case": options["case"] or before.get("case")}
+    options = (
+        options
+        | {"na_values": codes}
+        | {key: options[key] or before.get(key) for key in ("case", "decimal")}
+    )
+    used = [column.name for column in fitted.columns if not isinstance(column, Constant)]
     levels = {c.name: c.levels for c in fitted.columns if isinstance(c, Categorical)}
     labels = {name: own for name, own in levels.items() if not isinstance(own[0], Number)}
-    numeric = [
-        c.name for c in fitted.columns if isinstance(c, Numeric) or c.name in levels.keys() - labels
-    ]
-    used = [*labels, *numeric]
+    numeric = [name for name in before.get("numeric", ()) if name in used] + (
+        options["numeric"] or []
+    )
     rows = inputs.read_rows(file, options, used, categorical=list(labels), numeric=numeric)
+    for name, ranges in before.get("missing_ranges", {}).items():
+        for low, high in ranges if name in used and holds_numbers(rows[name]) else ():
+            rows[name] = rows[name].mask(rows[name].between(low, high))
     for name, own in labels.items():
         level_of = {as_label(level): level for level in own}
         merged = folded if options["case"] == "merge" else str
@@ -68,7 +78,7 @@ def _read(fitted: Fit, file: Path, options: Options) -> pd.DataFrame:
         if options["missing"] != "drop":
             raise ValueError(f"There are {problem}. Complete them, or pass --missing drop.")
         click.echo(f"Left out {problem}.", err=True)
-    return rows[~incomplete].reindex(columns=list(fitted.predictors), fill_value=0)  # 0: constants
+    return rows[~incomplete].reindex(columns=list(fitted.predictors), fill_value="(constant)")
 
 
 def _finish(fitted: Fit, table: pd.DataFrame, options: Options) -> None:

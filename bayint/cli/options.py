@@ -38,6 +38,7 @@ def given(options: Options, *keys: str) -> Options:
 
 READING = "na_values", "case", "encoding", "delimiter", "decimal", "sheet"
 reading = together(
+    names("--numeric", "Columns of numbers, whose value labels are to be ignored."),
     option(
         "--missing",
         type=Choice(["error", "drop"]),
@@ -65,7 +66,6 @@ variables = together(
     names("--predictors", "The columns to use; by default all others."),
     names("--exclude", "Columns to leave out."),
     names("--categorical", "Columns of codes, to treat as categories."),
-    names("--numeric", "Columns whose value labels are to be ignored."),
     option(
         "--family",
         type=Choice(["gaussian", "binomial"]),

@@ -26,8 +26,10 @@ def check_free(paths: Iterable[Path], force: bool, inputs: Iterable[Path] = ()) 
     paths, inputs = list(paths), list(inputs)
     existing = [path for path in paths if path.exists()]
     for path in existing:
-        if path.is_dir() or any(path.samefile(source) for source in inputs):
-            raise ValueError(f"{path} is an input or a folder, so it stays. Choose another --out.")
+        if not path.is_file() or any(path.samefile(source) for source in inputs):
+            raise ValueError(
+                f"{path} is an input, or no plain file, so it stays. Choose another --out."
+            )
     if existing and not force:
         raise ValueError(
             f"Results exist already: {', '.join(map(str, existing))}. Choose another --out, or "

@@ -61,7 +61,18 @@ def read_labelled(path: Path, options: Options) -> Source:
                 1
             ].value_labels
             labels = {name: formats.get(key, {}) for name, key in about.variable_to_label.items()}
-    return Source(_numbered(frame), True, options.decimal, value_labels=labels)
+        ranges = {}
+        if kind in ("sav", "zsav"):  # it reports the declared codes only if asked to keep them
+            _, about = read(
+                str(path), encoding=options.encoding, metadataonly=True, user_missing=True
+            )
+            ranges = {
+                name: [(r["lo"], r["hi"]) for r in each]
+                for name, each in about.missing_ranges.items()
+            }
+    return Source(
+        _numbered(frame), True, options.decimal, value_labels=labels, missing_ranges=ranges
+    )
 
 
 def _numbered(frame: pd.DataFrame) -> pd.DataFrame:

@@ -42,6 +42,7 @@ class Source:
     decimal: str | None = None  # the decimal mark of numbers in text, if known
     row_names: "pd.Index[Any] | None" = None
     value_labels: Mapping[Hashable, Mapping[Any, str]] = field(default_factory=dict)
+    missing_ranges: Mapping[Hashable, list[tuple[float, float]]] = field(default_factory=dict)
 
 
 def import_extra(module: str, extra: str) -> Any:

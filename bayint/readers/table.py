@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,7 +12,7 @@ from bayint.arguments import as_tuple, check_choice, check_known, listing
 from bayint.readers.binary import read_excel, read_labelled, read_parquet
 from bayint.readers.delimited import read_delimited
 from bayint.readers.records import Options, Source
-from bayint.readers.values import tidy_column
+from bayint.readers.values import labelled_codes, tidy_column
 
 _READERS = {
     **dict.fromkeys([".csv", ".tsv", ".txt", ".dat"], read_delimited),
@@ -27,6 +28,7 @@ def read_table(
     *,
     columns: Iterable[Hashable] | None = None,
     exclude: Iterable[Hashable] = (),
+    index: Hashable | None = None,
     categorical: Iterable[Hashable] = (),
     numeric: Iterable[Hashable] = (),
     na_values: Iterable[str | float] | Mapping[Hashable, Any] | float = (),
@@ -45,8 +47,10 @@ def read_table(
     ----------
     columns, exclude
         The columns to read, or to leave out. The values of the others are not checked.
+    index
+        A column of identifiers, to label the rows with exactly as it is written.
     categorical
-        Columns to keep as labels, as written but for spaces around them: codes, or identifiers.
+        Columns of codes to keep as labels, as written but for spaces around them.
     numeric
         Columns that must hold numbers. Their value labels are ignored.
     na_values
@@ -67,9 +71,11 @@ def read_table(
     check_choice("decimal", decimal, (None, ".", ","))
     check_choice("delimiter", delimiter, (None, ",", ";", "\t", "|", " ", ":"))
     options = Options(
-        columns=None if columns is None else as_tuple(columns),
-        exclude=as_tuple(exclude),
-        categorical=as_tuple(categorical),
+        columns=None
+        if columns is None
+        else tuple(dict.fromkeys(as_tuple(columns) + as_tuple(index))),
+        exclude=tuple(name for name in as_tuple(exclude) if name != index),
+        categorical=as_tuple(categorical) + as_tuple(index),
         numeric=as_tuple(numeric),
         na_values=na_values if isinstance(na_values, Mapping) else as_tuple(na_values),
         case=case,
@@ -86,22 +92,31 @@ def read_table(
     try:
         for extension, read in _READERS.items():
             if file.name.lower().endswith(extension):
-                return _tidy(read(file, options), options)
+                return _tidy(read(file, options), options, index)
         raise ValueError(f"The extension must be one of {listing(_READERS, len(_READERS))}.")
     except ValueError as error:
         raise ValueError(f"Cannot read {file}. {error}") from error
 
 
-def _tidy(source: Source, options: Options) -> pd.DataFrame:
-    names = _chosen_names(source.cells.columns, options)
+def _tidy(source: Source, options: Options, label: Hashable | None) -> pd.DataFrame:
+    check_known("index", as_tuple(label), source.cells.columns, "its columns")
+    names = [name for name in _chosen_names(source.cells.columns, options) if name != label]
     if len(source.cells) == 0:
         raise ValueError("It has column names, but no rows. Export it again.")
     tidied = {name: tidy_column(source.cells[name], source, options).array for name in names}
     index = source.row_names
-    if index is not None and index[0] in (0, 1):
+    if label is not None:
+        plain = replace(source, value_labels={}), replace(options, na_values=())
+        index = pd.Index(tidy_column(source.cells[label], *plain), dtype=object, name=label)
+    elif index is not None and index[0] in (0, 1):
         counter = pd.RangeIndex(index[0], index[0] + len(index))
         index = None if index.equals(counter) else index
-    return pd.DataFrame(tidied, index=index, copy=False)
+    table = pd.DataFrame(tidied, index=index, copy=False)
+    for name in names:  # the same codes in another file come without their meaning
+        named = [(code, code) for code in labelled_codes(name, source, options)]
+        if ranges := [*source.missing_ranges.get(name, ()), *named]:
+            table.attrs.setdefault("missing_ranges", {})[name] = ranges
+    return table
 
 
 def _chosen_names(names: "pd.Index[Any]", options: Options) -> list[Hashable]:

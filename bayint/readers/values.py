@@ -1,13 +1,13 @@
 """Make each column numbers or labels. The work is done once for each distinct cell."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import pandas as pd
 from pandas.api.types import infer_dtype
 
 from bayint.arguments import listing
-from bayint.data.kinds import holds_numbers
+from bayint.data.kinds import MAX_TEXT_CODES, holds_numbers
 from bayint.readers.records import Options, Source
 from bayint.readers.spelling import MISSING, OTHER_MARK, as_label, as_number, decimal_mark, folded
 
@@ -21,7 +21,7 @@ def tidy_column(values: "pd.Series[Any]", source: Source, options: Options) -> "
     value_labels = source.value_labels.get(values.name, {})
     given = {as_label(value) for value in options.missing_in(values.name)}
     codes = {as_number(text, mark) for text in given for mark in OTHER_MARK} - {None}
-    codes |= {code for code, label in value_labels.items() if as_label(label) in given}
+    codes |= set(labelled_codes(values.name, source, options))
     if values.dtype.kind in "iuf" and not (categorical or value_labels):
         return values.mask(values.isin(codes)) if codes else values
     is_text = infer_dtype(values) in ("string", "categorical")
@@ -32,6 +32,12 @@ def tidy_column(values: "pd.Series[Any]", source: Source, options: Options) -> "
     cells, missing = distinct.tolist(), given | ({""} if source.typed else MISSING)
     texts = {cell: as_label(cell) for cell in cells if cell not in codes}
     texts = {cell: text for cell, text in texts.items() if text not in missing}
+    if categorical and codes:  # -9 is also written -9.0
+        texts = {
+            cell: text
+            for cell, text in texts.items()
+            if as_number(text, source.decimal or ".") not in codes
+        }
     labelled = any(cell in value_labels for cell in texts)
     if numeric or not (categorical or labelled or (source.typed and is_text)):
         numbers = _read_numbers(values, texts, source.decimal, options)
@@ -40,6 +46,8 @@ def tidy_column(values: "pd.Series[Any]", source: Source, options: Options) -> "
             found = pd.Series(kept, dtype=None if kept else float)
             return found[~found.isin(codes)].reindex(positions)
 
+    if source.typed and infer_dtype(values) == "string" and not (categorical or labelled):
+        _check_not_all_numbers(values, texts)
     if labelled and not (categorical or is_text):
         _check_all_labelled(values, texts, value_labels)
     texts |= {cell: as_label(value_labels[cell]) for cell in texts if cell in value_labels}
@@ -50,6 +58,25 @@ def tidy_column(values: "pd.Series[Any]", source: Source, options: Options) -> "
     levels = list(dict.fromkeys(texts.values() if has_order else sorted(texts.values())))
     labels = pd.Categorical([texts.get(cell) for cell in cells], levels)
     return pd.Series(labels.take(positions, allow_fill=True))
+
+
+def labelled_codes(name: Hashable, source: Source, options: Options) -> list[Any]:
+    """The codes whose value labels were named as missing."""
+    given = {as_label(value) for value in options.missing_in(name)}
+    return [
+        code for code, text in source.value_labels.get(name, {}).items() if as_label(text) in given
+    ]
+
+
+def _check_not_all_numbers(values: "pd.Series[Any]", texts: Texts) -> None:
+    numbers = [
+        text for text in texts.values() if as_number(text.replace(",", "."), ".") is not None
+    ]
+    if len(numbers) > max(MAX_TEXT_CODES, len(texts) / 2):
+        raise ValueError(
+            f"Column {values.name!r} holds numbers stored as text ({listing(numbers, 3)}). Pass "
+            f"numeric=[{values.name!r}], or categorical=[{values.name!r}] if they are labels."
+        )
 
 
 def _read_numbers(

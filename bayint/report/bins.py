@@ -27,16 +27,33 @@ def binned(explanation: Explanation, player: int) -> list[Bin]:
     values, levels = explanation.encoded(player), explanation.levels(player)
     rows = np.flatnonzero(np.isfinite(values))
     codes = values[rows].astype(np.int64) if levels else _by_mid_rank(values[rows])
-    large = np.bincount(codes)[codes] >= FEW_ROWS
-    rows = rows[large]
-    if not len(rows):
+    if len(rows) < FEW_ROWS:
         return []
-    kept, codes, counts = np.unique(codes[large], return_inverse=True, return_counts=True)
+    names = [*map(str, levels), "other levels"] if levels else []
+    merged = _small_levels_joined(codes, len(levels)) if levels else _small_runs_joined(codes)
+    kept, codes, counts = np.unique(merged, return_inverse=True, return_counts=True)
     draws = reductions.averages(explanation.outputs("total", [(player,)], rows), codes)
-    labels = [str(levels[code]) if levels else "" for code in kept]
+    labels = [names[code] if levels else "" for code in kept]
     centres = np.bincount(codes, values[rows]) / counts
     figures = zip(labels, centres, counts, *intervals_of(draws, explanation.prob), strict=True)
     return [Bin(*each) for each in figures]
+
+
+def _small_levels_joined(codes: Ints, other: int) -> Ints:
+    """Leaving them out would not do: the values of all levels average to 0."""
+    counts = np.bincount(codes)
+    small = (counts < FEW_ROWS) & (counts > 0)
+    if 0 < counts[small].sum() < FEW_ROWS:
+        small[np.where(counts < FEW_ROWS, len(codes) + 1, counts).argmin()] = True
+    return np.where(small[codes], other, codes)
+
+
+def _small_runs_joined(codes: Ints) -> Ints:
+    """Each with the nearest run that is large enough."""
+    large = np.flatnonzero(np.bincount(codes) >= FEW_ROWS)
+    if not len(large):
+        return np.zeros_like(codes)
+    return np.asarray(large[np.abs(codes[:, None] - large).argmin(axis=1)])
 
 
 def _by_mid_rank(values: Floats) -> Ints:

@@ -8,9 +8,10 @@ import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from bayint.data.columns import FEW_ROWS, Categorical, Column, Numeric
-from bayint.models.contrasts import linear_reading
+from bayint.models.splines import Curve
 from bayint.report.axis import Axis, figure
 from bayint.report.bins import binned
+from bayint.report.discretion import Discretion, has_few_events
 from bayint.result import Fit
 from bayint.samplers.diagnostics import MAX_R_HAT, MIN_ESS_PER_CHAIN
 from bayint.tables.terms import most_notable
@@ -37,6 +38,10 @@ def report_page(
     cautions: Sequence[str],
 ) -> str:
     explanation, posterior = values._explanation, fit._posteriors[0]
+    discretion = Discretion(fit._posteriors)
+    withheld = [fit.predictors[at] for at in sorted(discretion.telling)]
+    importance = importance[~importance.index.isin(withheld)]
+    shown_terms = terms.iloc[1:].loc[lambda table: ~table.index.isin(discretion.hidden_terms)]
     features: list[dict[str, Any]] = [
         {
             "name": name,
@@ -64,11 +69,16 @@ def report_page(
         source=source,
         cautions=cautions,
         columns=[_outcome_as_read(posterior.family.outcome)]
-        + [(column.name, *_as_read(column)) for column in fit.columns],
+        + [(column.name, *_as_read(column, column.name in withheld)) for column in fit.columns],
         importance=importance.reset_index().to_dict("records"),
         features=features,
         shapley_axis=Axis([0, *ends]),
-        terms=_shown_terms(terms, fit.columns).reset_index().to_dict("records"),
+        terms=most_notable(shown_terms, _N_TERMS).reset_index().to_dict("records"),
+        n_hidden_terms=len(terms) - 1 - len(shown_terms),
+        withheld=withheld,
+        few_events=has_few_events(fit._posteriors),
+        has_curves=any(isinstance(factor, Curve) for factor in posterior.design.terms.factors),
+        has_products=posterior.design.terms.slots.shape[1] > 1,
         rules="support" in terms,
         n_draws=posterior.draws.coef.shape[1],
         n_terms=len(posterior.design.terms) - 1,
@@ -82,11 +92,14 @@ def report_page(
 
 def _outcome_as_read(outcome: Numeric | Categorical) -> tuple[Any, str, str]:
     kind = "outcome, " + ("Gaussian" if isinstance(outcome, Numeric) else "binomial")
-    return outcome.name, kind, _as_read(outcome)[1]
+    return outcome.name, kind, _as_read(outcome, withheld=False)[1]
 
 
-def _as_read(column: Column) -> tuple[str, str]:
+def _as_read(column: Column, withheld: bool) -> tuple[str, str]:
     """No minimum, maximum or rare level, each of which could point to a person."""
+    if withheld:
+        kind = "number" if isinstance(column, Numeric) else "category"
+        return kind, f"not shown, as under {FEW_ROWS} rows differ from the rest"
     if isinstance(column, Numeric):
         return "number", f"mean {figure(column.mean, 4)}, sd {figure(column.sd)}"
     if not isinstance(column, Categorical):
@@ -94,17 +107,6 @@ def _as_read(column: Column) -> tuple[str, str]:
     counted = zip(column.levels, column.counts, strict=True)
     shown = [f"{level} ({count:,})" for level, count in counted if count >= FEW_ROWS]
     if hidden := len(column.levels) - len(shown):
-        shown.append(f"{hidden} with under {FEW_ROWS} rows, not named")
+        place = 0 if column.counts[0] < FEW_ROWS else len(shown)  # the reference comes first
+        shown.insert(place, f"{hidden} with under {FEW_ROWS} rows, not named")
     return "category", "; ".join(shown)
-
-
-def _shown_terms(terms: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
-    """The most notable, but none that names a rare level."""
-    hidden: list[Any] = []
-    for column in (column for column in columns if isinstance(column, Categorical)):
-        rare = [count < FEW_ROWS for count in column.counts]
-        labels = linear_reading(column).labels
-        hidden += [label for label, few in zip(labels, rare[1:], strict=True) if few or rare[0]]
-        hidden += [f"{column.name} {sign}" for sign in ("= ", "in {") if any(rare)]
-    named = [any(text in label for text in hidden) for label in terms.index[1:]]
-    return most_notable(terms.iloc[1:].loc[[not each for each in named]], _N_TERMS)
