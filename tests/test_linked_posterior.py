@@ -19,6 +19,9 @@ from scipy.linalg import null_space, orth
 from sklearn.datasets import load_diabetes
 
 from bayint import LinkedShrinkage
+from bayint.models import linked
+from bayint.samplers import surrogate
+from bayint.samplers.linked_logistic import LinkedLogistic
 
 OPTIONS = {
     "default": {},
@@ -58,13 +61,14 @@ def test_matches_the_authors_program(engine, family):
 def test_engines_agree(cmdstan, options, binary):
     data = cohort(120, binary=binary)
     settings = {"predictors": PREDICTORS, "model": LinkedShrinkage(**options), "draws": 2000}
-    gibbs, stan = (fit(data, "y", engine=e, **settings).to_arviz() for e in ("gibbs", "stan"))
-    assert set(gibbs.posterior) == set(stan.posterior)
+    gibbs, stan = (fit(data, "y", engine=engine, **settings) for engine in ("gibbs", "stan"))
+    assert set(gibbs.to_arviz().posterior) == set(stan.to_arviz().posterior)
+    assert_same_distribution(parameters(gibbs), parameters(stan))
 
-    def everything(tree):
-        return np.dstack([np.atleast_3d(tree.posterior[name]) for name in sorted(tree.posterior)])
 
-    assert_same_distribution(everything(gibbs), everything(stan))
+def parameters(fitted):
+    posterior = fitted.to_arviz().posterior
+    return np.dstack([np.atleast_3d(posterior[name]) for name in sorted(posterior)])
 
 
 def coded_by_hand(data):
@@ -131,6 +135,24 @@ def test_matches_integration_of_the_documented_model(options):
     eta = (eta_draws(fitted, data) - data.y.mean()) / data.y.std()
     found, error = mean_and_error(np.dstack([eta, eta**2]))
     assert_within_error(found - expected, np.hypot(error, expected_error))
+
+
+@pytest.mark.parametrize("n_rows", [15, 120])
+@pytest.mark.parametrize("options", OPTIONS.values(), ids=OPTIONS)
+def test_blocks_of_terms_give_the_same_posterior(monkeypatch, options, n_rows):
+    data, settings = cohort(n_rows), {"model": LinkedShrinkage(**options), "draws": 3000}
+    whole = fit(data, "y", PREDICTORS, **settings)
+    monkeypatch.setattr(linked, "gains_from_blocks", lambda prior: True)
+    assert_same_distribution(parameters(fit(data, "y", PREDICTORS, **settings)), parameters(whole))
+
+
+def test_the_surrogate_alone_gives_the_posterior_of_the_weights_alone(monkeypatch):
+    """With 60 rows the likelihood is far from Gaussian, so the correction matters."""
+    data = cohort(60, binary=True)[["age", "smoker", "y"]]
+    monkeypatch.setattr(surrogate, "_LONGEST_GAP", 10**6)
+    by_surrogate = fit(data, "y", draws=20_000)
+    monkeypatch.setattr(LinkedLogistic, "refits", ())
+    assert_same_distribution(parameters(by_surrogate), parameters(fit(data, "y", draws=20_000)))
 
 
 @pytest.mark.parametrize("binary", [False, True], ids=["gaussian", "binomial"])

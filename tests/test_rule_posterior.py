@@ -15,8 +15,8 @@ from scipy import special, stats
 
 from bayint import RuleEnsemble
 from bayint.models.rules import ensemble
-from bayint.samplers import rule_gibbs
-from bayint.samplers.rule_gibbs import Effort
+from bayint.samplers import rule_gibbs, rule_logistic, surrogate
+from bayint.samplers.rule_sweep import Effort
 
 MOVES = {  # tau has no other update, so it always moves
     "single rules": Effort(0.0, 0.0, 1),
@@ -105,10 +105,14 @@ def binomial_problem():
     return data, cuts, [*moments[0], *moments[1], np.sum(weight * log_tau / prior)]
 
 
-@pytest.mark.parametrize("problem", ["gaussian_problem", "binomial_problem"])
+@pytest.mark.parametrize("problem", ["gaussian", "binomial", "surrogate"])
 @pytest.mark.parametrize("effort", MOVES.values(), ids=MOVES)
 def test_each_move_keeps_the_posterior(request, monkeypatch, problem, effort):
-    data, cuts, expected = request.getfixturevalue(problem)
+    if problem == "surrogate":  # alone, so that sweeps with weights cannot hide a fault
+        monkeypatch.setattr(rule_logistic, "SURROGATE_ROWS", 0)
+        monkeypatch.setattr(surrogate, "_LONGEST_GAP", 10**6)
+    family = "gaussian" if problem == "gaussian" else "binomial"
+    data, cuts, expected = request.getfixturevalue(f"{family}_problem")
     coef, log_tau = fit_with(effort, monkeypatch, data, cuts)
     found, error = mean_and_error(np.dstack([coef, coef**2, log_tau]))
     assert_within_error(found - expected, error)

@@ -25,7 +25,9 @@ from bayint.models.families import Family
 from bayint.models.splines import curve_factors
 from bayint.models.terms import INTERCEPT, MAX_TERMS, Term, Terms
 from bayint.samplers.gibbs import run_gibbs
+from bayint.samplers.linked_blocks import LinkedInBlocks, gains_from_blocks
 from bayint.samplers.linked_gibbs import LinkedGibbs
+from bayint.samplers.linked_logistic import LinkedLogistic
 from bayint.samplers.linked_prior import CURVE, INTERACTION, MAIN, UNPENALIZED, LinkedPrior
 from bayint.samplers.linked_stan import linked_program
 from bayint.samplers.stan import run_stan
@@ -98,7 +100,9 @@ class LinkedShrinkage:
         likelihood = family.likelihood(design.terms, table.x, table.y)
         if engine == "stan":
             return Plan(design, partial(run_stan, linked_program(likelihood, prior)))
-        return Plan(design, partial(run_gibbs, LinkedGibbs(likelihood, prior)))
+        gaussian = LinkedInBlocks if gains_from_blocks(prior) else LinkedGibbs
+        sampler = LinkedLogistic if likelihood.binomial else gaussian
+        return Plan(design, partial(run_gibbs, sampler(likelihood, prior)))
 
     def design_and_prior(self, table: Table) -> tuple[Design, LinkedPrior]:
         blocks = self._blocks(table)

@@ -80,15 +80,20 @@ def update_rule(
     state: Regression,
     scales: Scales,
     rule: int,
+    backward: bool,
     rng: Generator,
 ) -> float:
     """Its variance with its coefficient integrated out; the coefficient; the variance given that.
 
     The first proposes from the prior or, if the data favour the rule, around their estimate. The
-    last suits a strong rule: it is the pair of inverse gamma draws of Makalic and Schmidt (2016).
+    last suits a strong rule, and comes first if `backward`.
     Returns a rough chance that the rule is large, for tuning.
     """
     column, typical = likelihood.columns[rule], typical_variance(prior, scales, rule)
+    if backward:
+        scales.variance[rule] = _variance_given(
+            state.coef[rule], scales.variance[rule], typical, rng
+        )
     score, information = score_and_information(state, column)
     score += information * state.coef[rule]
     wide, boost = (score / information) ** 2, 0.5 * (score**2 > 4 * information)
@@ -103,11 +108,17 @@ def update_rule(
     add_scaled(state.residual, state.coef[rule] - coef, column)
     state.coef[rule] = coef
 
-    auxiliary = rng.standard_exponential() / (1 / typical + 1 / variance)
-    scales.variance[rule] = (auxiliary + coef * coef / 2) / rng.standard_exponential()
+    scales.variance[rule] = variance if backward else _variance_given(coef, variance, typical, rng)
     z_squared = min(score**2 / information, 100.0)
     odds = math.sqrt(typical * information) * math.exp(z_squared / 2) / (1 + z_squared)
     return odds / (1 + odds)
+
+
+@kernel
+def _variance_given(coef: float, variance: float, typical: float, rng: Generator) -> float:
+    """The pair of inverse gamma draws of Makalic and Schmidt (2016)."""
+    auxiliary = rng.standard_exponential() / (1 / typical + 1 / variance)
+    return (auxiliary + coef * coef / 2) / rng.standard_exponential()
 
 
 @kernel

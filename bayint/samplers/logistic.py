@@ -25,9 +25,9 @@ def log_likelihood(
     """At stretch * eta + shift."""
     y, response, residual = likelihood.target, state.response, state.residual
     total = 0.0
-    for start in range(0, len(y), _ROWS_PER_LOG):
+    for start in range(0, likelihood.n_rows, _ROWS_PER_LOG):
         product = 1.0
-        for i in range(start, min(start + _ROWS_PER_LOG, len(y))):
+        for i in range(start, min(start + _ROWS_PER_LOG, likelihood.n_rows)):
             margin = (2 * y[i] - 1) * (stretch * (response[i] - residual[i]) + shift)
             total += min(margin, 0.0)
             product *= 1 + math.exp(-abs(margin))

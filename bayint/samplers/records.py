@@ -43,6 +43,12 @@ class Likelihood(NamedTuple):
         extent = np.minimum(position[:-1] + 1, rank)
         return cls(False, root[:-1], root[-1], extent, cross_products[:-1, :-1].copy(), n_rows)
 
+    def in_single_precision(self) -> "Likelihood":
+        """A sweep over rules is as fast as their columns can be read."""
+        columns = self.columns.astype(np.float32)
+        rounded = columns.astype(np.float64)
+        return self._replace(columns=columns, gram=rounded @ rounded.T)
+
 
 @dataclass(frozen=True, eq=False)
 class Draws:

@@ -38,6 +38,13 @@ class Regression(NamedTuple):
 
 
 @kernel
+def copy(source: Floats, target: Floats) -> None:
+    """A slice assignment would take a second longer to compile."""
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@kernel
 def add_scaled(total: Floats, scale: float, values: Floats) -> None:
     """total += scale * values, over the length of `values`."""
     for i in range(len(values)):
@@ -108,6 +115,7 @@ def draw_each_coef(
     state: Regression,
     variance: Floats,
     information: Floats,
+    backward: bool,
     rng: Generator,
 ) -> None:
     """coef_t | the rest ~ N(x_t'W(residual + x_t coef_t) / precision, 1 / precision).
@@ -115,7 +123,8 @@ def draw_each_coef(
     The precision is x_t'W x_t + 1 / variance_t. Writes x_t'W x_t to `information`.
     """
     coef, residual = state.coef, state.residual
-    for term in range(len(coef)):
+    for turn in range(len(coef)):
+        term = len(coef) - 1 - turn if backward else turn
         column = likelihood.columns[term, : likelihood.extent[term]]
         score, curvature = score_and_information(state, column)
         information[term] = curvature
@@ -181,9 +190,23 @@ def draw_all_coefs(
         current = dot(precision[term, term:], coef[term:]) - center[term]
         coef[term] = center[term] + relaxed_normal(current, _OVERRELAXATION, rng)
     solve_upper(precision, coef, False)
-
-    state.residual[:] = 0.0
-    add_scaled(state.residual, 1.0, state.response)
-    for term in range(n_terms):
-        add_scaled(state.residual, -coef[term], likelihood.columns[term, : likelihood.extent[term]])
+    set_residual(likelihood, state)
     return True
+
+
+@kernel
+def set_residual(likelihood: Likelihood, state: Regression) -> None:
+    """From the coefficients."""
+    copy(state.response, state.residual)
+    for term, coef in enumerate(state.coef):
+        add_scaled(state.residual, -coef, likelihood.columns[term, : likelihood.extent[term]])
+
+
+@kernel
+def move_to(likelihood: Likelihood, state: Regression, coef: Floats) -> None:
+    """Take these coefficients, at the cost of those that differ."""
+    for term in range(len(coef)):
+        if coef[term] != state.coef[term]:
+            column = likelihood.columns[term, : likelihood.extent[term]]
+            add_scaled(state.residual, state.coef[term] - coef[term], column)
+            state.coef[term] = coef[term]

@@ -27,6 +27,7 @@ from bayint.models.rules.overlap import Overlap, rule_design
 from bayint.models.terms import INTERCEPT, MAX_FACTORS, MAX_TERMS, Term, Terms
 from bayint.samplers.gibbs import run_gibbs
 from bayint.samplers.rule_gibbs import RuleGibbs
+from bayint.samplers.rule_logistic import RuleLogistic
 from bayint.samplers.rule_problem import RuleProblem
 from bayint.samplers.rule_stan import rule_program
 from bayint.samplers.stan import run_stan
@@ -145,7 +146,8 @@ class RuleEnsemble:
         design = rule_design(table, terms, entries, support, overlap, bool(self.smooth))
         if engine == "stan":
             return Plan(design, partial(run_stan, rule_program(problem)))
-        return Plan(design, partial(run_gibbs, RuleGibbs(problem)))
+        sampler = RuleLogistic if likelihood.binomial else RuleGibbs
+        return Plan(design, partial(run_gibbs, sampler(problem)))
 
     def _check_size(self, n_linear: int, family: Family, n_rows: int) -> None:
         n_rules = self.max_rules if self.rules is None else len(as_tuple(self.rules))

@@ -1,0 +1,127 @@
+"""The Gibbs sampler for the rule ensemble with a binomial outcome."""
+
+import numpy as np
+from numpy.random import Generator
+
+from bayint.arrays import Floats
+from bayint.compiled import kernel
+from bayint.samplers.gibbs import Schedule, keep_draw
+from bayint.samplers.horseshoe import Horseshoe, Scales
+from bayint.samplers.records import UNPENALIZED_VARIANCE, Likelihood
+from bayint.samplers.regression import Regression, copy, dot, draw_weights, move_to
+from bayint.samplers.rule_gibbs import RuleGibbs
+from bayint.samplers.rule_problem import RuleProblem
+from bayint.samplers.rule_sweep import Chain, Effort, Tuning, update_each, update_large
+from bayint.samplers.steps import tuning_rate
+from bayint.samplers.surrogate import Gauge, OnSurrogate, Pace, State, add_moments, try_proposal
+
+_SWAPS_WITH_WEIGHTS = 0.4  # without a Gram matrix, a swap goes through the rows of every large rule
+_TAU_EVERY = 3
+SURROGATE_ROWS = 2500
+
+
+class RuleLogistic(OnSurrogate):
+    warmup, ess_margin = RuleGibbs.warmup, RuleGibbs.ess_margin
+    most_attempts = 3
+
+    def __init__(self, problem: RuleProblem) -> None:
+        """The prior of each linear term is appended as a made-up row."""
+        rows, n_linear = problem.likelihood, problem.n_linear
+        priors = np.hstack([np.eye(n_linear), -problem.projection]).T
+        self.likelihood = rows._replace(
+            columns=np.hstack([rows.columns, priors], dtype=np.float32),
+            target=np.append(rows.target, np.zeros(n_linear)),
+            extent=rows.extent + n_linear,
+        )
+        # Weights cost more with the rows, and move less with rare events. A surrogate takes a
+        # second to make, which is lost on a small, balanced table.
+        balance = 4 * rows.target.mean() * (1 - rows.target.mean())
+        self.refits = (0.15, 0.5) if rows.n_rows >= SURROGATE_ROWS * balance else ()
+        self._base = base = RuleGibbs(problem, self.likelihood)
+        self.record_size, self.sweep_cells, self.unpack = (
+            base.record_size,
+            base.sweep_cells,
+            base.unpack,
+        )
+
+    def start(self, rng: Generator) -> State:
+        chain = self._base.start(rng)
+        chain.regression.weight[self.likelihood.n_rows :] = 1 / UNPENALIZED_VARIANCE
+        return self._state_of(chain)
+
+    def _run(
+        self, state: State, rng: Generator, sweeps: range, schedule: Schedule, out: Floats
+    ) -> None:
+        _advance(
+            self.likelihood, state.surrogate, self._base.prior, self._base.effort, state.pace,
+            state.chain, state.proposer, state.gauge, rng, sweeps.start, sweeps.stop, schedule, out,
+        )  # fmt: skip
+
+    def _propose_from(self, state: State, surrogate: Likelihood) -> None:
+        state.surrogate = surrogate.in_single_precision()
+        scales, tuning = (
+            map(np.copy, each) for each in (state.chain.scales, state.proposer.tuning)
+        )
+        state.proposer = Chain(Regression.at_zero(surrogate), Scales(*scales), Tuning(*tuning))
+
+
+@kernel
+def _advance(
+    likelihood: Likelihood,
+    surrogate: Likelihood,
+    prior: Horseshoe,
+    effort: Effort,
+    pace: Pace,
+    chain: Chain,
+    proposer: Chain,
+    gauge: Gauge,
+    rng: Generator,
+    first_sweep: int,
+    last_sweep: int,
+    schedule: Schedule,
+    out: Floats,
+) -> None:
+    """Each kind of move is a proposal of its own: most change few rules, and so are cheap to judge.
+
+    A proposal must be reversible, so it runs over the rules forward or backward at random.
+    """
+    state, scales, residual = chain.regression, chain.scales, proposer.regression.residual
+    with_weights = Effort(_SWAPS_WITH_WEIGHTS * effort.swaps, effort.resizes, effort.tau_steps)
+    for sweep in range(first_sweep, last_sweep):
+        rate = tuning_rate(sweep, schedule.warmup)
+        if sweep % pace.weights_every == 0:
+            draw_weights(likelihood, state, rng)
+            update_each(likelihood, prior, chain, sweep // pace.weights_every, rate > 0, False, rng)
+            update_large(likelihood, prior, with_weights, chain, rate, False, rng)
+        for step in range(_first_step(sweep, pace), 2 * pace.attempts + 1):
+            move_to(surrogate, proposer.regression, state.coef)
+            copy(scales.variance, proposer.scales.variance)
+            copy(scales.sigma_tau, proposer.scales.sigma_tau)
+            before, backward = dot(residual, residual), rng.random() < 0.5
+            if step == 0:
+                update_each(surrogate, prior, proposer, sweep, rate > 0, backward, rng)
+            else:
+                update_large(
+                    surrogate, prior, _one_kind(effort, step), proposer, rate, backward, rng
+                )
+            gain = (before - dot(residual, residual)) / 2
+            if try_proposal(likelihood, state, proposer.regression.coef, gain, gauge, rng):
+                copy(proposer.scales.variance, scales.variance)
+                copy(proposer.scales.sigma_tau, scales.sigma_tau)
+        if rate > 0:
+            add_moments(state, gauge)
+        keep_draw(schedule, sweep, state.coef, scales.sigma_tau, 1.0, out)
+
+
+@kernel
+def _first_step(sweep: int, pace: Pace) -> int:
+    """Step -1 moves tau, which changes every rule, and so is taken seldom."""
+    return 1 if pace.attempts == 0 else -int(sweep % _TAU_EVERY == 1)
+
+
+@kernel
+def _one_kind(effort: Effort, step: int) -> Effort:
+    """Tau; or else swaps and resizes in turn."""
+    if step < 0:
+        return Effort(0.0, 0.0, effort.tau_steps)
+    return Effort(effort.swaps * (step % 2), effort.resizes * (1 - step % 2), 0)
