@@ -10,12 +10,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise. NaN and infinity still compare as they should,
 # but `math.isfinite` is always true: numba computes it from x - x, which is folded to 0.
-_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", "forceinline": True}
+_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, inline: bool = True) -> Function:
     """Compile on first use, cache the result on disk, and run without the GIL."""
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, forceinline=inline, **_OPTIONS)(function)
     with suppress(RuntimeError):  # nowhere is writable, so each process compiles for itself
         dispatcher.enable_caching()
     return cast("Function", dispatcher)
+
+
+def large_kernel(function: Function) -> Function:
+    """One that is not copied into its callers, which would only take longer to compile."""
+    return kernel(function, inline=False)

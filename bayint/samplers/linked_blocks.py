@@ -18,7 +18,7 @@ from bayint.samplers.linked_moves import Chain, Moves, move_scales
 from bayint.samplers.linked_prior import INTERACTION, UNPENALIZED, LinkedPrior, prior_variances
 from bayint.samplers.records import Likelihood
 from bayint.samplers.regression import Regression, add_scaled, dot
-from bayint.samplers.steps import tuning_rate
+from bayint.samplers.steps import FORWARD, tuning_rate
 
 LEAST_TERMS = 2000
 _ROUNDS = 4
@@ -97,7 +97,7 @@ def _advance(
         variance = prior_variances(prior, chain.scales, chain.sigma[0])
         for term in range(len(information)):
             information[term] = state.weight[0] * likelihood.gram[term, term]
-        move_scales(likelihood, prior, shared, on_shared, variance, information, rate, False, rng)
+        move_scales(likelihood, prior, shared, on_shared, variance, information, rate, FORWARD, rng)
         draw_noise(likelihood, prior, chain, variance, rng)
         keep_draw(schedule, sweep, state.coef, chain.scales, chain.sigma[0], out)
 

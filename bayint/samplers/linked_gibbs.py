@@ -19,7 +19,7 @@ from bayint.samplers.regression import (
     draw_each_coef,
     draw_sigma,
 )
-from bayint.samplers.steps import tuning_rate
+from bayint.samplers.steps import FORWARD, tuning_rate
 
 
 class LinkedGibbs:
@@ -94,8 +94,8 @@ def update_given_weights(
     state, information = chain.regression, np.empty(len(prior.kind))
     variance = prior_variances(prior, chain.scales, chain.sigma[0])
     if not (jointly and draw_all_coefs(likelihood, state, variance, information, rng)):
-        draw_each_coef(likelihood, state, variance, information, False, rng)
-    move_scales(likelihood, prior, moves, chain, variance, information, rate, False, rng)
+        draw_each_coef(likelihood, state, variance, information, FORWARD, rng)
+    move_scales(likelihood, prior, moves, chain, variance, information, rate, FORWARD, rng)
     return variance
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bayint.arrays import Floats, Ints
-from bayint.compiled import kernel
+from bayint.compiled import kernel, large_kernel
 from bayint.samplers.linked_prior import (
     LOWEST_SHARED_SCALE,
     UNPENALIZED,
@@ -55,7 +55,7 @@ def plan_moves(prior: LinkedPrior) -> Moves:
     return Moves(direction, start, np.concatenate(changed), taus.sum(axis=0), unpenalized)
 
 
-@kernel
+@large_kernel
 def move_scales(
     likelihood: Likelihood,
     prior: LinkedPrior,

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bayint.arrays import Floats, Ints
-from bayint.compiled import kernel
+from bayint.compiled import kernel, large_kernel
 from bayint.samplers.lapack import add_gram, cholesky, solve_upper
 from bayint.samplers.polya_gamma import polya_gamma
 from bayint.samplers.records import SIGMA_PRIOR_SCALE, SIGMA_PRIOR_SHAPE, Likelihood
@@ -81,7 +81,7 @@ def score_and_information(state: Regression, column: Floats) -> tuple[float, flo
     return score, information
 
 
-@kernel
+@large_kernel
 def draw_weights(likelihood: Likelihood, state: Regression, rng: Generator) -> None:
     """Binomial: weight_i ~ PG(1, eta_i)."""
     response, residual, weight = state.response, state.residual, state.weight
@@ -109,7 +109,7 @@ def relaxed_normal(current: float, persistence: float, rng: Generator) -> float:
     return persistence * current + math.sqrt(1 - persistence**2) * rng.standard_normal()
 
 
-@kernel
+@large_kernel
 def draw_each_coef(
     likelihood: Likelihood,
     state: Regression,
@@ -156,7 +156,7 @@ def weighted_gram(columns: Floats, terms: Ints, weight: Floats, gram: Floats) ->
         add_gram(block, gram)
 
 
-@kernel
+@large_kernel
 def draw_all_coefs(
     likelihood: Likelihood, state: Regression, variance: Floats, information: Floats, rng: Generator
 ) -> bool:

@@ -15,7 +15,7 @@ from bayint.samplers.records import Draws, Likelihood
 from bayint.samplers.regression import Regression
 from bayint.samplers.rule_problem import RuleProblem
 from bayint.samplers.rule_sweep import Chain, Effort, Tuning, update_each, update_large
-from bayint.samplers.steps import tuning_rate
+from bayint.samplers.steps import FORWARD, tuning_rate
 
 N_NEIGHBOURS = 20
 
@@ -88,8 +88,8 @@ def _advance(
     state, scales = chain.regression, chain.scales
     for sweep in range(first_sweep, last_sweep):
         rate = tuning_rate(sweep, schedule.warmup)
-        update_each(likelihood, prior, chain, sweep, rate > 0, False, rng)
-        update_large(likelihood, prior, effort, chain, rate, False, rng)
+        update_each(likelihood, prior, chain, sweep, rate > 0, FORWARD, rng)
+        update_large(likelihood, prior, effort, chain, rate, FORWARD, rng)
         draw_noise(likelihood, prior, state, scales, rng)
         tau = np.full(1, scales.sigma_tau[0] / scales.sigma[0])
         keep_draw(schedule, sweep, state.coef, tau, scales.sigma[0], out)

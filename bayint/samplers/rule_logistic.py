@@ -12,7 +12,7 @@ from bayint.samplers.regression import Regression, copy, dot, draw_weights, move
 from bayint.samplers.rule_gibbs import RuleGibbs
 from bayint.samplers.rule_problem import RuleProblem
 from bayint.samplers.rule_sweep import Chain, Effort, Tuning, update_each, update_large
-from bayint.samplers.steps import tuning_rate
+from bayint.samplers.steps import FORWARD, tuning_rate
 from bayint.samplers.surrogate import Gauge, OnSurrogate, Pace, State, add_moments, try_proposal
 
 _SWAPS_WITH_WEIGHTS = 0.4  # without a Gram matrix, a swap goes through the rows of every large rule
@@ -91,8 +91,10 @@ def _advance(
         rate = tuning_rate(sweep, schedule.warmup)
         if sweep % pace.weights_every == 0:
             draw_weights(likelihood, state, rng)
-            update_each(likelihood, prior, chain, sweep // pace.weights_every, rate > 0, False, rng)
-            update_large(likelihood, prior, with_weights, chain, rate, False, rng)
+            update_each(
+                likelihood, prior, chain, sweep // pace.weights_every, rate > 0, FORWARD, rng
+            )
+            update_large(likelihood, prior, with_weights, chain, rate, FORWARD, rng)
         for step in range(_first_step(sweep, pace), 2 * pace.attempts + 1):
             move_to(surrogate, proposer.regression, state.coef)
             copy(scales.variance, proposer.scales.variance)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bayint.arrays import Floats, Ints
-from bayint.compiled import kernel
+from bayint.compiled import kernel, large_kernel
 from bayint.samplers.horseshoe import (
     Horseshoe,
     Scales,
@@ -52,7 +52,7 @@ class Chain(NamedTuple):
     tuning: Tuning
 
 
-@kernel
+@large_kernel
 def update_each(
     likelihood: Likelihood,
     prior: Horseshoe,
@@ -78,7 +78,7 @@ def update_each(
         crowd[0] += _MEMORY * (count - crowd[0])
 
 
-@kernel
+@large_kernel
 def update_large(
     likelihood: Likelihood,
     prior: Horseshoe,

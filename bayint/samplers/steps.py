@@ -1,12 +1,15 @@
 """Random-walk Metropolis steps whose size is tuned during warm-up."""
 
 import math
+from typing import Any
 
+import numpy as np
 from numpy.random import Generator
 
 from bayint.arrays import Floats
 from bayint.compiled import kernel
 
+FORWARD: Any = np.False_  # for `backward`; a literal would compile each kernel a second time
 _TARGET_ACCEPTANCE = 0.35
 _LARGEST_STEP = 4.0
 
