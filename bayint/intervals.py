@@ -101,4 +101,4 @@ def side_by_side(draws: Sequence[Floats]) -> Floats:
 
 def draw_blocks(n_rows: int, n_draws: int) -> list[slice]:
     """Runs of rows whose draws fit in the processor's cache."""
-    return row_blocks(n_rows, int(np.clip(_BLOCK_CELLS // n_draws, 16, 512)))
+    return row_blocks(n_rows, int(np.clip(_BLOCK_CELLS // n_draws, 16, 2048)))

@@ -3,6 +3,7 @@
 import resource
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -69,9 +70,11 @@ def measure(folder, case, model, engine):
     warnings.simplefilter("ignore")
     data, outcome, settings = cases(folder)[case]()
     common = {"model": MODELS[model], "engine": engine, "seed": 1, "progress": False}
+    small = simulated(100, 3, events=0.3 if data[outcome].nunique() == 2 else None)[0]
+    bayint.fit(small, "y", draws=10, **common).shapley().summary()  # loads the kernels
     seconds, fit = timed(lambda: bayint.fit(data, outcome, **settings, **common))
-    rows, first = data.dropna(subset=list(fit.predictors)).head(1000), fit.predictors[-1]
-    rows = rows if fit.n_dropped == 0 else data.dropna().head(1000)
+    rows = data.dropna().head(1000)
+    first = next(column.name for column in fit.columns if hasattr(column, "sd"))
     with TemporaryDirectory() as scratch:
         calls = {
             "summary": fit.summary,
@@ -95,6 +98,6 @@ if __name__ == "__main__":
     for model in given.models.split(","):
         for case in cases(given.data):
             if any(part in case for part in given.only.split("|")):
-                with ProcessPoolExecutor(1) as pool:
+                with ProcessPoolExecutor(1, get_context("spawn")) as pool:
                     found = pool.submit(measure, given.data, case, model, given.engine).result()
                 show(f"{model}, {case}", [found])
