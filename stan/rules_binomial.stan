@@ -6,6 +6,8 @@ functions {
 data {
   #include include/rules_data.stan
 
+  real<lower=0> largest_sd;  // the prior is cut off where a prior_sd passes this; may be infinite
+
   int<lower=1> n_rows;
   matrix[n_rows, n_linear + n_rules] x;   // the linear terms, then the rules
   array[n_rows] int<lower=0, upper=1> y;  // 1 for the event
@@ -14,12 +16,17 @@ transformed data {
   vector[n_rules] score = zeros_vector(n_rules);
 }
 parameters {
-  vector[n_linear] changed_linear;  // the coefficients of the linear terms in x
-  vector[n_rules] z;                // those of the rules, standardised
-  vector<lower=0>[n_rules] lambda;  // a scale for each rule
-  real<lower=0> tau;                // the scale that they share
+  vector[n_linear] changed_linear;       // the coefficients of the linear terms in x
+  vector[n_rules] z;                     // those of the rules, standardised
+  vector<lower=0>[n_rules] free_lambda;  // a scale for each rule, before it is bounded
+  real<lower=0> tau;                     // the scale that they share
 }
 transformed parameters {
+  // An upper bound in lambda's declaration would tie it to tau, and mix slowly.
+  vector[n_rules] squeeze = hypot(1, tau / largest_sd * (rule_scale .* free_lambda));
+  vector[n_rules] lambda = free_lambda ./ squeeze;
+  jacobian += -3 * sum(log(squeeze));
+
   vector[n_rules] prior_sd = tau * (rule_scale .* lambda);
   vector[n_rules] changed_rules = coef_jacobian(z, prior_sd, information, score);
   vector[n_linear] linear = changed_linear - projection * changed_rules;

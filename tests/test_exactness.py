@@ -33,7 +33,9 @@ def test_sampled_coalitions_credit_a_team_with_its_whole_prize(n_players, most):
 def test_the_knee_of_tau_lets_a_rule_escape_for_every_ten_rows(monkeypatch, sd):
     """Both engines are given the same knee, so their agreement cannot check it."""
     data, problems = friedman(300, sd), []
-    monkeypatch.setattr(ensemble, "RuleGibbs" if sd else "RuleLogistic", problems.append)
+    monkeypatch.setattr(
+        ensemble, "RuleGibbs" if sd else "RuleLogistic", lambda *a: problems.extend(a)
+    )
     table = read_training(data, "y")
     model = RuleEnsemble(rules=[[("x0", ">", 0.3), ("x1", ">", 0.5)]], smooth=True)
     model.plan(table, family_of(table.outcome), "gibbs", np.random.SeedSequence(0))

@@ -118,6 +118,56 @@ def test_each_move_keeps_the_posterior(request, monkeypatch, problem, effort):
     assert_within_error(found - expected, error)
 
 
+def test_rounding_error_does_not_build_up_in_a_long_run(monkeypatch):
+    rng, errors, run = np.random.default_rng(0), [], rule_logistic.RuleLogistic._run
+    data = pd.DataFrame(rng.normal(size=(600, 2)), columns=["a", "b"])
+    data["y"] = rng.logistic(size=600) < 0.7 * data.a + (data.b > 0.5) - 3.5
+
+    def spy(self, state, *rest):
+        run(self, state, *rest)
+        for rows, chain in ((self.likelihood, state.chain), (state.surrogate, state.proposer)):
+            coef, response, residual, _ = chain.regression
+            errors.append(np.abs(response - residual - coef @ rows.columns).max())
+
+    monkeypatch.setattr(rule_logistic.RuleLogistic, "_run", spy)
+    fit(data, "y", model=RuleEnsemble(rules=[[("b", ">", 0.5)], [("a", ">", 1)]]), draws=10_000)
+    assert max(errors) < 1e-9
+
+
+def no_events_in_a_rule_and_a_level(smooth, **options):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.uniform(size=200), "site": rng.choice([*"aaaabbbbc"], 200)})
+    data["y"] = (rng.random(200) < 0.4) & (data.x < 0.85) & (data.site != "c")
+    model = RuleEnsemble(rules=[[("x", ">", 0.85)]], smooth=smooth)
+    return data, fit(data, "y", model=model, **options)
+
+
+@pytest.mark.parametrize("rows", [0, np.inf], ids=["surrogate", "weights"])
+def test_the_default_bounds_a_rule_without_events_in_both_engines(cmdstan, monkeypatch, rows):
+    monkeypatch.setattr(rule_logistic, "SURROGATE_ROWS", rows)
+    monkeypatch.setattr(ensemble, "LARGEST_SPREAD", 2.0)  # so that it often matters
+    gibbs, stan = (
+        inside(no_events_in_a_rule_and_a_level(True, engine=engine, draws=draws)[1]).draws
+        for engine, draws in (("gibbs", 8000), ("stan", 2000))
+    )
+    assert_same_distribution(*(np.dstack([d.coef, d.scales["tau"]]) for d in (gibbs, stan)))
+    assert -10 < gibbs.coef[..., -2].mean() < -1
+    assert gibbs.coef[..., -2].min() > -60
+
+
+def test_the_published_model_leaves_a_rule_without_events_the_tail_of_its_prior():
+    """Far out, the likelihood is flat."""
+    data, fitted = no_events_in_a_rule_and_a_level(False, draws=10_000)
+    assert fitted.summary()["ess"].min() > 1000
+
+    log_sd = np.arange(-30.05, 30, 0.1)  # the log of a product of two half-Cauchy variables
+    sd = np.exp(log_sd) * rules_and_scales(data.x, [0.85])[1]
+    far, further = (stats.norm.sf(end / sd) @ (log_sd / np.sinh(log_sd)) for end in (15, 45))
+    coef = inside(fitted).draws.coef[..., -1:]
+    assert (coef < -45).mean() > 0.01
+    assert_within_error(*mean_and_error((coef < -45) - further / far * (coef < -15)))
+
+
 @pytest.mark.parametrize("smooth", [False, True], ids=["sharp", "smooth"])
 @pytest.mark.parametrize("sd", [3, None], ids=["gaussian", "binomial"])
 def test_engines_get_the_same_rules_and_agree(cmdstan, sd, smooth):

@@ -12,10 +12,11 @@ from pathlib import Path
 import numba
 import numpy as np
 import pytest
-from helpers import cohort, quick_fit
+from helpers import cohort, inside, quick_fit
 from pandas.testing import assert_frame_equal
 from threadpoolctl import threadpool_info
 
+from bayint.samplers import gibbs
 from bayint.samplers.cmdstan import PROGRAMS, executable
 from bayint.samplers.linked_gibbs import LinkedGibbs
 
@@ -42,19 +43,31 @@ def test_chains_and_blas_do_not_oversubscribe(data, monkeypatch):
     def blas_threads():
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
-    advance, threads, inside, before = LinkedGibbs.advance, set(), set(), blas_threads()
+    advance, threads, during, before = LinkedGibbs.advance, set(), set(), blas_threads()
 
     def spy(*arguments):
         threads.add(threading.current_thread())
-        inside.update(blas_threads())
+        during.update(blas_threads())
         advance(*arguments)
 
     monkeypatch.setattr(LinkedGibbs, "advance", spy)
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 2)
     quick_fit(data, "y", chains=6, draws=100)
     assert max(int(thread.name[-1]) for thread in threads - {threading.current_thread()}) == 1
-    assert inside == {1}
+    assert during == {1}
     assert blas_threads() == before
+
+
+@pytest.mark.parametrize("settled", [True, False])
+def test_a_longer_run_keeps_its_draws_only_if_the_chains_agreed(data, monkeypatch, settled):
+    def coef(draws, extensions):
+        monkeypatch.setattr(gibbs, "_extension", lambda *_: extensions.pop(0))
+        return inside(quick_fit(data, "y", draws=draws, warmup=50)).draws.coef
+
+    monkeypatch.setattr(gibbs, "_SETTLED_R_HAT", np.inf if settled else 0)
+    every = coef(1000, [1])
+    expected = every[:, 5:600:6] if settled else every[:, 405::6]
+    np.testing.assert_array_equal(coef(100, [3, 2, 1]), expected)
 
 
 def test_progress_is_shown_on_request_only(data, engine, capfd):
@@ -71,7 +84,7 @@ def test_ctrl_c_stops_the_chains(data, monkeypatch, request):
     advance, after_signal = LinkedGibbs.advance, []
 
     def spy(self, state, rng, sweeps, *rest):
-        if after_signal or sweeps.start > 100:
+        if after_signal or sweeps.first > 100:
             after_signal.append(sweeps)
             assert len(after_signal) < 100, "the chains ran on"
             if after_signal[0] is sweeps:

@@ -18,24 +18,27 @@ from bayint.samplers.records import Diagnose, Draws, Settings
 
 _BURST_SECONDS = 0.05  # a kernel cannot be interrupted, so it must return this often
 _THINNING_CAPS = (8, 256)  # for the costliest and the cheapest sweeps
+_SETTLED_R_HAT = 1.1
 _CELLS_PER_DRAW = 20_000_000  # between those caps, the work allowed for one kept draw
 
 
-class Schedule(NamedTuple):
-    """Sweeps are numbered from 0. After `warmup` of them, every `thin`-th is kept."""
+class Sweeps(NamedTuple):
+    """Those from `first` to before `stop`. From 0, after `warmup`, every `thin`-th is kept."""
 
+    first: int
+    stop: int
     warmup: int
     thin: int
 
 
 @kernel
 def keep_draw(
-    schedule: Schedule, sweep: int, coef: Floats, scales: Floats, sigma: float, out: Floats
+    sweeps: Sweeps, sweep: int, coef: Floats, scales: Floats, sigma: float, out: Floats
 ) -> None:
     """If this sweep is kept, write its record to `out`: the coefficients, the scales, sigma."""
-    count = sweep + 1 - schedule.warmup
-    if count > 0 and count % schedule.thin == 0:
-        record = out[count // schedule.thin - 1]
+    count = sweep + 1 - sweeps.warmup
+    if count > 0 and count % sweeps.thin == 0:
+        record = out[count // sweeps.thin - 1]
         for i in range(len(coef)):
             record[i] = coef[i]
         for i in range(len(scales)):
@@ -54,9 +57,7 @@ class Sampler(Protocol):
     def start(self, rng: np.random.Generator) -> Any:
         """A new chain's state."""
 
-    def advance(
-        self, state: Any, rng: np.random.Generator, sweeps: range, schedule: Schedule, out: Floats
-    ) -> None:
+    def advance(self, state: Any, rng: np.random.Generator, sweeps: Sweeps, out: Floats) -> None:
         """Run these sweeps, writing kept draws to `out`, of shape (draws, record_size)."""
 
     def unpack(self, records: Floats) -> Draws:
@@ -66,30 +67,33 @@ class Sampler(Protocol):
 def run_gibbs(
     sampler: Sampler, settings: Settings, diagnose: Diagnose
 ) -> tuple[Draws, Diagnostics]:
-    """A run that has not converged becomes warm-up for a longer one, up to a cap."""
+    """A run that has not converged is made longer and thinned more, up to a cap."""
     rngs = [np.random.default_rng(seed) for seed in settings.seed.spawn(settings.chains)]
     chains = [(sampler.start(rng), rng) for rng in rngs]
     records = np.empty((settings.chains, settings.draws, sampler.record_size))
-    schedule = Schedule(sampler.warmup if settings.warmup is None else settings.warmup, 1)
+    warmup = sampler.warmup if settings.warmup is None else int(settings.warmup)
+    sweeps = Sweeps(0, warmup + settings.draws, warmup, 1)
     most_thinning = int(np.clip(_CELLS_PER_DRAW // sampler.sweep_cells, *_THINNING_CAPS))
-    done = 0
     with progress_bar("Sampling", 0, "sweeps", settings.progress) as bar:
         # Compile on the main thread, where Ctrl-C arrives.
-        sampler.advance(*chains[0], range(0), schedule, records[0])
+        sampler.advance(*chains[0], sweeps._replace(stop=0), records[0])
         while True:
-            sweeps = range(done, schedule.warmup + schedule.thin * settings.draws)
             bar.total = sweeps.stop * settings.chains
-            _advance_all(sampler, chains, sweeps, schedule, records, bar)
+            _advance_all(sampler, chains, sweeps, records, bar)
             draws = sampler.unpack(records)
             diagnostics = diagnose(draws)
-            thin = min(
-                schedule.thin * _extension(diagnostics, settings.draws, sampler.ess_margin),
-                most_thinning,
+            longer = min(
+                _extension(diagnostics, settings.draws, sampler.ess_margin),
+                math.ceil(most_thinning / sweeps.thin),
             )
-            if thin <= schedule.thin:
+            if longer == 1:
                 return draws, diagnostics
-            done = sweeps.stop
-            schedule = Schedule(done, thin)
+            if diagnostics.r_hat < _SETTLED_R_HAT:
+                records[:, : settings.draws // longer] = records[:, longer - 1 :: longer]
+            else:  # the chains may still have been on their way, so all that was warm-up
+                warmup = sweeps.stop
+            thin = sweeps.thin * longer
+            sweeps = Sweeps(sweeps.stop, warmup + thin * settings.draws, warmup, thin)
 
 
 def _extension(diagnostics: Diagnostics, n_draws: int, margin: float) -> int:
@@ -99,26 +103,27 @@ def _extension(diagnostics: Diagnostics, n_draws: int, margin: float) -> int:
     too_few_draws = n_draws < 2 * MIN_ESS_PER_CHAIN and ess >= n_draws / 4
     if enough or too_few_draws or not math.isfinite(ess):
         return 1
-    return int(np.clip(math.ceil(1.7 * wanted / ess), 2, 8))
+    return int(np.clip(math.ceil(1.4 * wanted / ess), 2, 8))
 
 
 def _advance_all(
     sampler: Sampler,
     chains: Sequence[tuple[Any, np.random.Generator]],
-    sweeps: range,
-    schedule: Schedule,
+    sweeps: Sweeps,
     records: Floats,
     bar: Any,
 ) -> None:
     stop = Event()
-    reached = [sweeps.start] * len(chains)
+    reached = [sweeps.first] * len(chains)
 
     def run(chain: int) -> None:
         burst = 1
         while reached[chain] < sweeps.stop and not stop.is_set():
-            part = range(reached[chain], min(reached[chain] + burst, sweeps.stop))
+            part = sweeps._replace(
+                first=reached[chain], stop=min(reached[chain] + burst, sweeps.stop)
+            )
             began = time.perf_counter()
-            sampler.advance(*chains[chain], part, schedule, records[chain])
+            sampler.advance(*chains[chain], part, records[chain])
             seconds = time.perf_counter() - began
             burst = max(1, int(burst * min(8, _BURST_SECONDS / (seconds + 1e-9))))
             reached[chain] = part.stop

@@ -26,6 +26,7 @@ class Horseshoe(NamedTuple):
     n_linear: int
     tau_power: float  # see RuleProblem
     tau_knee: float
+    largest_variance: float
     scale_squared: Floats  # (terms,): A^2; unused for linear terms
     neighbour_start: Ints  # (terms + 1,): a term's neighbours lie from its start to the next
     neighbours: Ints
@@ -91,9 +92,7 @@ def update_rule(
     """
     column, typical = likelihood.columns[rule], typical_variance(prior, scales, rule)
     if backward:
-        scales.variance[rule] = _variance_given(
-            state.coef[rule], scales.variance[rule], typical, rng
-        )
+        _draw_variance(prior, state, scales, rule, rng)
     score, information = score_and_information(state, column)
     score += information * state.coef[rule]
     wide, boost = (score / information) ** 2, 0.5 * (score**2 > 4 * information)
@@ -101,24 +100,30 @@ def update_rule(
     log_ratio = log_evidence_ratio(proposed, variance, information, score)
     if boost > 0:
         log_ratio += log_offer_ratio(proposed, variance, typical, wide, boost)
-    if accepts(log_ratio, rng):
-        variance = proposed
+    if accepts(log_ratio, rng) and proposed < prior.largest_variance:
+        variance = scales.variance[rule] = proposed
 
     coef = draw_coef(variance, information, score, rng)
     add_scaled(state.residual, state.coef[rule] - coef, column)
     state.coef[rule] = coef
 
-    scales.variance[rule] = variance if backward else _variance_given(coef, variance, typical, rng)
+    if not backward:
+        _draw_variance(prior, state, scales, rule, rng)
     z_squared = min(score**2 / information, 100.0)
     odds = math.sqrt(typical * information) * math.exp(z_squared / 2) / (1 + z_squared)
     return odds / (1 + odds)
 
 
 @kernel
-def _variance_given(coef: float, variance: float, typical: float, rng: Generator) -> float:
-    """The pair of inverse gamma draws of Makalic and Schmidt (2016)."""
-    auxiliary = rng.standard_exponential() / (1 / typical + 1 / variance)
-    return (auxiliary + coef * coef / 2) / rng.standard_exponential()
+def _draw_variance(
+    prior: Horseshoe, state: Regression, scales: Scales, rule: int, rng: Generator
+) -> None:
+    """Given the coefficient: the pair of inverse gamma draws of Makalic and Schmidt (2016)."""
+    rate = 1 / typical_variance(prior, scales, rule) + 1 / scales.variance[rule]
+    auxiliary = rng.standard_exponential() / rate
+    drawn = (auxiliary + state.coef[rule] ** 2 / 2) / rng.standard_exponential()
+    if drawn < prior.largest_variance:
+        scales.variance[rule] = drawn
 
 
 @kernel

@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from bayint.arrays import Floats, Ints
 from bayint.compiled import kernel
-from bayint.samplers.gibbs import Schedule, keep_draw
+from bayint.samplers.gibbs import Sweeps, keep_draw
 from bayint.samplers.linked_gibbs import LinkedGibbs, draw_noise, update_given_weights
 from bayint.samplers.linked_moves import Chain, Moves, move_scales
 from bayint.samplers.linked_prior import INTERACTION, UNPENALIZED, LinkedPrior, prior_variances
@@ -55,13 +55,8 @@ class LinkedInBlocks(LinkedGibbs):
             inverses.append(1 / np.where(kept, squares, np.inf))
         self._blocks = Blocks(start, terms, np.concatenate(roots), np.concatenate(inverses))
 
-    def advance(
-        self, state: Chain, rng: Generator, sweeps: range, schedule: Schedule, out: Floats
-    ) -> None:
-        _advance(
-            self.likelihood, self.prior, self.moves, self._blocks,
-            state, rng, sweeps.start, sweeps.stop, schedule, out,
-        )  # fmt: skip
+    def advance(self, state: Chain, rng: Generator, sweeps: Sweeps, out: Floats) -> None:
+        _advance(self.likelihood, self.prior, self.moves, self._blocks, state, rng, sweeps, out)
 
 
 @kernel
@@ -72,9 +67,7 @@ def _advance(
     blocks: Blocks,
     chain: Chain,
     rng: Generator,
-    first_sweep: int,
-    last_sweep: int,
-    schedule: Schedule,
+    sweeps: Sweeps,
     out: Floats,
 ) -> None:
     state, information = chain.regression, np.empty(len(prior.kind))
@@ -87,8 +80,8 @@ def _advance(
         moves.unpenalized,
     )
     on_shared = Chain(state, chain.scales, chain.sigma, chain.step_sizes[first:])
-    for sweep in range(first_sweep, last_sweep):
-        rate, used = tuning_rate(sweep, schedule.warmup), 0
+    for sweep in range(sweeps.first, sweeps.stop):
+        rate, used = tuning_rate(sweep, sweeps.warmup), 0
         for block in range(len(blocks.start) - 1):
             size = blocks.start[block + 1] - blocks.start[block]
             root = blocks.roots[used : used + size * size].reshape(size, size)
@@ -99,7 +92,7 @@ def _advance(
             information[term] = state.weight[0] * likelihood.gram[term, term]
         move_scales(likelihood, prior, shared, on_shared, variance, information, rate, FORWARD, rng)
         draw_noise(likelihood, prior, chain, variance, rng)
-        keep_draw(schedule, sweep, state.coef, chain.scales, chain.sigma[0], out)
+        keep_draw(sweeps, sweep, state.coef, chain.scales, chain.sigma[0], out)
 
 
 @kernel

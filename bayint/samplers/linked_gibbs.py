@@ -5,20 +5,11 @@ from numpy.random import Generator
 
 from bayint.arrays import Floats
 from bayint.compiled import kernel
-from bayint.samplers.gibbs import Schedule, keep_draw
+from bayint.samplers.gibbs import Sweeps, keep_draw
 from bayint.samplers.linked_moves import Chain, Moves, move_scales, plan_moves
-from bayint.samplers.linked_prior import (
-    UNPENALIZED,
-    LinkedPrior,
-    prior_variances,
-)
+from bayint.samplers.linked_prior import UNPENALIZED, LinkedPrior, prior_variances
 from bayint.samplers.records import Draws, Likelihood
-from bayint.samplers.regression import (
-    Regression,
-    draw_all_coefs,
-    draw_each_coef,
-    draw_sigma,
-)
+from bayint.samplers.regression import Regression, draw_all_coefs, draw_each_coef, draw_sigma
 from bayint.samplers.steps import FORWARD, tuning_rate
 
 
@@ -41,13 +32,8 @@ class LinkedGibbs:
         step_sizes = np.ones(len(self.moves.direction) + 2)
         return Chain(Regression.at_zero(self.likelihood), scales, np.ones(1), step_sizes)
 
-    def advance(
-        self, state: Chain, rng: Generator, sweeps: range, schedule: Schedule, out: Floats
-    ) -> None:
-        _advance(
-            self.likelihood, self.prior, self.moves, self.joint_every,
-            state, rng, sweeps.start, sweeps.stop, schedule, out,
-        )  # fmt: skip
+    def advance(self, state: Chain, rng: Generator, sweeps: Sweeps, out: Floats) -> None:
+        _advance(self.likelihood, self.prior, self.moves, self.joint_every, state, rng, sweeps, out)
 
     def unpack(self, records: Floats) -> Draws:
         coef, scales, sigma = np.split(records, [len(self.prior.kind), -1], axis=2)
@@ -66,18 +52,16 @@ def _advance(
     joint_every: int,
     chain: Chain,
     rng: Generator,
-    first_sweep: int,
-    last_sweep: int,
-    schedule: Schedule,
+    sweeps: Sweeps,
     out: Floats,
 ) -> None:
-    for sweep in range(first_sweep, last_sweep):
-        rate = tuning_rate(sweep, schedule.warmup)
+    for sweep in range(sweeps.first, sweeps.stop):
+        rate = tuning_rate(sweep, sweeps.warmup)
         variance = update_given_weights(
             likelihood, prior, moves, chain, sweep % joint_every == 0, rate, rng
         )
         draw_noise(likelihood, prior, chain, variance, rng)
-        keep_draw(schedule, sweep, chain.regression.coef, chain.scales, chain.sigma[0], out)
+        keep_draw(sweeps, sweep, chain.regression.coef, chain.scales, chain.sigma[0], out)
 
 
 @kernel

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from bayint.arrays import Floats
 from bayint.compiled import kernel
-from bayint.samplers.gibbs import Schedule, keep_draw
+from bayint.samplers.gibbs import Sweeps, keep_draw
 from bayint.samplers.linked_gibbs import LinkedGibbs, update_given_weights
 from bayint.samplers.linked_moves import Chain, Moves, move_scales, shift_scales
 from bayint.samplers.linked_prior import LinkedPrior, prior_variances
@@ -35,16 +35,11 @@ class Effort(NamedTuple):
 
 
 class LinkedLogistic(OnSurrogate):
-    warmup, ess_margin = LinkedGibbs.warmup, LinkedGibbs.ess_margin
     refits, most_attempts = (0.1, 0.25, 0.6), 6
 
     def __init__(self, likelihood: Likelihood, prior: LinkedPrior) -> None:
-        self.likelihood, self._base = likelihood, (base := LinkedGibbs(likelihood, prior))
-        self.record_size, self.sweep_cells, self.unpack = (
-            base.record_size,
-            base.sweep_cells,
-            base.unpack,
-        )
+        self._base = base = LinkedGibbs(likelihood, prior)
+        super().__init__(likelihood, base)
         n_terms, n_rows = likelihood.columns.shape
         # A proposal's turns then cost about as much as its one pass over the rows.
         turns = n_rows * (n_terms + 40) // (n_terms * (4 * n_terms + 1500))
@@ -53,13 +48,10 @@ class LinkedLogistic(OnSurrogate):
     def start(self, rng: Generator) -> State:
         return self._state_of(self._base.start(rng))
 
-    def _run(
-        self, state: State, rng: Generator, sweeps: range, schedule: Schedule, out: Floats
-    ) -> None:
+    def _run(self, state: State, rng: Generator, sweeps: Sweeps, out: Floats) -> None:
         _advance(
             self.likelihood, state.surrogate, self._base.prior, self._base.moves, self._effort,
-            state.pace, state.chain, state.proposer, state.gauge,
-            rng, sweeps.start, sweeps.stop, schedule, out,
+            state.pace, state.chain, state.proposer, state.gauge, rng, sweeps, out,
         )  # fmt: skip
 
     def _propose_from(self, state: State, surrogate: Likelihood) -> None:
@@ -80,14 +72,12 @@ def _advance(
     proposer: Chain,
     gauge: Gauge,
     rng: Generator,
-    first_sweep: int,
-    last_sweep: int,
-    schedule: Schedule,
+    sweeps: Sweeps,
     out: Floats,
 ) -> None:
     state = chain.regression
-    for sweep in range(first_sweep, last_sweep):
-        rate = tuning_rate(sweep, schedule.warmup)
+    for sweep in range(sweeps.first, sweeps.stop):
+        rate = tuning_rate(sweep, sweeps.warmup)
         if sweep % pace.weights_every == 0:
             jointly = sweep // pace.weights_every % effort.joint_every == 0
             draw_weights(likelihood, state, rng)
@@ -101,7 +91,7 @@ def _advance(
                 copy(proposer.scales, chain.scales)
         if rate > 0:
             add_moments(state, gauge)
-        keep_draw(schedule, sweep, state.coef, chain.scales, 1.0, out)
+        keep_draw(sweeps, sweep, state.coef, chain.scales, 1.0, out)
 
 
 @kernel

@@ -10,9 +10,9 @@ import math
 from numpy.random import Generator
 
 from bayint.arrays import Floats, Ints
-from bayint.compiled import kernel
+from bayint.compiled import kernel, large_kernel
 from bayint.samplers.records import UNPENALIZED_VARIANCE, Likelihood
-from bayint.samplers.regression import Regression
+from bayint.samplers.regression import Regression, copy, move_to
 from bayint.samplers.steps import accepts
 
 _ROWS_PER_LOG = 512  # a product of this many factors of at most 2 cannot overflow
@@ -33,6 +33,24 @@ def log_likelihood(
             product *= 1 + math.exp(-abs(margin))
         total -= math.log(product)
     return total
+
+
+@large_kernel
+def try_coef(
+    likelihood: Likelihood, state: Regression, coef: Floats, log_ratio: float, rng: Generator
+) -> bool:
+    """Propose `coef`. `log_ratio` holds all but the rows, real and made-up."""
+    moved = Regression(state.coef.copy(), state.response, state.residual.copy(), state.weight)
+    move_to(likelihood, moved, coef)
+    log_ratio += log_likelihood(likelihood, moved, 1.0, 0.0)
+    log_ratio -= log_likelihood(likelihood, state, 1.0, 0.0)
+    for i in range(likelihood.n_rows, len(state.residual)):
+        log_ratio += state.weight[i] * (state.residual[i] ** 2 - moved.residual[i] ** 2) / 2
+    if not accepts(log_ratio, rng):
+        return False
+    copy(moved.residual, state.residual)
+    copy(coef, state.coef)
+    return True
 
 
 @kernel

@@ -5,12 +5,8 @@ from numpy.random import Generator
 
 from bayint.arrays import Floats, Ints
 from bayint.compiled import kernel
-from bayint.samplers.gibbs import Schedule, keep_draw
-from bayint.samplers.horseshoe import (
-    Horseshoe,
-    Scales,
-    draw_noise,
-)
+from bayint.samplers.gibbs import Sweeps, keep_draw
+from bayint.samplers.horseshoe import Horseshoe, Scales, draw_noise
 from bayint.samplers.records import Draws, Likelihood
 from bayint.samplers.regression import Regression
 from bayint.samplers.rule_problem import RuleProblem
@@ -29,9 +25,8 @@ class RuleGibbs:
         self.likelihood = likelihood or problem.likelihood.in_single_precision()
         scale_squared = np.concatenate([np.zeros(problem.n_linear), problem.rule_scale**2])
         neighbours = _neighbours(problem.correlation, problem.n_linear)
-        self.prior = Horseshoe(
-            problem.n_linear, problem.tau_power, problem.tau_knee, scale_squared, *neighbours
-        )
+        bounds = problem.tau_power, problem.tau_knee, problem.largest_sd**2
+        self.prior = Horseshoe(problem.n_linear, *bounds, scale_squared, *neighbours)
         self.effort = Effort(swaps=600.0)
         self.record_size = len(scale_squared) + 2
         self.sweep_cells = self.likelihood.columns.size // 4 + 100 * len(scale_squared)
@@ -40,18 +35,14 @@ class RuleGibbs:
         n_linear, rule_scale = self.prior.n_linear, self.problem.rule_scale
         sigma_tau = np.full(1, self.problem.starting_tau(rng))
         variance = (sigma_tau * rule_scale * rng.standard_cauchy(len(rule_scale))) ** 2
+        variance = np.minimum(variance, self.prior.largest_variance / 2)
         scales = Scales(np.append(np.full(n_linear, np.inf), variance), np.ones(1), sigma_tau)
         regression = Regression.at_zero(self.likelihood)
         tuning = Tuning(np.zeros_like(regression.coef), np.ones(1), np.full(1, 0.3))
         return Chain(regression, scales, tuning)
 
-    def advance(
-        self, state: Chain, rng: Generator, sweeps: range, schedule: Schedule, out: Floats
-    ) -> None:
-        _advance(
-            self.likelihood, self.prior, self.effort,
-            state, rng, sweeps.start, sweeps.stop, schedule, out,
-        )  # fmt: skip
+    def advance(self, state: Chain, rng: Generator, sweeps: Sweeps, out: Floats) -> None:
+        _advance(self.likelihood, self.prior, self.effort, state, rng, sweeps, out)
 
     def unpack(self, records: Floats) -> Draws:
         scales = {"tau": records[..., -2].copy()}
@@ -80,16 +71,14 @@ def _advance(
     effort: Effort,
     chain: Chain,
     rng: Generator,
-    first_sweep: int,
-    last_sweep: int,
-    schedule: Schedule,
+    sweeps: Sweeps,
     out: Floats,
 ) -> None:
     state, scales = chain.regression, chain.scales
-    for sweep in range(first_sweep, last_sweep):
-        rate = tuning_rate(sweep, schedule.warmup)
+    for sweep in range(sweeps.first, sweeps.stop):
+        rate = tuning_rate(sweep, sweeps.warmup)
         update_each(likelihood, prior, chain, sweep, rate > 0, FORWARD, rng)
         update_large(likelihood, prior, effort, chain, rate, FORWARD, rng)
         draw_noise(likelihood, prior, state, scales, rng)
         tau = np.full(1, scales.sigma_tau[0] / scales.sigma[0])
-        keep_draw(schedule, sweep, state.coef, tau, scales.sigma[0], out)
+        keep_draw(sweeps, sweep, state.coef, tau, scales.sigma[0], out)

@@ -5,30 +5,33 @@ from numpy.random import Generator
 
 from bayint.arrays import Floats
 from bayint.compiled import kernel
-from bayint.samplers.gibbs import Schedule, keep_draw
+from bayint.samplers.gibbs import Sweeps, keep_draw
 from bayint.samplers.horseshoe import Horseshoe, Scales
 from bayint.samplers.records import UNPENALIZED_VARIANCE, Likelihood
-from bayint.samplers.regression import Regression, copy, dot, draw_weights, move_to
+from bayint.samplers.regression import Regression, copy, dot, draw_weights, move_to, set_residual
 from bayint.samplers.rule_gibbs import RuleGibbs
 from bayint.samplers.rule_problem import RuleProblem
 from bayint.samplers.rule_sweep import Chain, Effort, Tuning, update_each, update_large
+from bayint.samplers.separation import Slack, slide_linear_terms, stretch_rules
 from bayint.samplers.steps import FORWARD, tuning_rate
 from bayint.samplers.surrogate import Gauge, OnSurrogate, Pace, State, add_moments, try_proposal
 
 _SWAPS_WITH_WEIGHTS = 0.4  # without a Gram matrix, a swap goes through the rows of every large rule
 _TAU_EVERY = 3
+# A step of tau multiplies the residuals' rounding error, which a later proposal does not undo.
+_REFRESH_EVERY = 32
 SURROGATE_ROWS = 2500
 
 
 class RuleLogistic(OnSurrogate):
-    warmup, ess_margin = RuleGibbs.warmup, RuleGibbs.ess_margin
     most_attempts = 3
 
-    def __init__(self, problem: RuleProblem) -> None:
-        """The prior of each linear term is appended as a made-up row."""
+    def __init__(self, problem: RuleProblem, weight: Floats, curvature: Floats) -> None:
+        """The last two come from the linear model, as `Slack` takes them."""
         rows, n_linear = problem.likelihood, problem.n_linear
+        # The prior of each linear term is appended as a made-up row.
         priors = np.hstack([np.eye(n_linear), -problem.projection]).T
-        self.likelihood = rows._replace(
+        likelihood = rows._replace(
             columns=np.hstack([rows.columns, priors], dtype=np.float32),
             target=np.append(rows.target, np.zeros(n_linear)),
             extent=rows.extent + n_linear,
@@ -37,24 +40,19 @@ class RuleLogistic(OnSurrogate):
         # second to make, which is lost on a small, balanced table.
         balance = 4 * rows.target.mean() * (1 - rows.target.mean())
         self.refits = (0.15, 0.5) if rows.n_rows >= SURROGATE_ROWS * balance else ()
-        self._base = base = RuleGibbs(problem, self.likelihood)
-        self.record_size, self.sweep_cells, self.unpack = (
-            base.record_size,
-            base.sweep_cells,
-            base.unpack,
-        )
+        self._base = RuleGibbs(problem, likelihood)
+        self._slack = Slack.of(problem, likelihood.columns, weight, curvature)
+        super().__init__(likelihood, self._base)
 
     def start(self, rng: Generator) -> State:
         chain = self._base.start(rng)
         chain.regression.weight[self.likelihood.n_rows :] = 1 / UNPENALIZED_VARIANCE
         return self._state_of(chain)
 
-    def _run(
-        self, state: State, rng: Generator, sweeps: range, schedule: Schedule, out: Floats
-    ) -> None:
+    def _run(self, state: State, rng: Generator, sweeps: Sweeps, out: Floats) -> None:
         _advance(
-            self.likelihood, state.surrogate, self._base.prior, self._base.effort, state.pace,
-            state.chain, state.proposer, state.gauge, rng, sweeps.start, sweeps.stop, schedule, out,
+            self.likelihood, state.surrogate, self._base.prior, self._base.effort, self._slack,
+            state.pace, state.chain, state.proposer, state.gauge, rng, sweeps, out,
         )  # fmt: skip
 
     def _propose_from(self, state: State, surrogate: Likelihood) -> None:
@@ -71,14 +69,13 @@ def _advance(
     surrogate: Likelihood,
     prior: Horseshoe,
     effort: Effort,
+    slack: Slack,
     pace: Pace,
     chain: Chain,
     proposer: Chain,
     gauge: Gauge,
     rng: Generator,
-    first_sweep: int,
-    last_sweep: int,
-    schedule: Schedule,
+    sweeps: Sweeps,
     out: Floats,
 ) -> None:
     """Each kind of move is a proposal of its own: most change few rules, and so are cheap to judge.
@@ -87,8 +84,11 @@ def _advance(
     """
     state, scales, residual = chain.regression, chain.scales, proposer.regression.residual
     with_weights = Effort(_SWAPS_WITH_WEIGHTS * effort.swaps, effort.resizes, effort.tau_steps)
-    for sweep in range(first_sweep, last_sweep):
-        rate = tuning_rate(sweep, schedule.warmup)
+    for sweep in range(sweeps.first, sweeps.stop):
+        rate = tuning_rate(sweep, sweeps.warmup)
+        if sweep % _REFRESH_EVERY == 0:
+            set_residual(likelihood, state)
+            set_residual(surrogate, proposer.regression)
         if sweep % pace.weights_every == 0:
             draw_weights(likelihood, state, rng)
             update_each(
@@ -110,9 +110,11 @@ def _advance(
             if try_proposal(likelihood, state, proposer.regression.coef, gain, gauge, rng):
                 copy(proposer.scales.variance, scales.variance)
                 copy(proposer.scales.sigma_tau, scales.sigma_tau)
+        slide_linear_terms(likelihood, slack, state, rng)
+        stretch_rules(likelihood, prior, slack, state, scales, rng)
         if rate > 0:
             add_moments(state, gauge)
-        keep_draw(schedule, sweep, state.coef, scales.sigma_tau, 1.0, out)
+        keep_draw(sweeps, sweep, state.coef, scales.sigma_tau, 1.0, out)
 
 
 @kernel

@@ -25,6 +25,7 @@ class RuleProblem:
     # tau's half-Cauchy density is multiplied by (tau / hypot(tau_knee, tau))^tau_power.
     tau_power: float
     tau_knee: float
+    largest_sd: float  # the prior is cut off where any changed rule's prior sd passes this
 
     @property
     def n_linear(self) -> int:
@@ -38,12 +39,14 @@ class RuleProblem:
         rule_scale: Floats,
         tau_power: float,
         affordable: float,
+        largest_spread: float,
     ) -> "RuleProblem":
         """`weight` is the information in each held row. The likelihood's columns are reused.
 
         tau is pushed up only to where about `affordable` rules escape shrinkage, which is
         tau * sum(A_k * length_k) of them (Piironen and Vehtari 2017). Past that, a small sample
-        could not push back, and would be fitted exactly.
+        could not push back, and would be fitted exactly. `largest_spread` bounds a rule's prior sd
+        times its weighted sd over the rows.
         """
         columns, root = likelihood.columns, np.sqrt(weight)
         linear, rules = np.split(columns, [len(columns) - len(rule_scale)])
@@ -63,6 +66,7 @@ class RuleProblem:
             correlation=single @ single.T,
             tau_power=tau_power,
             tau_knee=affordable / max(affordable, float(rule_scale @ length)),
+            largest_sd=largest_spread * float(np.linalg.norm(root)),
         )
 
     def starting_tau(self, rng: np.random.Generator) -> float:

@@ -27,6 +27,7 @@ def rule_program(problem: RuleProblem) -> Program:
         "rule_scale": problem.rule_scale,
         "tau_power": problem.tau_power,
         "tau_knee": problem.tau_knee,
+        "largest_sd": problem.largest_sd,
         "information": np.full(n_rules, _INFORMATION),
     }
 
@@ -34,7 +35,7 @@ def rule_program(problem: RuleProblem) -> Program:
         return {
             "changed_linear": rng.normal(0, 0.1, n_linear),
             "z": rng.normal(size=n_rules),
-            "lambda": np.exp(rng.uniform(-1, 1, n_rules)),
+            "free_lambda" if likelihood.binomial else "lambda": np.exp(rng.uniform(-1, 1, n_rules)),
             "tau": problem.starting_tau(rng),
             "sigma_squared": 1.0,
         }
@@ -43,11 +44,4 @@ def rule_program(problem: RuleProblem) -> Program:
     if not likelihood.binomial:
         scales["sigma"] = ()
     name = "rules_binomial" if likelihood.binomial else "rules_gaussian"
-    return Program(
-        name,
-        data,
-        start,
-        scales,
-        warmup=500,
-        target_acceptances=(0.9, 0.99),
-    )
+    return Program(name, data, start, scales, warmup=500, target_acceptances=(0.9, 0.99))

@@ -93,6 +93,7 @@ def update_large(
     variance, unit = scales.variance, scales.sigma[0] ** 2
     # A move costs the square of the number integrated out, so a crowd gets fewer of both.
     threshold = unit * min(_LARGE * max(1.0, crowd[0] / 100) ** 1.5, _LARGE_IN_A_CROWD)
+    threshold = min(threshold, prior.largest_variance)
     share = effort.resizes * min(1.0, (350 / (1 + crowd[0])) ** 2)
 
     terms = _large_terms(prior, variance, threshold, rng)
@@ -111,7 +112,7 @@ def update_large(
     for turn in range(len(variance) - prior.n_linear):
         rule = len(variance) - 1 - turn if backward else prior.n_linear + turn
         new, old = offers[rule], variance[rule]
-        if new > 0 and max(new, old) > threshold:
+        if 0 < new < prior.largest_variance and max(new, old) > threshold:
             typical = typical_variance(prior, scales, rule)
             log_ratio = log_offer_ratio(new, old, typical, _WIDE * unit, boost[rule])
             resize(likelihood, state, scales, group, rule, new, log_ratio, threshold, rng)

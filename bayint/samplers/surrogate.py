@@ -17,11 +17,10 @@ from numpy.random import Generator
 
 from bayint.arrays import Floats
 from bayint.compiled import kernel
-from bayint.samplers.gibbs import Schedule
-from bayint.samplers.logistic import log_likelihood
+from bayint.samplers.gibbs import Sampler, Sweeps
+from bayint.samplers.logistic import try_coef
 from bayint.samplers.records import Likelihood
-from bayint.samplers.regression import Regression, copy, move_to, weighted_gram
-from bayint.samplers.steps import accepts
+from bayint.samplers.regression import Regression, weighted_gram
 
 _LEAST_WEIGHT = 1e-7
 _LONGEST_GAP = 8
@@ -54,14 +53,17 @@ class State:
 class OnSurrogate(ABC):
     """Makes each chain's surrogate anew during warm-up, and sets its pace."""
 
-    likelihood: Likelihood
     refits: tuple[float, ...]  # after these shares of the warm-up
     most_attempts: int
 
+    def __init__(self, likelihood: Likelihood, base: Sampler) -> None:
+        """`base` is the same model's sampler for given weights."""
+        self.likelihood, self.warmup, self.ess_margin = likelihood, base.warmup, base.ess_margin
+        self.record_size, self.sweep_cells = base.record_size, base.sweep_cells
+        self.unpack = base.unpack
+
     @abstractmethod
-    def _run(
-        self, state: State, rng: Generator, sweeps: range, schedule: Schedule, out: Floats
-    ) -> None: ...
+    def _run(self, state: State, rng: Generator, sweeps: Sweeps, out: Floats) -> None: ...
 
     @abstractmethod
     def _propose_from(self, state: State, surrogate: Likelihood) -> None:
@@ -71,14 +73,12 @@ class OnSurrogate(ABC):
         gauge = Gauge(np.zeros((3, self.likelihood.n_rows)), np.zeros(3))
         return State(chain, self.likelihood, chain, Pace(1, 0), gauge)
 
-    def advance(
-        self, state: State, rng: Generator, sweeps: range, schedule: Schedule, out: Floats
-    ) -> None:
-        first, reviews = sweeps.start, {math.ceil(at * schedule.warmup) for at in (*self.refits, 1)}
+    def advance(self, state: State, rng: Generator, sweeps: Sweeps, out: Floats) -> None:
+        first, reviews = sweeps.first, {math.ceil(at * sweeps.warmup) for at in (*self.refits, 1)}
         for stop in sorted({sweeps.stop} | {at for at in reviews if first < at < sweeps.stop}):
-            self._run(state, rng, range(first, stop), schedule, out)
+            self._run(state, rng, sweeps._replace(first=first, stop=stop), out)
             if first < stop and stop in reviews:
-                self._review(state, refit=stop < schedule.warmup)
+                self._review(state, refit=stop < sweeps.warmup)
             first = stop
 
     def _review(self, state: State, refit: bool) -> None:
@@ -131,15 +131,7 @@ def try_proposal(
     rng: Generator,
 ) -> bool:
     """Move to `coef`, which gained so much log-likelihood on the surrogate, if it is accepted."""
-    moved = Regression(state.coef.copy(), state.response, state.residual.copy(), state.weight)
-    move_to(likelihood, moved, coef)
-    real = log_likelihood(likelihood, moved, 1.0, 0.0) - log_likelihood(likelihood, state, 1.0, 0.0)
-    for i in range(likelihood.n_rows, len(state.residual)):
-        real += state.weight[i] * (state.residual[i] ** 2 - moved.residual[i] ** 2) / 2
+    accepted = try_coef(likelihood, state, coef, -gain, rng)
     gauge.tally[1] += 1
-    if not accepts(real - gain, rng):
-        return False
-    gauge.tally[2] += 1
-    copy(moved.residual, state.residual)
-    copy(coef, state.coef)
-    return True
+    gauge.tally[2] += accepted
+    return accepted

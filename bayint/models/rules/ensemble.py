@@ -38,6 +38,8 @@ _SPANNED = 1e-4  # a term is dropped if the linear terms leave less than this sh
 TAU_POWER = 10.0
 ROWS_PER_RULE = 10.0
 PRODUCT_SPREAD = 4.0
+# In log-odds. Unbounded, a rule whose rows all have one outcome would have no posterior mean.
+LARGEST_SPREAD = 5.0
 
 
 @dataclass(frozen=True)
@@ -136,18 +138,22 @@ class RuleEnsemble:
         support = np.array([mean_of.get(entry.rule or (), np.nan) for entry in entries])
 
         likelihood = family.likelihood(terms, x, y)
+        weight = np.broadcast_to(pilot.weight, likelihood.target.shape)
         problem = RuleProblem.of(
             likelihood,
-            weight=np.broadcast_to(pilot.weight, likelihood.target.shape),
+            weight=weight,
             rule_scale=self._rule_scale(entries, support, overlap),
             tau_power=TAU_POWER if self.smooth else 0.0,
             affordable=family.effective_rows(len(y)) / ROWS_PER_RULE,
+            largest_spread=LARGEST_SPREAD if self.smooth and likelihood.binomial else math.inf,
         )
         design = rule_design(table, terms, entries, support, overlap, bool(self.smooth))
         if engine == "stan":
             return Plan(design, partial(run_stan, rule_program(problem)))
-        sampler = RuleLogistic if likelihood.binomial else RuleGibbs
-        return Plan(design, partial(run_gibbs, sampler(problem)))
+        if likelihood.binomial:
+            curvature = np.abs(pilot.residual) - pilot.residual**2  # p (1 - p)
+            return Plan(design, partial(run_gibbs, RuleLogistic(problem, weight, curvature)))
+        return Plan(design, partial(run_gibbs, RuleGibbs(problem)))
 
     def _check_size(self, n_linear: int, family: Family, n_rows: int) -> None:
         n_rules = self.max_rules if self.rules is None else len(as_tuple(self.rules))

@@ -1,0 +1,100 @@
+"""Moves on the logistic likelihood itself, for terms whose rows have (almost) only one outcome.
+
+The data bound such a coefficient on one side only, so its posterior has the prior's long tail. Out
+there, Pólya-Gamma weights move it by tiny steps, and a surrogate's proposals are all refused.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from scipy import linalg
+
+from bayint.arrays import Floats
+from bayint.compiled import kernel
+from bayint.samplers.horseshoe import Horseshoe, Scales, typical_variance
+from bayint.samplers.logistic import try_coef
+from bayint.samplers.records import UNPENALIZED_VARIANCE, Likelihood
+from bayint.samplers.regression import Regression, add_scaled
+from bayint.samplers.rule_problem import RuleProblem
+from bayint.samplers.steps import propose
+
+_DIRECTIONS = _STRETCHES = 3
+_SLIDE = 4.0  # the mean step, in sds at the mode
+
+
+class Slack(NamedTuple):
+    """Directions among the linear terms, from the curvature of the linear model's likelihood."""
+
+    loose: Floats  # (directions, linear terms), one sd long: where weights overstate it most
+    # (2, rules, linear terms): what makes up for a unit of each rule. The first does so best near
+    # the mode. The second exactly undoes it in all but the rule's rows, or in all of those.
+    offsets: Floats
+
+    @classmethod
+    def of(
+        cls, problem: RuleProblem, columns: Floats, weight: Floats, curvature: Floats
+    ) -> "Slack":
+        """For each real row, its usual Pólya-Gamma `weight` and its `curvature`, p (1 - p)."""
+        linear, rules = np.split(columns, [problem.n_linear])
+        priors = np.full(problem.n_linear, 1 / UNPENALIZED_VARIANCE)
+        overstated, real = (linear * np.append(each, priors) for each in (weight, curvature))
+        precision = real @ linear.T
+        loose = linalg.eigh(overstated @ linear.T, precision)[1].T[-_DIRECTIONS:]
+        best = rules @ np.linalg.solve(precision, -real).T.astype(rules.dtype)
+        exact = problem.projection.T.copy()
+        # The share of the curvature that lies in each rule's own rows.
+        share = (
+            problem.length * ((exact - best) @ real[:, : len(weight)].sum(axis=1)) / curvature.sum()
+        )
+        exact[:, 0] -= (share > 0.5) / problem.length
+        return cls(np.ascontiguousarray(loose), np.array([best, exact], order="C"))
+
+
+@kernel
+def slide_linear_terms(
+    likelihood: Likelihood, slack: Slack, state: Regression, rng: Generator
+) -> None:
+    """A random-walk step in each loose direction, such as that of a level without events."""
+    for direction in slack.loose:
+        coef = state.coef.copy()
+        add_scaled(coef, propose(_SLIDE, rng) * rng.standard_exponential(), direction)
+        try_coef(likelihood, state, coef, 0.0, rng)
+
+
+@kernel
+def stretch_rules(
+    likelihood: Likelihood,
+    prior: Horseshoe,
+    slack: Slack,
+    state: Regression,
+    scales: Scales,
+    rng: Generator,
+) -> None:
+    """Multiply a rule's coefficient and its prior sd by c, while the linear terms make up for it.
+
+    The rule is chosen in proportion to its sd. So the ratio holds the half-Cauchy density of the
+    log sd, and the chance of choosing the same rule again.
+    """
+    variance = scales.variance
+    for _ in range(_STRETCHES if slack.offsets.size else 0):
+        total = 0.0
+        for other in range(prior.n_linear, len(variance)):
+            total += math.sqrt(variance[other])
+        left = total * rng.random()
+        for rule in range(prior.n_linear, len(variance)):
+            left -= math.sqrt(variance[rule])
+            if left < 0:
+                break
+        c, old, coef = math.exp(propose(1.0, rng)), variance[rule], state.coef.copy()
+        if c * c * old > prior.largest_variance:
+            continue
+        offset = slack.offsets[int(rng.random() < 0.5), rule - prior.n_linear]
+        add_scaled(coef, (c - 1) * coef[rule], offset)
+        coef[rule] *= c
+        typical = typical_variance(prior, scales, rule)
+        density = c * (typical + old) / (typical + c * c * old)
+        hastings = c * total / (total + (c - 1) * math.sqrt(old))
+        if try_coef(likelihood, state, coef, math.log(density * hastings), rng):
+            variance[rule] *= c * c
