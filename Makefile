@@ -4,6 +4,7 @@ BIN := $(VENV)/bin
 WITH_CMDSTAN = CMDSTAN="$$($(BIN)/python tools/provide_cmdstan.py)" && export CMDSTAN &&
 
 .PHONY: demo test lint bench
+.NOTPARALLEL:
 
 demo: $(VENV)/.installed $(VENV)/.kernels
 	$(BIN)/bayint demo
@@ -17,16 +18,19 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+WITH_DATA := survey linked rules dependent kasperek coverage_of_linked accuracy_of_linked \
+	accuracy_of_rules
+WITHOUT_DATA := first_use command_line figures_and_effects calibration coverage_of_rules \
+	coverage_of_effects
+
+bench: $(addprefix bench-,$(WITH_DATA) $(WITHOUT_DATA))
+
 # RSCRIPT names an Rscript that has the package pre, to time that peer too.
-bench: $(VENV)/.installed-dev $(VENV)/.kernels
-	$(if $(DATA),,$(error Name the folder of benchmark tables: make bench DATA=folder))
-	$(BIN)/python -m pip install --quiet --editable ".[dev,bench]"
-	$(BIN)/python -m pip install --quiet --no-deps adelie  # pins NumPy 1, but runs on 2
-	$(WITH_CMDSTAN) for script in linked coverage_of_linked accuracy_of_linked accuracy_of_rules; \
-		do $(BIN)/python benchmarks/$$script.py --data "$(DATA)" || exit; done
-	$(WITH_CMDSTAN) $(BIN)/python benchmarks/rules.py --data "$(DATA)" --rscript "$(RSCRIPT)"
-	for script in coverage_of_rules figures_and_effects coverage_of_effects; \
-		do $(BIN)/python benchmarks/$$script.py || exit; done
+bench-rules: OPTIONS += --rscript "$(RSCRIPT)"
+$(addprefix bench-,$(WITH_DATA)): TABLES = --data "$(or $(DATA),$(error Add DATA=folder))"
+
+bench-%: $(VENV)/.installed-bench $(VENV)/.kernels
+	$(WITH_CMDSTAN) $(BIN)/python benchmarks/$*.py $(TABLES) $(OPTIONS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -38,6 +42,11 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@ $(VENV)/.installed
+
+$(VENV)/.installed-bench: $(VENV)/.installed-dev
+	$(BIN)/python -m pip install --quiet --editable ".[dev,bench]"
+	$(BIN)/python -m pip install --quiet --no-deps adelie  # pins NumPy 1, but runs on 2
+	touch $@
 
 # numba keeps a cached kernel even when one that it calls, in another file, has changed.
 $(VENV)/.kernels: $(shell find bayint -name '*.py') | $(BIN)/python

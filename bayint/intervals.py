@@ -53,7 +53,7 @@ def tails_exclude_zero(draws: Floats, prob: float) -> Floats:
     outside = int((1 - prob) / 2 * (draws.shape[1] - 1)) + 1
     against = _minority(draws)
     excluded = (against < outside).astype(np.float64)
-    unsettled = (against == outside) | (draws.shape[1] == 1)
+    unsettled = against == outside
     if unsettled.any():
         excluded[unsettled] = excludes_zero(*equal_tails(draws[unsettled], prob))
     return excluded

@@ -1,12 +1,10 @@
-"""The start-up of the command line, and `bayint fit` beside the same library calls."""
+"""The start-up of the command line, and its commands beside the same library calls."""
 
-import subprocess
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from common import show, timed
+from common import python, show, timed
 
 import bayint
 
@@ -20,16 +18,18 @@ values.importance().to_csv("importance.csv")
 values.summary().to_csv("shapley.csv")
 """
 FIT = "-m bayint fit cohort.csv --outcome total_chol --seed 1 --out out --force"
+LOADED = "import bayint; fit, new = bayint.load('fit.nc'), bayint.read_table('cohort.csv'); "
+NEW_ROWS = {
+    "predict": LOADED + "print(fit.predict(new).to_csv())",
+    "explain": LOADED + "print(fit.shapley(new).summary().to_csv())",
+}
 
 
 def side_by_side(ours, baseline, folder, repeats):
     """Median seconds, in turns, after one run of each to warm the caches."""
 
     def seconds(arguments):
-        command = [sys.executable, *arguments]
-        return timed(lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True))[
-            0
-        ]
+        return timed(lambda: python(*arguments, cwd=folder))[0]
 
     runs = [[seconds(ours), seconds(baseline)] for _ in range(1 + repeats)]
     own, other = np.median(runs[1:], axis=0)
@@ -49,4 +49,7 @@ if __name__ == "__main__":
             table[f"fit, {n_rows:,} rows"] = side_by_side(
                 FIT.split(), ["-c", LIBRARY], folder, repeats
             )
+            for name, library in NEW_ROWS.items() if n_rows == len(nhanes) else ():
+                command = ["-m", "bayint", name, "out", "cohort.csv"]
+                table[name] = side_by_side(command, ["-c", library], folder, repeats)
     show("The command line beside `import numpy`, and beside the library without a report", table)

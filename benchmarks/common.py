@@ -1,6 +1,8 @@
 """What the benchmarks share: their data, the baseline Stan program, and timing."""
 
 import argparse
+import subprocess
+import sys
 import time
 import tracemalloc
 from pathlib import Path
@@ -47,6 +49,10 @@ def timed(function, repeats=1):
         result = function()
         seconds.append(time.perf_counter() - began)
     return float(np.median(seconds)), result
+
+
+def python(*arguments, **settings):
+    subprocess.run([sys.executable, *arguments], check=True, capture_output=True, **settings)
 
 
 def peak_megabytes(function):

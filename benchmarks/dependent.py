@@ -107,6 +107,18 @@ def intervals_beside_explain(train, outcome, rows):
     show(f"{outcome}: intervals from 4,000 draws", table)
 
 
+def on_nhanes():
+    data = bayint.datasets.load_nhanes()
+    fit = bayint.fit(data, "diabetes", seed=1, progress=False)
+    calls = {
+        "ctree, 100 rows": partial(fit.shapley, data.head(100), approach="ctree"),
+        "ctree, every row": partial(fit.shapley, approach="ctree"),
+        "probability, 10 rows": partial(fit.shapley, data.head(10), scale="response"),
+    }
+    seconds = {name: timed(lambda f=f: matrix(f(progress=False)))[0] for name, f in calls.items()}
+    show("NHANES diabetes: 10 features, with intervals", {"seconds": seconds})
+
+
 if __name__ == "__main__":
     folder = options(__doc__).data
     tasks = {
@@ -129,3 +141,4 @@ if __name__ == "__main__":
         "concrete, boosted", lambda x: trees.predict(np.asarray(x)), rows.head(20), background
     )
     intervals_beside_explain(train, outcome, rows)
+    on_nhanes()

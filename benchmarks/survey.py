@@ -1,5 +1,6 @@
 """Default fits of many shapes and sizes: time, memory, ESS and convergence; then what follows."""
 
+import re
 import resource
 import warnings
 from concurrent.futures import ProcessPoolExecutor
@@ -13,6 +14,7 @@ from common import options, show, timed
 import bayint
 
 MODELS = {"linked": bayint.LinkedShrinkage(), "rules": bayint.RuleEnsemble()}
+FOR_STAN = "100 × 3", "100 × 3, binary", "2,000 × 10", "2,000 × 10, binary", "500,000 × 10"
 
 
 def simulated(n_rows, n_predictors, events=None, levels=0):
@@ -41,6 +43,7 @@ def cases(folder):
         "2,000 × 10": lambda: simulated(2000, 10),
         "2,000 × 10, binary": lambda: simulated(2000, 10, 0.3),
         "5,000 × 10, 1% events": lambda: simulated(5000, 10, 0.01),
+        "5,000 × 50, binary": lambda: simulated(5000, 50, 0.3),
         "20,000 × 10, binary": lambda: simulated(20_000, 10, 0.3),
         "5,000 × 5, 100 levels": lambda: simulated(5000, 5, levels=100),
         "20,000 × 30": lambda: simulated(20_000, 30),
@@ -49,29 +52,19 @@ def cases(folder):
         "NHANES 2009, sbp": lambda: read("nhanes_2009_2012", "sbp", **survey),
         "NHANES 2009, diabetes": lambda: read("nhanes_2009_2012", "diabetes", **survey),
         "seismic bumps": lambda: read("seismic_bumps", "class", event="hazardous"),
-        "rice": lambda: read("rice", "Class", event="Cammeo", exclude=(), predictors=RICE),
+        "rice": lambda: read("rice", "Class", event="Cammeo"),
         "concrete": lambda: read("concrete", "compressive_strength"),
     }
 
 
-RICE = [
-    "Area",
-    "Perimeter",
-    "Major_Axis_Length",
-    "Minor_Axis_Length",
-    "Eccentricity",
-    "Convex_Area",
-    "Extent",
-]
-
-
-def measure(folder, case, model, engine):
+def measure(folder, model, engine, case):
     """Runs in a process of its own, so that the peak memory is this case's."""
     warnings.simplefilter("ignore")
     data, outcome, settings = cases(folder)[case]()
     common = {"model": MODELS[model], "engine": engine, "seed": 1, "progress": False}
     small = simulated(100, 3, events=0.3 if data[outcome].nunique() == 2 else None)[0]
-    bayint.fit(small, "y", draws=10, **common).shapley().summary()  # loads the kernels
+    warm = bayint.fit(small, "y", draws=10, **common)  # loads the kernels and the libraries
+    warm.shapley().summary(), warm.to_arviz()
     seconds, fit = timed(lambda: bayint.fit(data, outcome, **settings, **common))
     rows = data.dropna().head(1000)
     first = next(column.name for column in fit.columns if hasattr(column, "sd"))
@@ -79,8 +72,10 @@ def measure(folder, case, model, engine):
         calls = {
             "summary": fit.summary,
             "shapley": lambda: fit.shapley(rows).summary(),
+            "interactions": lambda: fit.shapley(rows.head(10)).interactions(),
             "predict": lambda: fit.predict(rows),
             "effects": lambda: fit.effects(first, data=rows),
+            "to_arviz": fit.to_arviz,
             "save, load": lambda: (fit.save(f"{scratch}/fit.nc"), bayint.load(f"{scratch}/fit.nc")),
         }
         later = {name: timed(call)[0] for name, call in calls.items()}
@@ -94,10 +89,9 @@ def measure(folder, case, model, engine):
 
 
 if __name__ == "__main__":
-    given = options(__doc__, models="linked,rules", engine="gibbs", only="")
-    for model in given.models.split(","):
-        for case in cases(given.data):
-            if any(part in case for part in given.only.split("|")):
-                with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                    found = pool.submit(measure, given.data, case, model, given.engine).result()
-                show(f"{model}, {case}", [found])
+    given = options(__doc__, only="")
+    runs = [(model, "gibbs", case) for model in MODELS for case in cases(given.data)]
+    for run in runs + [("linked", "stan", case) for case in FOR_STAN]:
+        if re.search(given.only, title := ", ".join(run)):
+            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                show(title, [pool.submit(measure, given.data, *run).result()])

@@ -125,15 +125,16 @@ class Explanation:
         mean, _, lower, upper = reductions.summaries(outputs, self.prob)[..., 0]
         return Intervals(mean, lower, upper)
 
-    def importance(self, strata: Ints | None = None) -> dict[str, Floats]:
+    def importance(self, strata: Ints | None = None, share: bool = True) -> dict[str, Floats]:
         """Figures of shape (strata, features), named as `ShapleyValues.importance` has them."""
-        per_draw, share = reductions.importance(self.values("total"), strata, self.prob)
+        prob = self.prob if share and self.has_intervals else None
+        per_draw, shares = reductions.importance(self.values("total"), strata, prob)
         intervals = intervals_of(per_draw.reshape(-1, per_draw.shape[2]), self.prob)._asdict()
-        figures = {name: values.reshape(share.shape) for name, values in intervals.items()}
+        figures = {name: values.reshape(shares.shape) for name, values in intervals.items()}
         for part in ("total", *self.parts):
             name = "plug_in" if part == "total" else f"plug_in_{part}"
             figures[name] = reductions.plug_in(self.values(part), strata)
-        return figures | {"share_excluding_zero": share}
+        return figures | {"share_excluding_zero": shares}
 
     def outputs(self, part: str, players: Sequence[Players], rows: Chosen) -> Outputs:
         self.check_part(part)

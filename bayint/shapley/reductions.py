@@ -51,9 +51,9 @@ def averages(outputs: Outputs, strata: Ints) -> Floats:
     return add_up(_by_block(outputs, add_rows))
 
 
-def importance(outputs: Outputs, strata: Ints | None, prob: float) -> tuple[Floats, Floats]:
+def importance(outputs: Outputs, strata: Ints | None, prob: float | None) -> tuple[Floats, Floats]:
     """The mean absolute value, of shape (strata, outputs, draws), and the share of rows whose
-    interval excludes 0, of shape (strata, outputs).
+    interval excludes 0, of shape (strata, outputs); that is NaN without a `prob`.
 
     `strata` has shape (imputations, rows). Each imputation's draws are averaged within its own
     strata, and a figure that pools the draws is averaged over them all.
@@ -66,7 +66,7 @@ def importance(outputs: Outputs, strata: Ints | None, prob: float) -> tuple[Floa
     def add_rows(rows: slice) -> Floats:
         totals = np.zeros((n_outputs, n_strata, n_draws + 1))
         for total, draws in zip(totals, outputs.block(rows), strict=True):
-            clear = tails_exclude_zero(draws, prob) if n_draws > 1 else np.full(len(draws), np.nan)
+            clear = tails_exclude_zero(draws, prob) if prob else np.full(len(draws), np.nan)
             for k, (codes, share) in enumerate(zip(strata[:, rows], shares[:, rows], strict=True)):
                 _add_absolute(draws, k * span % n_draws, span, codes, share, clear, total)
         return totals
@@ -90,7 +90,7 @@ def _add_absolute(
 
 def plug_in(outputs: Outputs, strata: Ints | None = None) -> Floats:
     """Shape (strata, outputs): the mean absolute value of the posterior means."""
-    return importance(PosteriorMean(outputs), strata, prob=0)[0][..., 0]
+    return importance(PosteriorMean(outputs), strata, None)[0][..., 0]
 
 
 def _by_block(outputs: Outputs, reduce: Callable[[slice], Floats]) -> Iterator[Floats]:
