@@ -1,10 +1,12 @@
 """The example data, the docs' examples, and the wheel."""
 
+import inspect
 import os
 import re
 import subprocess
 import sys
 import zipfile
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -36,6 +38,31 @@ def test_examples_in_the_docs_run(cmdstan, page, tmp_path, monkeypatch):
     names = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)), names)
     assert any(isinstance(value, bayint.Fit | bayint.studies.Coverage) for value in names.values())
+
+
+def test_the_reference_has_every_public_name_with_its_arguments():
+    page = (ROOT / "docs" / "reference.md").read_text()
+    calls = dict(re.findall(r"`([\w.]+)\((.*?)\)`", page))
+    del calls["help"]
+    for name, arguments in calls.items():
+        parameters = inspect.signature(attrgetter(name)(bayint)).parameters.values()
+        bare = [inspect.Parameter(p.name, p.kind) for p in parameters if p.name != "self"]
+        assert f"{name}({arguments})" == f"{name}{inspect.Signature(bare)}"
+    public = [*bayint.__all__, *(f"studies.{name}" for name in bayint.studies.__all__)]
+    public += [*dir(bayint.Fit), *dir(bayint.ShapleyValues)]
+    absent = [name for name in public if name[0] != "_" and not re.search(rf"[`.]{name}\b", page)]
+    assert not absent
+
+
+def test_links_in_the_docs_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+                assert anchor in anchors, (page.name, path, anchor)
 
 
 def test_the_wheel_runs_both_engines_outside_the_checkout(cmdstan, tmp_path):
