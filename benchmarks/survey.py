@@ -12,6 +12,7 @@ import pandas as pd
 from common import options, show, timed
 
 import bayint
+from bayint.datasets import load_nhanes
 
 MODELS = {"linked": bayint.LinkedShrinkage(), "rules": bayint.RuleEnsemble()}
 FOR_STAN = "100 × 3", "100 × 3, binary", "2,000 × 10", "2,000 × 10, binary", "500,000 × 10"
@@ -51,6 +52,7 @@ def cases(folder):
         "500,000 × 10": lambda: simulated(500_000, 10),
         "NHANES 2009, sbp": lambda: read("nhanes_2009_2012", "sbp", **survey),
         "NHANES 2009, diabetes": lambda: read("nhanes_2009_2012", "diabetes", **survey),
+        "NHANES, 300 rows, diabetes": lambda: (load_nhanes().head(300), "diabetes", {}),
         "seismic bumps": lambda: read("seismic_bumps", "class", event="hazardous"),
         "rice": lambda: read("rice", "Class", event="Cammeo"),
         "concrete": lambda: read("concrete", "compressive_strength"),

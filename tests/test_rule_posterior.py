@@ -14,6 +14,7 @@ from helpers import (
 from scipy import special, stats
 
 from bayint import RuleEnsemble
+from bayint.datasets import load_nhanes
 from bayint.models.rules import ensemble
 from bayint.samplers import rule_gibbs, rule_logistic, surrogate
 from bayint.samplers.rule_sweep import Effort
@@ -145,7 +146,6 @@ def no_events_in_a_rule_and_a_level(smooth, **options):
 @pytest.mark.parametrize("rows", [0, np.inf], ids=["surrogate", "weights"])
 def test_the_default_bounds_a_rule_without_events_in_both_engines(cmdstan, monkeypatch, rows):
     monkeypatch.setattr(rule_logistic, "SURROGATE_ROWS", rows)
-    monkeypatch.setattr(ensemble, "LARGEST_SPREAD", 2.0)  # so that it often matters
     gibbs, stan = (
         inside(no_events_in_a_rule_and_a_level(True, engine=engine, draws=draws)[1]).draws
         for engine, draws in (("gibbs", 8000), ("stan", 2000))
@@ -244,6 +244,12 @@ def test_a_small_sample_is_not_pushed_into_an_exact_fit():
     posterior = fit(data, 4, model=RuleEnsemble()).to_arviz().posterior
     assert posterior["tau"].median() < 0.05
     assert posterior["sigma"].mean() > 0.7 * data[4].std()
+
+
+def test_rules_do_not_separate_a_few_dozen_events():
+    """Without the bound on their prior sds, the median tau is several times as large."""
+    fitted = fit(load_nhanes().head(300), "diabetes", model=RuleEnsemble())
+    assert fitted.to_arviz().posterior["tau"].median() < 0.025
 
 
 @pytest.mark.parametrize("sd", [10, 1, None])

@@ -12,7 +12,7 @@ from bayint.samplers.regression import Regression, copy, dot, draw_weights, move
 from bayint.samplers.rule_gibbs import RuleGibbs
 from bayint.samplers.rule_problem import RuleProblem
 from bayint.samplers.rule_sweep import Chain, Effort, Tuning, update_each, update_large
-from bayint.samplers.separation import Slack, slide_linear_terms, stretch_rules
+from bayint.samplers.separation import Slack, slide_linear_terms, stretch_all, stretch_rules
 from bayint.samplers.steps import FORWARD, tuning_rate
 from bayint.samplers.surrogate import Gauge, OnSurrogate, Pace, State, add_moments, try_proposal
 
@@ -112,6 +112,7 @@ def _advance(
                 copy(proposer.scales.sigma_tau, scales.sigma_tau)
         slide_linear_terms(likelihood, slack, state, rng)
         stretch_rules(likelihood, prior, slack, state, scales, rng)
+        stretch_all(likelihood, prior, slack, state, scales, rng)
         if rate > 0:
             add_moments(state, gauge)
         keep_draw(sweeps, sweep, state.coef, scales.sigma_tau, 1.0, out)

@@ -13,8 +13,8 @@ from scipy import linalg
 
 from bayint.arrays import Floats
 from bayint.compiled import kernel
-from bayint.samplers.horseshoe import Horseshoe, Scales, typical_variance
-from bayint.samplers.logistic import try_coef
+from bayint.samplers.horseshoe import Horseshoe, Scales, log_tau_density, typical_variance
+from bayint.samplers.logistic import log_likelihood, try_affine, try_coef
 from bayint.samplers.records import UNPENALIZED_VARIANCE, Likelihood
 from bayint.samplers.regression import Regression, add_scaled
 from bayint.samplers.rule_problem import RuleProblem
@@ -31,6 +31,7 @@ class Slack(NamedTuple):
     # (2, rules, linear terms): what makes up for a unit of each rule. The first does so best near
     # the mode. The second exactly undoes it in all but the rule's rows, or in all of those.
     offsets: Floats
+    step: float  # for the log of a stretch of everything
 
     @classmethod
     def of(
@@ -49,7 +50,8 @@ class Slack(NamedTuple):
             problem.length * ((exact - best) @ real[:, : len(weight)].sum(axis=1)) / curvature.sum()
         )
         exact[:, 0] -= (share > 0.5) / problem.length
-        return cls(np.ascontiguousarray(loose), np.array([best, exact], order="C"))
+        step = 2 / math.sqrt(1 + curvature.sum())
+        return cls(np.ascontiguousarray(loose), np.array([best, exact], order="C"), step)
 
 
 @kernel
@@ -98,3 +100,30 @@ def stretch_rules(
         hastings = c * total / (total + (c - 1) * math.sqrt(old))
         if try_coef(likelihood, state, coef, math.log(density * hastings), rng):
             variance[rule] *= c * c
+
+
+@kernel
+def stretch_all(
+    likelihood: Likelihood,
+    prior: Horseshoe,
+    slack: Slack,
+    state: Regression,
+    scales: Scales,
+    rng: Generator,
+) -> None:
+    """Multiply tau and every coefficient by c, for small tables, which many rules can separate."""
+    variance, no_terms = scales.variance, np.empty(0, np.int64)
+    current = np.full(1, log_likelihood(likelihood, state, 1.0, 0.0))
+    for _ in range(_STRETCHES):
+        step, tau = propose(slack.step, rng) * rng.standard_exponential(), scales.sigma_tau[0]
+        c = math.exp(step)
+        log_ratio = log_tau_density(prior, c * tau) - log_tau_density(prior, tau)
+        for i in range(likelihood.n_rows, len(state.residual)):  # linear terms: Jacobian and prior
+            log_ratio += step - (c * c - 1) * state.weight[i] * state.residual[i] ** 2 / 2
+        for rule in range(prior.n_linear, len(variance)):
+            if c * c * variance[rule] > prior.largest_variance:
+                log_ratio = -math.inf
+        if try_affine(likelihood, state, no_terms, c, 0.0, log_ratio, current, rng):
+            scales.sigma_tau[0] *= c
+            for rule in range(prior.n_linear, len(variance)):
+                variance[rule] *= c * c

@@ -38,8 +38,9 @@ _SPANNED = 1e-4  # a term is dropped if the linear terms leave less than this sh
 TAU_POWER = 10.0
 ROWS_PER_RULE = 10.0
 PRODUCT_SPREAD = 4.0
-# In log-odds. Unbounded, a rule whose rows all have one outcome would have no posterior mean.
-LARGEST_SPREAD = 5.0
+# In log-odds. Unbounded, a rule whose rows all have one outcome would have no posterior mean, and
+# a few hundred rows would be fitted exactly.
+LARGEST_SPREAD = 1.5
 
 
 @dataclass(frozen=True)

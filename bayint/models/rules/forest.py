@@ -18,6 +18,7 @@ from bayint.parallel import in_threads
 Grown = tuple[Split | None, Ordering]
 
 _SMOOTHER_TREES = 100
+_MOST_ROWS = 100_000  # for a shallow tree, whose smallest leaf then has 2,500
 
 
 def parametric_forest(
@@ -33,9 +34,9 @@ def parametric_forest(
     noise_sd = np.std(residual - smooth)
 
     def grow(its_rng: Generator) -> Grown:
-        sample = its_rng.integers(n_rows, size=n_rows)
+        sample = its_rng.integers(n_rows, size=min(n_rows, _MOST_ROWS))
         y = its_rng.normal(smooth[sample], noise_sd)
-        leaf = max(10, round(0.025 * n_rows))
+        leaf = max(10, round(0.025 * len(sample)))
         tree, ordering = _grow(bins, sample, y, its_rng, max_depth=depth, min_samples_leaf=leaf)
         return next(trees_of(tree, depth)), ordering
 
