@@ -149,9 +149,8 @@ def as_function(model: Any) -> tuple[Callable[[Any], Any], str]:
             f"predict is a classifier of {listing(model.classes_)}, and needs two classes and "
             "predict_proba. Pass a function, such as lambda rows: model.predict_proba(rows)[:, k]."
         )
-    return lambda frame: model.predict_proba(fed(frame))[
-        :, 1
-    ], f"probability of {model.classes_[1]}"
+    units = f"probability of {model.classes_[1]}"
+    return lambda frame: model.predict_proba(fed(frame))[:, 1], units
 
 
 def _feature_names(predict: Any, data: pd.DataFrame, background: pd.DataFrame) -> list[Hashable]:

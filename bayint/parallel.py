@@ -1,6 +1,6 @@
 """Work on threads, one to a core, with BLAS held to one thread inside each."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 import numba
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
+
+from bayint.arrays import Floats
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -54,6 +56,15 @@ def in_threads(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Ite
     """Yield the results in the order of the tasks."""
     with thread_pool() as pool:
         yield from pool.map(function, tasks) if len(tasks) > 1 else map(function, tasks)
+
+
+def add_up(arrays: Iterable[Floats]) -> Floats:
+    """Sum into the first array, holding one other at a time."""
+    rest = iter(arrays)
+    total = next(rest)
+    for array in rest:
+        total += array
+    return total
 
 
 def row_blocks(n_rows: int, block_rows: int) -> list[slice]:

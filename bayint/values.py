@@ -75,7 +75,8 @@ class ShapleyValues(ShapleyPlots, Printable):
         share_excluding_zero
             The share of rows whose interval excludes 0.
 
-        `by` gives these within strata, which are given as for `Fit.effects`.
+        `by` gives these within strata, as for `Fit.effects`. A name or a function sees only the
+        predictors; give any other column as a Series.
         """
         explanation = self._explanation
         taken = "feature", *Intervals._fields

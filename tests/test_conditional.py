@@ -147,6 +147,8 @@ def test_refitting_takes_classifiers_and_categories_and_repeats_on_any_workers()
     alone = [train.groupby(c, observed=True).y.transform("mean")[:3] for c in ("smoker", "region")]
     found = values.draws()[0, 0]
     assert_allclose(found[:, 0] - found[:, 1], alone[0] - alone[1], atol=1e-5)
+    pair = found.sum("feature") + 2 * train.y.mean() - alone[0] - alone[1]
+    assert_allclose(values.interaction_draws()[0, 0, :, 0, 1], pair / 2, atol=1e-5)
     assert values.baseline.item() == train.y.mean()
     forest, table = RandomForestRegressor(3), numeric(cohort(50))
     tables = [

@@ -79,7 +79,7 @@ def test_chi_square_tail_also_where_it_underflows():
 def test_independent_columns_split_at_the_significance_level():
     known, n_trees = np.array([0, 1, 1, 0, 0, 1, 0], dtype=bool), 3000
     growers = (TreeGrower.of(*mixed(seed, 400, dependence=0)) for seed in range(n_trees))
-    rate = np.mean([grower.grow(known).n_leaves > 1 for grower in growers])
+    rate = np.mean([len(grower.grow(known).columns) > 1 for grower in growers])
     assert abs(rate - 0.05) < 4 * np.sqrt(0.05 * 0.95 / n_trees)
 
 
@@ -88,7 +88,7 @@ def test_leaves_are_large_enough_and_ignore_units_and_responses(seed, n_rows, kn
     (x, n_levels), known = mixed(seed, n_rows), np.array(known)
     tree = TreeGrower.of(x, n_levels).grow(known)
     leaves = tree.leaves(np.where(known[:, None], x, np.nan))
-    assert np.bincount(leaves, minlength=tree.n_leaves).min() >= min(7, n_rows)
+    assert np.bincount(leaves, minlength=np.sum(tree.columns < 0)).min() >= min(7, n_rows)
     x[:5] = x[:5] * [[1e9], [1e-9], [1], [1e-200], [0.1]] + [[0], [0], [1e12], [0], [0.3]]
     np.testing.assert_array_equal(TreeGrower.of(x, n_levels).grow(known).leaves(x), leaves)
 

@@ -149,6 +149,13 @@ def test_data_that_yield_no_rules(engine, binary):
     assert fitted.shapley().draws("linear").all()
 
 
+def test_no_grown_rule_singles_out_fewer_than_five_rows(data):
+    rows = data.head(60)
+    rows = rows.assign(y=rows.y + 100 * (rows.age.rank() > 57))
+    support = quick_fit(rows, "y", model=RuleEnsemble()).summary(n_rules=None)["support"]
+    assert round(60 * np.minimum(support, 1 - support).min()) == 5
+
+
 def test_with_no_rules_it_is_least_squares(data):
     table = fit(data, "y", ["age", "bmi"], model=RuleEnsemble(max_rules=0), draws=5000).summary()
     x = np.column_stack([np.ones(200), data[["age", "bmi"]] - data[["age", "bmi"]].mean()])

@@ -156,7 +156,7 @@ def test_a_master_table_takes_its_truth_from_every_row(binary, engine):
     assert (training.columns, training.outcome) == (alone.columns, alone.outcome)
 
 
-def test_failures_are_counted_and_reported():
+def test_failures_are_counted_and_reported(tmp_path):
     with (
         pytest.warns(
             UserWarning, match="4 fits failed.*'least squares'.*16 terms on these 15 rows"
@@ -167,7 +167,8 @@ def test_failures_are_counted_and_reported():
     assert found.by_model[["not_converged", "failed"]].to_numpy().tolist() == [[4, 0], [0, 4]]
     assert found.by_model["coverage"].isna().tolist() == [False, True]
     with pytest.raises(ValueError, match=r"Every fit failed.*'weight'"):
-        study(models=bayint.LinkedShrinkage(unpenalized="weight"))
+        study(models=bayint.LinkedShrinkage(unpenalized="weight"), folder=tmp_path)
+    assert not list(tmp_path.iterdir())  # so that the corrected call can use it
 
 
 def test_results_do_not_depend_on_the_workers(result):

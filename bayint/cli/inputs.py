@@ -16,7 +16,7 @@ from bayint.readers import read_table
 from bayint.readers.spelling import as_label, folded
 
 
-def read_rows(
+def read_file(
     file: Path, options: Options, columns: Iterable[Any] | None, **kinds: Any
 ) -> pd.DataFrame:
     """These columns, or all. Rows are labelled by --id, or else counted."""
@@ -31,7 +31,7 @@ def read_rows(
 
 def read_cohort(file: Path, options: Options) -> pd.DataFrame:
     chosen = options["predictors"] and [*options["predictors"], options["outcome"]]
-    return read_rows(file, options, chosen, **given(options, "exclude", "categorical", "numeric"))
+    return read_file(file, options, chosen, **given(options, "exclude", "categorical", "numeric"))
 
 
 def table_arguments(table: pd.DataFrame, options: Options) -> Options:

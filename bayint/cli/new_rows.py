@@ -63,7 +63,7 @@ def _read(fitted: Fit, file: Path, options: Options) -> pd.DataFrame:
     numeric = [name for name in before.get("numeric", ()) if name in used] + (
         options["numeric"] or []
     )
-    rows = inputs.read_rows(file, options, used, categorical=list(labels), numeric=numeric)
+    rows = inputs.read_file(file, options, used, categorical=list(labels), numeric=numeric)
     for name, ranges in before.get("missing_ranges", {}).items():
         for low, high in ranges if name in used and holds_numbers(rows[name]) else ():
             rows[name] = rows[name].mask(rows[name].between(low, high))

@@ -8,8 +8,8 @@ import numpy as np
 from bayint.arrays import Floats, Ints
 from bayint.effects.measures import Measure, Transform
 from bayint.intervals import draw_blocks
-from bayint.models.terms import Terms, add_up
-from bayint.parallel import in_threads
+from bayint.models.terms import Terms
+from bayint.parallel import add_up, in_threads
 
 
 class Setting(NamedTuple):

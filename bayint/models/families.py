@@ -1,4 +1,4 @@
-"""Families: everything that differs between a Gaussian and a binomial outcome."""
+"""Families: the scales, likelihoods and limits of a Gaussian and a binomial outcome."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple

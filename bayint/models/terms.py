@@ -1,6 +1,6 @@
 """The one representation of a model: eta = sum of coef * term, a term a product of factors."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +9,7 @@ import numpy as np
 from bayint.arrays import Bools, Floats, Ints
 from bayint.compiled import kernel
 from bayint.models.factors import Factor
-from bayint.parallel import in_threads, row_blocks
+from bayint.parallel import add_up, in_threads, row_blocks
 
 Term = tuple[Factor, ...]
 INTERCEPT: Term = ()
@@ -22,7 +22,7 @@ _MIN_BLOCK_ROWS = 1024
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """Terms, each a product of factors on different predictors. The intercept has no factors."""
+    """Terms, each a product of one-predictor factors. The intercept has no factors."""
 
     factors: tuple[Factor, ...]
     slots: Ints  # (terms, most factors in a term): positions in `factors`, padded with -1
@@ -95,15 +95,6 @@ def products(factor_values: Floats, slots: Ints) -> Floats:
     values = np.empty((len(slots), factor_values.shape[1]))
     _multiply_factors(factor_values, slots, values)
     return values
-
-
-def add_up(arrays: Iterable[Floats]) -> Floats:
-    """Sum into the first array, holding one other at a time."""
-    rest = iter(arrays)
-    total = next(rest)
-    for array in rest:
-        total += array
-    return total
 
 
 @kernel

@@ -19,8 +19,8 @@ import numpy as np
 
 from bayint.arrays import Bools, Floats, Ints
 from bayint.compiled import kernel
-from bayint.models.terms import Terms, add_up
-from bayint.parallel import in_threads
+from bayint.models.terms import Terms
+from bayint.parallel import add_up, in_threads
 
 Players = tuple[int, ...]  # one player, or the two of an interaction value
 # From the mask of each of a term's players: for one or two of them, a weight for each mask.
@@ -116,12 +116,12 @@ def shapley_formula(masks: Sequence[int]) -> dict[Players, Floats]:
 
 def interaction_formula(masks: Sequence[int]) -> dict[Players, Floats]:
     """Each of a pair gets half of its index, and (i, i) is the rest of i's Shapley value."""
-    weights = {(i, i): values for (i,), values in shapley_formula(masks).items()}
+    weights: dict[Players, Floats] = {key * 2: each for key, each in shapley_formula(masks).items()}
     for i, k in combinations(range(len(masks)), 2):
         weights[i, k] = _interaction_index(masks, (i, k)) / 2
         weights[i, i] -= weights[i, k]
         weights[k, k] -= weights[i, k]
-    return dict(weights.items())
+    return weights
 
 
 def _interaction_index(masks: Sequence[int], among: Players) -> Floats:

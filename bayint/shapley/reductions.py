@@ -7,8 +7,7 @@ import numpy as np
 from bayint.arrays import Floats, Ints
 from bayint.compiled import kernel
 from bayint.intervals import draw_blocks, summary_of, tails_exclude_zero
-from bayint.models.terms import add_up
-from bayint.parallel import in_threads
+from bayint.parallel import add_up, in_threads
 from bayint.shapley.outputs import Outputs, PosteriorMean
 
 
@@ -64,11 +63,12 @@ def importance(outputs: Outputs, strata: Ints | None, prob: float | None) -> tup
     shares = np.array([1 / np.bincount(codes)[codes] for codes in strata])
 
     def add_rows(rows: slice) -> Floats:
-        totals = np.zeros((n_outputs, n_strata, n_draws + 1))
+        totals = np.zeros((n_outputs, n_strata, n_draws + 1))  # the last is the share
         for total, draws in zip(totals, outputs.block(rows), strict=True):
             clear = tails_exclude_zero(draws, prob) if prob else np.full(len(draws), np.nan)
             for k, (codes, share) in enumerate(zip(strata[:, rows], shares[:, rows], strict=True)):
-                _add_absolute(draws, k * span % n_draws, span, codes, share, clear, total)
+                first = k * span % n_draws  # a posterior mean is one draw, for all imputations
+                _add_absolute(draws, first, span, codes, share, clear, total)
         return totals
 
     totals = add_up(_by_block(outputs, add_rows)).swapaxes(0, 1)

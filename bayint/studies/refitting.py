@@ -15,6 +15,7 @@ from bayint.data.frames import check_frame, choose_predictors, incomplete_rows, 
 from bayint.data.inputs import Inputs
 from bayint.data.outcome import read_outcome
 from bayint.explaining import as_function, point_values
+from bayint.learners import seeded_copy
 from bayint.models.families import family_of
 from bayint.progress import progress_bar
 from bayint.shapley.estimated.coalitions import MAX_COALITIONS, every_coalition
@@ -76,7 +77,7 @@ class Refitting:
         categorical: Any,
         seed: int,
     ) -> None:
-        from sklearn.base import BaseEstimator, clone, is_classifier
+        from sklearn.base import BaseEstimator, is_classifier
 
         if not isinstance(learner, BaseEstimator):
             raise TypeError(
@@ -91,12 +92,7 @@ class Refitting:
         family = "binomial" if is_classifier(learner) else "gaussian"
         column = read_outcome(outcome, train[outcome], family, event)
         self.y, self.units = encode_column(train[outcome], column), family_of(column).response_scale
-        unseeded = [
-            name
-            for name, value in learner.get_params().items()
-            if name.endswith("random_state") and value is None
-        ]
-        self._learner = clone(learner).set_params(**dict.fromkeys(unseeded, seed))
+        self._learner = seeded_copy(learner, seed)
 
     def whole_model(self) -> Any:
         """The learner on all columns, as a function of a DataFrame."""
@@ -113,7 +109,7 @@ class Refitting:
                 f"{MAX_FEATURES} features. Choose fewer with predictors=, or use groups=."
             )
         coalitions = every_coalition(len(features))
-        members, operator = coalitions.members, coalitions.operator
+        members, operator = coalitions.members, coalitions.with_pairs(len(inputs.rows.given))
         train, test = (_design(inputs.columns, x) for x in (inputs.background, inputs.rows.x))
         check_size(
             "The refitted predictions", "Explain fewer rows.", fits=len(members), rows=len(test)

@@ -89,7 +89,11 @@ def coverage(
             bar.update()
 
     result = Coverage(study, [records[number] for number in range(replicates)])
-    _report_failures(result)
+    if (errors := result.replicates["error"]).ne("").all():
+        if store:
+            store.forget(range(replicates))
+        raise ValueError(f"Every fit failed. The first: {errors.iloc[0]}")
+    _warn_of_failures(result)
     return result
 
 
@@ -105,10 +109,8 @@ def _by_name(models: Any) -> dict[str, Any]:
     return named
 
 
-def _report_failures(result: Coverage) -> None:
+def _warn_of_failures(result: Coverage) -> None:
     failed = result.replicates[result.replicates["error"] != ""]
-    if len(failed) == len(result.replicates):
-        raise ValueError(f"Every fit failed. The first: {failed['error'].iloc[0]}")
     if len(failed):
         warnings.warn(
             f"{len(failed)} fits failed; the tables count them, and describe the others. "

@@ -45,6 +45,13 @@ class Store:
         with written_whole(self._path(replicate)) as partial, partial.open("wb") as file:
             np.savez(file, **record)  # type: ignore[arg-type]
 
+    def forget(self, replicates: range) -> None:
+        """With the last of them go the settings, so that the folder is free for others."""
+        for replicate in replicates:
+            self._path(replicate).unlink()
+        if not count_finished(self._folder):
+            (self._folder / "settings.json").unlink()
+
     def _path(self, replicate: int) -> Path:
         return self._folder / f"replicate-{replicate:05d}.npz"
 

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.random import Generator
 
 from bayint.arguments import as_tuple, check_between, check_count, check_flag
-from bayint.arrays import Floats
+from bayint.arrays import Floats, check_size
+from bayint.data.columns import FEW_ROWS
 from bayint.models.design import Plan, Table
 from bayint.models.factors import linear_factors
 from bayint.models.families import Family, Gaussian
@@ -32,7 +33,8 @@ from bayint.samplers.rule_problem import RuleProblem
 from bayint.samplers.rule_stan import rule_program
 from bayint.samplers.stan import run_stan
 
-_LEAST_SUPPORT, _LEAST_ROWS = 0.01, 3  # of a generated rule, and of its complement
+_LEAST_SUPPORT = 0.01  # of a generated rule, and of its complement
+_RULES_PER_PRODUCT = 20
 _SPANNED = 1e-4  # a term is dropped if the linear terms leave less than this share of its sd
 # Chosen by coverage on simulated data: see docs/rule-ensemble.md.
 TAU_POWER = 10.0
@@ -156,8 +158,20 @@ class RuleEnsemble:
             return Plan(design, partial(run_gibbs, RuleLogistic(problem, weight, curvature)))
         return Plan(design, partial(run_gibbs, RuleGibbs(problem)))
 
+    @property
+    def _products(self) -> int:
+        return self.max_rules // _RULES_PER_PRODUCT
+
+    @property
+    def _room(self) -> int:
+        """The most terms under the horseshoe."""
+        if self.rules is None:
+            return self.max_rules
+        count = len(as_tuple(self.rules))
+        return 2 * count + self._products if self.smooth else count
+
     def _check_size(self, n_linear: int, family: Family, n_rows: int) -> None:
-        n_rules = self.max_rules if self.rules is None else len(as_tuple(self.rules))
+        n_rules = self._room
         if n_linear + n_rules > MAX_TERMS:
             raise ValueError(
                 f"The design is too large for memory: {n_linear:,} linear terms and up to "
@@ -165,17 +179,19 @@ class RuleEnsemble:
                 "or a lower max_rules."
             )
         family.check_size(n_rows, n_linear + n_rules)
+        remedy = "Use fewer rows or predictors."
+        check_size("The design of the linear terms", remedy, rows=n_rows, terms=n_linear)
 
     def _entries(
         self, table: Table, linear: Floats, residual: Floats, rng: Generator
     ) -> list[Entry]:
         if self.rules is None:
-            rules, limit = self._grown_rules(table, linear, residual, rng), self.max_rules
+            rules = self._grown_rules(table, linear, residual, rng)
         else:
-            rules, limit = iter(self._given_rules(table, linear, rng)), MAX_TERMS - len(linear)
+            rules = iter(self._given_rules(table, linear, rng))
         if self.smooth:
-            return smooth_entries(rules, table.columns, table.x, limit)
-        return sharp_entries(rules, table.columns, limit)
+            return smooth_entries(rules, table.columns, table.x, self._room, self._products)
+        return sharp_entries(rules, table.columns, self._room)
 
     def _grown_rules(
         self, table: Table, linear: Floats, residual: Floats, rng: Generator
@@ -186,7 +202,7 @@ class RuleEnsemble:
         else:
             _check_learner(self.learner)
             forest = users_forest(self.learner, bins, linear, residual, self.max_depth, rng)
-        least_rows = max(_LEAST_ROWS, math.ceil(_LEAST_SUPPORT * len(residual)))
+        least_rows = max(FEW_ROWS, math.ceil(_LEAST_SUPPORT * len(residual)))
         sieve = Sieve(table.x, linear, least_rows, rng)
         # Most one-predictor rules come with their complements, so these fill about half the room.
         ranked = ranked_rules(bins, forest, self.max_rules // (2 if self.smooth else 1))
@@ -197,7 +213,7 @@ class RuleEnsemble:
         for clauses in as_tuple(self.rules):
             rule = read_rule(clauses, table.columns)
             if objection := sieve.objection(rule):
-                warnings.warn(f"The rule {list(clauses)} is left out: {objection}.", stacklevel=5)
+                warnings.warn(f"The rule {list(clauses)} is left out: {objection}.", stacklevel=6)
             else:
                 kept.append(rule)
         return kept

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.random import Generator
 
 from bayint.arrays import Floats, Ints
+from bayint.learners import seeded_copy
 from bayint.models.rules.bins import Bins, Ordering
 from bayint.models.rules.trees import Split, trees_of
-from bayint.models.terms import add_up
-from bayint.parallel import in_threads
+from bayint.parallel import add_up, in_threads
 
 Grown = tuple[Split | None, Ordering]
 
@@ -47,11 +47,7 @@ def users_forest(
     learner: Any, bins: Bins, linear: Floats, residual: Floats, depth: int, rng: Generator
 ) -> Iterator[Grown]:
     """The trees of a copy of the learner, fitted to the residuals."""
-    from sklearn.base import clone
-
-    copy, everyone = clone(learner), np.arange(len(residual))
-    if copy.get_params().get("random_state", 0) is None:
-        copy.set_params(random_state=int(rng.integers(2**31)))
+    copy, everyone = seeded_copy(learner, int(rng.integers(2**31))), np.arange(len(residual))
     ordering = Ordering.by_interaction(bins, linear, residual)
     copy.fit(ordering.inputs(everyone), residual)
     return ((tree, ordering) for tree in trees_of(copy, depth))

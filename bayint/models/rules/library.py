@@ -15,8 +15,6 @@ from bayint.models.rules.conditions import Between, Condition, Rule, wording
 from bayint.models.rules.ramps import QuantileScale, Ramp
 from bayint.models.terms import Term
 
-_RULES_PER_PRODUCT = 20
-
 
 class Entry(NamedTuple):
     term: Term
@@ -30,7 +28,7 @@ def sharp_entries(rules: Iterable[Rule], columns: Sequence[Column], limit: int) 
 
 
 def smooth_entries(
-    rules: Iterable[Rule], columns: Sequence[Column], x: Floats, limit: int
+    rules: Iterable[Rule], columns: Sequence[Column], x: Floats, limit: int, most_products: int
 ) -> list[Entry]:
     """Each rule sharp and gradual; then products of the predictors that meet in most rules."""
 
@@ -59,7 +57,7 @@ def smooth_entries(
     products: list[Entry] = []
     for pair, _ in meetings.most_common():
         more = list(_products(pair, columns))
-        if len(products) + len(more) <= limit // _RULES_PER_PRODUCT:
+        if len(products) + len(more) <= most_products:
             products += more
     return entries[: limit - len(products)] + products
 

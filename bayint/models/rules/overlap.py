@@ -11,8 +11,8 @@ from bayint.data.columns import FEW_ROWS, Categorical, Column, Numeric, rare_row
 from bayint.models.contrasts import INTERCEPT_READING, Ranking, Reading, Report, linear_reading
 from bayint.models.design import Design, Part, Table
 from bayint.models.rules.library import Entry
-from bayint.models.terms import Terms, add_up
-from bayint.parallel import in_threads
+from bayint.models.terms import Terms
+from bayint.parallel import add_up, in_threads
 
 
 class Overlap(NamedTuple):

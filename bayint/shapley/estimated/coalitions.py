@@ -16,6 +16,7 @@ MAX_COALITIONS = 65_536
 REPLICATES = 10  # from whose spread a Monte Carlo error is found
 _NUDGE = 1e-5
 _MOST_WEIGHT = 10
+_MOST_PAIR_CELLS = 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +37,13 @@ class Coalitions:
         sizes = np.linalg.norm(self.operator[:, :-1], axis=0)
         return np.asarray(np.clip(sizes / sizes.mean(), 1 / _MOST_WEIGHT, _MOST_WEIGHT))
 
-    def pair_operator(self) -> Floats:
-        """For interaction values, a row for each pair i <= k; needs every coalition."""
-        weights = interaction_formula([1 << player for player in range(self.members.shape[1])])
-        return np.array([weights[pair][1:] for pair in sorted(weights)])
+    def with_pairs(self, n_games: int) -> Floats:
+        """The operator; then a row for each pair i <= k, if all are valued and the results fit."""
+        count = len(self.operator)
+        if not self.complete or count * (count + 1) // 2 * n_games > _MOST_PAIR_CELLS:
+            return self.operator
+        weights = interaction_formula([1 << player for player in range(count)])
+        return np.vstack([self.operator, *(weights[pair][1:] for pair in sorted(weights))])
 
 
 def least_coalitions(n_players: int) -> int:

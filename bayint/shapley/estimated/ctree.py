@@ -20,6 +20,7 @@ from bayint.compiled import kernel
 from bayint.shapley.estimated.permutation_tests import Node, Table, log_p_values, summarise
 
 MAX_EXHAUSTIVE_LEVELS = 10
+_ALPHA, _MIN_SPLIT, _MIN_LEAF = 0.05, 20, 7
 _MIN_SHARE = 0.01  # of a node's rows in each child, which also bounds the depth
 _INPUTS_TRIED = 2  # the best input may have no split that leaves enough rows on both sides
 _TIE = 1e-9  # relative; closer than this is rounding, which would depend on the units
@@ -33,10 +34,6 @@ class Tree(NamedTuple):
     first_cut: Ints  # a node's cuts are first_cut[node]:first_cut[node + 1]
     cuts: Floats  # the largest value that goes left, or the sorted levels that do
     nominal: Bools  # for each column
-
-    @property
-    def n_leaves(self) -> int:
-        return (len(self.columns) + 1) // 2
 
     def leaves(self, x: Floats) -> Ints:
         """The leaf of each row of x, of shape (columns, rows); only the inputs are read."""
@@ -69,9 +66,7 @@ class TreeGrower:
         n_levels = np.where(n_levels > 2, n_levels, 0).astype(np.int64)
         return cls(x, n_levels, scales, np.argsort(x, axis=1, kind="stable"))
 
-    def grow(
-        self, known: Bools, *, alpha: float = 0.05, min_split: int = 20, min_leaf: int = 7
-    ) -> Tree:
+    def grow(self, known: Bools) -> Tree:
         """The tree whose inputs are the known columns and whose responses are the rest."""
         if known.shape != self.n_levels.shape:
             raise ValueError(f"known must have shape {self.n_levels.shape}, not {known.shape}.")
@@ -79,9 +74,7 @@ class TreeGrower:
         n_responses = len(known) - int(np.count_nonzero(known))
         table = Table(self.x[columns], self.n_levels[columns], self.scales[columns], n_responses)
         orders = self.orders[columns[n_responses:]]
-        split_on, targets, first_cut, cuts = _grow(
-            table, orders, float(alpha), min_split, max(min_leaf, 1)
-        )
+        split_on, targets, first_cut, cuts = _grow(table, orders, _ALPHA, _MIN_SPLIT, _MIN_LEAF)
         return Tree(
             np.where(split_on < 0, -1, columns[split_on]),
             targets.copy(),  # the views would keep the room for the largest possible tree

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from bayint.arrays import Bools, Floats, Ints
 from bayint.parallel import row_blocks
 from bayint.shapley.estimated.completions import Completions, Conditional, Effort, Sets
-from bayint.shapley.estimated.normal import Standardised
+from bayint.shapley.estimated.normal import Moments
 
 DROPPED_WEIGHT = 0.05
 MOST_NEIGHBOURS = 1000
@@ -32,7 +32,7 @@ class Empirical:
         predict: Callable[[Floats], Floats],
     ) -> None:
         self._background, self._bandwidth, self._predict = background, bandwidth, predict
-        self._moments, self._positions = Standardised.of(background), positions
+        self._moments, self._positions = Moments.of(background), positions
 
     def given(self, known: Bools, effort: Effort, rng: Generator) -> Conditional:
         root = np.linalg.cholesky(self._moments.correlation[np.ix_(known, known)])

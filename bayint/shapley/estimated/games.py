@@ -8,6 +8,7 @@ import numpy as np
 from bayint.arrays import Floats, Ints
 from bayint.models.design import Part
 from bayint.shapley.closed_form import Players
+from bayint.shapley.estimated.coalitions import MAX_COALITIONS
 from bayint.shapley.estimated.solving import Solution
 from bayint.shapley.games import Chosen, terms_and_coef
 from bayint.shapley.outputs import Linear, Outputs, Shape
@@ -39,9 +40,9 @@ class Estimated:
             return players[0]
         if len(self.solution.values) == count:
             raise ValueError(
-                "These values have no interaction values, which need every coalition and are kept "
-                f"only for a modest number of rows. Use max_coalitions={1 << count:,} or groups=, "
-                "and explain fewer rows."
+                f"These values have no interaction values, which need all {1 << count:,} "
+                "coalitions and are kept only for a modest number of rows. Raise max_coalitions "
+                f"(up to {MAX_COALITIONS:,}), join features with groups=, or explain fewer rows."
             )
         first, second = players
         return count + first * count - first * (first - 1) // 2 + second - first

@@ -21,7 +21,7 @@ from bayint.shapley.estimated.coalitions import (
 )
 from bayint.shapley.estimated.completions import Approach
 from bayint.shapley.estimated.empirical import Empirical
-from bayint.shapley.estimated.normal import Copula, Gaussian, Standardised
+from bayint.shapley.estimated.normal import Copula, Moments, Normal
 from bayint.shapley.estimated.partitions import Ctree, Interventional
 from bayint.shapley.estimated.solving import Problem
 
@@ -110,7 +110,7 @@ class Method:
         makers: dict[str, Callable[[], Any]] = {
             "interventional": lambda: Interventional(background, weights),
             "ctree": lambda: Ctree(background, weights, n_levels),
-            "gaussian": lambda: Gaussian(background),
+            "gaussian": lambda: Normal(background),
             "copula": lambda: Copula(background),
             "empirical": lambda: Empirical(background, order, self.bandwidth, predict),
         }
@@ -134,7 +134,7 @@ def _check_numeric(approach: str, columns: Sequence[Column], background: Floats)
             f"The {approach} approach needs numeric columns, but these are categories: "
             f'{listing(categories)}. Use approach="ctree", which takes both kinds.'
         )
-    scores = Standardised.of(background).scores(background)
+    scores = Moments.of(background).scores(background)
     varying = np.flatnonzero(scores.any(axis=1))
     if len(varying) and (involved := collinear_columns(scores[varying])).any():
         raise ValueError(

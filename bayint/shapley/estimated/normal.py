@@ -22,7 +22,7 @@ _MARGIN_POINTS = 16_385
 _JITTER = 1e-10
 
 
-class Standardised(NamedTuple):
+class Moments(NamedTuple):
     """The moments of some rows. A constant column has sd 0, and is correlated with nothing."""
 
     mean: Floats  # (columns, 1)
@@ -30,7 +30,7 @@ class Standardised(NamedTuple):
     correlation: Floats
 
     @classmethod
-    def of(cls, x: Floats) -> "Standardised":
+    def of(cls, x: Floats) -> "Moments":
         varies = np.ptp(x, axis=1, keepdims=True) > 0
         mean = np.where(varies, x.mean(axis=1, keepdims=True), x[:, :1])
         sd = np.sqrt(((x - mean) ** 2).sum(axis=1, keepdims=True) / max(1, x.shape[1] - 1))
@@ -43,13 +43,13 @@ class Standardised(NamedTuple):
         return (x - self.mean) / np.where(self.sd > 0, self.sd, np.inf)
 
 
-class Gaussian:
+class Normal:
     """X_u | x_k ~ N(m_u + C_uk C_kk^-1 (x_k - m_k), C_uu - C_uk C_kk^-1 C_ku)."""
 
     borrows = False
 
     def __init__(self, background: Floats) -> None:
-        self.moments, self._margins = Standardised.of(background), UNCHANGED
+        self.moments, self._margins = Moments.of(background), UNCHANGED
         self._centre, self._spread = self.moments.mean, self.moments.sd  # of what is sampled
 
     def _normalised(self, x: Floats) -> Floats:
@@ -84,13 +84,13 @@ class Gaussian:
         return complete
 
 
-class Copula(Gaussian):
+class Copula(Normal):
     """The same on normal scores, from rank / (n + 1); back by interpolated empirical quantiles."""
 
     def __init__(self, background: Floats) -> None:
         self._ordered = np.sort(background, axis=1)
         n_rows = background.shape[1]
-        self.moments = Standardised.of(ndtri((self._ranks(background) + 0.5) / (n_rows + 1)))
+        self.moments = Moments.of(ndtri((self._ranks(background) + 0.5) / (n_rows + 1)))
         # The scores of a tied column are narrower than a standard normal, which its margin needs.
         self._centre, self._spread = np.zeros((1, 1)), np.ones((1, 1))
         reach = 1 + float(ndtri(1 - 0.01 / n_rows))

@@ -16,8 +16,8 @@ import numpy as np
 from scipy.special import expit
 
 from bayint.arrays import Floats
-from bayint.models.terms import Terms, add_up
-from bayint.parallel import in_threads, row_blocks
+from bayint.models.terms import Terms
+from bayint.parallel import add_up, in_threads, row_blocks
 from bayint.shapley.estimated.coalitions import REPLICATES
 from bayint.shapley.estimated.function_worth import FunctionValuer
 from bayint.shapley.estimated.solving import Problem, Solution, solve

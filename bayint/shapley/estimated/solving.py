@@ -14,7 +14,6 @@ from bayint.shapley.estimated.completions import EVERY_ROW, Approach, Completion
 
 _BLOCK_CELLS = 2_000_000
 _COALITIONS_AT_ONCE = 16
-_MOST_PAIR_CELLS = 20_000_000
 
 
 class Task(NamedTuple):
@@ -59,14 +58,10 @@ class Problem(NamedTuple):
     progress: bool
 
     def operator(self, n_outputs: int) -> Floats:
-        """A row for each player; then for each pair, if all coalitions are valued and it fits."""
-        operator, n_rows = self.coalitions.operator, self.x.shape[1]
-        shape = {"rows": n_rows, "features": len(operator), "terms or draws": n_outputs}
+        n_players, n_rows = len(self.coalitions.operator), self.x.shape[1]
+        shape = {"rows": n_rows, "features": n_players, "terms or draws": n_outputs}
         check_size("These Shapley values", "Explain fewer rows at a time.", **shape)
-        cells = len(operator) * (len(operator) + 1) // 2 * n_outputs * n_rows
-        if self.coalitions.complete and cells <= _MOST_PAIR_CELLS:
-            return np.vstack([operator, self.coalitions.pair_operator()])
-        return operator
+        return self.coalitions.with_pairs(n_outputs * n_rows)
 
 
 class Solution(NamedTuple):

@@ -16,7 +16,7 @@ from bayint.models.terms import Terms, products
 from bayint.parallel import in_threads, row_blocks
 from bayint.shapley.estimated.coalitions import REPLICATES
 from bayint.shapley.estimated.function_worth import joined
-from bayint.shapley.estimated.normal import Gaussian
+from bayint.shapley.estimated.normal import Normal
 from bayint.shapley.estimated.solving import Task, Worth
 
 _BLOCK_CELLS = 1_000_000
@@ -62,7 +62,7 @@ class TermValuer:
         if task.approach.borrows:
             return self._over_background(task, slots)
         remainders = Terms(self._terms.factors, slots).compacted()
-        if self._two_way and type(task.approach) is Gaussian:
+        if self._two_way and type(task.approach) is Normal:
             return _normal_moments(task, task.approach, remainders)
         return self._over_samples(task, remainders)
 
@@ -87,7 +87,7 @@ class TermValuer:
                 yield piece.averages(remainders.evaluate(completed), 0)
 
 
-def _normal_moments(task: Task, gaussian: Gaussian, remainders: Terms) -> Iterator[_Means]:
+def _normal_moments(task: Task, gaussian: Normal, remainders: Terms) -> Iterator[_Means]:
     """E[f g] = E[f] E[g] + rho E[f Z_f] E[g Z_g], since only linear factors are multiplied."""
     slopes, residual = gaussian.regression(task.known)
     spread = np.sqrt(np.abs(np.diag(residual)))
