@@ -25,6 +25,10 @@ class Outputs(Protocol):
     def averaged(self) -> "Outputs":
         """With few draws, whose mean is the posterior mean."""
 
+    def mixed(self, rows: slice, shares: Floats) -> Iterator[Floats]:
+        """`shares`, of shape (mixtures, rows), times each array of `block`."""
+        return (shares @ draws for draws in self.block(rows))
+
 
 class Weights(Protocol):
     """What each term's coefficient is multiplied by, for each output and row."""
@@ -39,7 +43,7 @@ class Weights(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Linear:
+class Linear(Outputs):
     """Outputs that are linear in the coefficients, of shape (terms, draws)."""
 
     source: Weights
@@ -57,12 +61,16 @@ class Linear:
         for weights, coef in zip(self.source.weights(rows), self._coef_of, strict=True):
             yield weights.T @ coef
 
+    def mixed(self, rows: slice, shares: Floats) -> Iterator[Floats]:
+        for weights, coef in zip(self.source.weights(rows), self._coef_of, strict=True):
+            yield shares @ weights.T @ coef
+
     def averaged(self) -> "Linear":
         return Linear(self.source, self.coef.mean(axis=1, keepdims=True))
 
 
 @dataclass(frozen=True, eq=False)
-class Pooled:
+class Pooled(Outputs):
     """The draws of every imputation, side by side."""
 
     members: Sequence[Outputs]
@@ -74,15 +82,23 @@ class Pooled:
     def block(self, rows: slice) -> Iterator[Floats]:
         return map(side_by_side, zip(*(each.block(rows) for each in self.members), strict=True))
 
+    def mixed(self, rows: slice, shares: Floats) -> Iterator[Floats]:
+        arrays = (each.mixed(rows, shares) for each in self.members)
+        return map(side_by_side, zip(*arrays, strict=True))
+
     def averaged(self) -> "Pooled":
         return Pooled([member.averaged() for member in self.members])
 
 
-class PosteriorMean:
+class PosteriorMean(Outputs):
     """The mean of the draws, as a single one."""
 
     def __init__(self, outputs: Outputs) -> None:
-        self._averaged, self.shape = outputs.averaged(), outputs.shape._replace(draws=1)
+        self._averaged = outputs.averaged()
+
+    @property
+    def shape(self) -> Shape:
+        return self._averaged.shape._replace(draws=1)
 
     def block(self, rows: slice) -> Iterator[Floats]:
         return (draws.mean(axis=1, keepdims=True) for draws in self._averaged.block(rows))

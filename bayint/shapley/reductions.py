@@ -7,7 +7,7 @@ import numpy as np
 from bayint.arrays import Floats, Ints
 from bayint.compiled import kernel
 from bayint.intervals import draw_blocks, summary_of, tails_exclude_zero
-from bayint.parallel import add_up, in_threads
+from bayint.parallel import add_up, in_threads, row_blocks
 from bayint.shapley.outputs import Outputs, PosteriorMean
 
 
@@ -45,9 +45,9 @@ def averages(outputs: Outputs, strata: Ints) -> Floats:
 
     def add_rows(rows: slice) -> Floats:
         members = strata[rows] == np.arange(len(sizes))[:, None]
-        return np.asarray(members / sizes @ next(outputs.block(rows)))
+        return next(outputs.mixed(rows, members / sizes))
 
-    return add_up(_by_block(outputs, add_rows))
+    return add_up(in_threads(add_rows, row_blocks(len(strata), 2048)))
 
 
 def importance(outputs: Outputs, strata: Ints | None, prob: float | None) -> tuple[Floats, Floats]:

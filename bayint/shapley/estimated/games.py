@@ -66,7 +66,7 @@ class _Weights:
 
 
 @dataclass(frozen=True, eq=False)
-class _Draws:
+class _Draws(Outputs):
     values: Sequence[Floats]  # for each output, (draws, rows)
 
     @property
