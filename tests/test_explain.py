@@ -345,7 +345,7 @@ def test_many_features_take_little_memory():
     tracemalloc.stop()
     assert peak < 100e6  # all completed rows together take 1.4 GB
     assert "a sample, from 2^30, of 300 coalitions" in repr(values)
-    with pytest.raises(ValueError, match="need every coalition"):
+    with pytest.raises(ValueError, match="need all 1,073,741,824 coalitions"):
         values.interactions()
 
 

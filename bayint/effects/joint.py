@@ -115,7 +115,7 @@ def _counts(cohort: Cohort, first: Exposure, second: Exposure, events: bool) -> 
         if events and posterior.training:
             counts["events"].append((left * posterior.training.y) @ right.T)
     return {
-        name: pd.array(np.mean(each, axis=0).round().ravel(), dtype="Int64")
+        name: pd.array(np.mean(each, axis=0).round().astype(np.int64).ravel(), dtype="Int64")
         for name, each in counts.items()
         if each
     }

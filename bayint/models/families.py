@@ -131,7 +131,7 @@ class Binomial:
     def observation_intervals(self, mean: Floats, draws: list[Draws], prob: float) -> Intervals:
         """The quantiles, each 0 or 1, of one draw with the posterior mean probability."""
         risk, tail = mean.mean(axis=1), (1 - prob) / 2
-        return Intervals(risk, 1.0 * (risk > 1 - tail), 1.0 * (risk > tail))
+        return Intervals(risk, *(np.heaviside(risk - end, 0) for end in (1 - tail, tail)))
 
 
 Family = Gaussian | Binomial

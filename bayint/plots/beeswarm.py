@@ -65,7 +65,7 @@ def _offsets(positions: Floats) -> Floats:
     bins = pd.Series(np.round(positions))
     turn = bins.groupby(bins).cumcount().to_numpy()
     steps = (turn + 1) // 2 * np.where(turn % 2, 1, -1)
-    return np.asarray(steps * min(0.06, 0.4 / max(1, steps.max())))
+    return np.asarray(steps * min(0.06, 0.4 / steps.max(initial=1)))
 
 
 def _ranks(explanation: Explanation, player: int) -> Floats:
