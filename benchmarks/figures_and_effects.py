@@ -1,6 +1,7 @@
 """Plots and effects beside the fit itself, and their time and memory on large input."""
 
 import io
+import warnings
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -29,6 +30,8 @@ def seconds_of(data, outcome, model, number, category, other, repeats):
     def fitted():
         return bayint.fit(data, outcome, model=model, seed=1, progress=False)
 
+    with warnings.catch_warnings(action="ignore"):
+        bayint.fit(data.head(100), outcome, [number], model=model, draws=10, progress=False)  # warm
     seconds, fit = timed(fitted, repeats)
     found, rendering = {"fit": seconds}, []
     for name, plot in plots(fit, number, category).items():
