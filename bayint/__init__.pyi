@@ -2,6 +2,7 @@ from . import datasets as datasets
 from . import studies as studies
 from .coefficients import Level as Level
 from .coefficients import shapley_from_coefficients as shapley_from_coefficients
+from .engines.diagnostics import ConvergenceWarning as ConvergenceWarning
 from .estimators import BayintClassifier as BayintClassifier
 from .estimators import BayintRegressor as BayintRegressor
 from .explaining import explain as explain
@@ -11,6 +12,5 @@ from .models.rules.ensemble import RuleEnsemble as RuleEnsemble
 from .readers import read_table as read_table
 from .result import Fit as Fit
 from .result import load as load
-from .samplers.diagnostics import ConvergenceWarning as ConvergenceWarning
 from .values import ShapleyValues as ShapleyValues
 from .version import __version__ as __version__

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayint.arguments import check_between, check_known
-from bayint.arrays import Floats
+from bayint._support.arguments import check_between, check_known
+from bayint._support.arrays import Floats
 from bayint.data.coding import read_rows
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.data.frames import check_frame, read_weights, select_columns
 from bayint.data.kinds import holds_numbers
-from bayint.models.design import main_and_interaction
-from bayint.models.factors import ByLevel, Factor, Standardized
-from bayint.models.families import Scale
-from bayint.models.terms import INTERCEPT, MAX_FACTORS, Terms
+from bayint.families.family import Scale
 from bayint.shapley.closed_form import background_means
 from bayint.shapley.explanation import Explanation
 from bayint.shapley.games import ClosedForm
 from bayint.shapley.players import assign_players
+from bayint.terms.design import main_and_interaction
+from bayint.terms.factors import ByLevel, Factor, Standardized
+from bayint.terms.terms import INTERCEPT, MAX_FACTORS, Terms
 from bayint.values import ShapleyValues
 
 

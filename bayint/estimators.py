@@ -11,11 +11,11 @@ from sklearn.utils import check_consistent_length, check_random_state, column_or
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from bayint.arguments import listing
-from bayint.arrays import Floats
+from bayint._support.arguments import listing
+from bayint._support.arrays import Floats
 from bayint.fitting import fit
-from bayint.models.design import Model
 from bayint.models.linked import LinkedShrinkage
+from bayint.terms.design import Model
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]

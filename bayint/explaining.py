@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayint.arguments import check_between, listing, seed_or_new
-from bayint.arrays import Floats, Ints
+from bayint._support.arguments import check_between, listing, seed_or_new
+from bayint._support.arrays import Floats, Ints
 from bayint.data.frames import check_frame
 from bayint.data.inputs import Inputs
-from bayint.models.families import Scale
+from bayint.families.family import Scale
 from bayint.shapley.estimated.function_worth import FunctionValuer
 from bayint.shapley.estimated.games import Estimated
 from bayint.shapley.estimated.method import Method

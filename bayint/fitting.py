@@ -6,22 +6,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayint.arguments import check_choice, check_count, seed_or_new
-from bayint.arrays import check_size
-from bayint.convergence import convergence_message, diagnoser
+from bayint._support.arguments import check_choice, check_count, seed_or_new
+from bayint._support.arrays import check_size
+from bayint._support.parallel import single_threaded_blas
+from bayint._support.progress import progress_bar
 from bayint.data.imputations import Frames, read_imputations
 from bayint.data.training import Training
-from bayint.models.design import Model
-from bayint.models.families import family_of
+from bayint.engines.diagnostics import ConvergenceWarning
+from bayint.engines.records import Settings
+from bayint.engines.stan.cmdstan import find_cmdstan
+from bayint.families.family import family_of
 from bayint.models.linked import LinkedShrinkage
 from bayint.models.rules.ensemble import RuleEnsemble
-from bayint.parallel import single_threaded_blas
-from bayint.posterior import Posterior
-from bayint.progress import progress_bar
+from bayint.posterior.convergence import convergence_message, diagnoser
+from bayint.posterior.posterior import Posterior
 from bayint.result import Fit
-from bayint.samplers.cmdstan import find_cmdstan
-from bayint.samplers.diagnostics import ConvergenceWarning
-from bayint.samplers.records import Settings
+from bayint.terms.design import Model
 
 _MIN_DRAWS = 8  # R-hat splits each chain in two, and ESS needs pairs of lags
 

@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayint.arguments import check_between, check_choice, check_count, check_flag
+from bayint._support.arguments import check_between, check_choice, check_count, check_flag
+from bayint._support.printout import Printable
 from bayint.data.imputations import Frames
 from bayint.effects import exposures, joint, single
 from bayint.effects.cohort import Cohort
 from bayint.effects.measures import read_measure
-from bayint.fit_games import explain_fit
-from bayint.models.design import Model
-from bayint.posterior import Posterior
-from bayint.printout import Printable
-from bayint.samplers.diagnostics import Diagnostics
+from bayint.engines.diagnostics import Diagnostics
+from bayint.posterior.facts import fit_facts
+from bayint.posterior.games import explain_fit
+from bayint.posterior.posterior import Posterior
+from bayint.posterior.predictions import prediction_table
+from bayint.posterior.term_table import chosen_terms, term_table
 from bayint.shapley.estimated.method import Method
-from bayint.tables.facts import fit_facts
-from bayint.tables.predictions import prediction_table
-from bayint.tables.terms import chosen_terms, term_table
+from bayint.terms.design import Model
 from bayint.values import ShapleyValues
 
 if TYPE_CHECKING:
@@ -271,7 +271,7 @@ class Fit(Printable):
         each draw and training row, which LOO needs. Imputations follow each other as chains, so
         judge convergence on each of `fit.imputations`.
         """
-        from bayint.tables.arviz import arviz_tree
+        from bayint.posterior.arviz import arviz_tree
 
         return arviz_tree(self._posteriors, log_likelihood)
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayint.arrays import Floats, check_size
+from bayint._support.arrays import Floats, check_size
+from bayint._support.intervals import SUMMARY_COLUMNS, Intervals
+from bayint._support.labels import draws_array, name_index, row_index, with_scale
+from bayint._support.printout import Printable
 from bayint.data.strata import read_strata
-from bayint.intervals import SUMMARY_COLUMNS, Intervals
-from bayint.labels import draws_array, name_index, row_index, with_scale
 from bayint.plots.methods import ShapleyPlots
-from bayint.printout import Printable
 from bayint.shapley import reductions
 from bayint.shapley.explanation import Explanation
 

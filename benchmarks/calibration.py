@@ -17,12 +17,12 @@ from scipy import stats
 from scipy.special import log_expit
 
 from bayint import LinkedShrinkage
-from bayint.convergence import diagnoser
+from bayint._support.parallel import single_threaded_blas
 from bayint.data.columns import Categorical, Numeric
 from bayint.data.training import read_training
-from bayint.models.families import Binomial, Gaussian
-from bayint.parallel import single_threaded_blas
-from bayint.samplers.records import Draws, Settings
+from bayint.engines.records import Draws, Settings
+from bayint.families.family import Binomial, Gaussian
+from bayint.posterior.convergence import diagnoser
 
 N_ROWS = 40  # few, so that the prior matters
 N_DRAWS, N_RANKED = 1000, 19  # a run is thinned to far fewer draws than its ESS

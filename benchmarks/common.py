@@ -16,10 +16,10 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.model_selection import GridSearchCV, train_test_split
 
 import bayint
+from bayint._support.parallel import core_count
 from bayint.data.training import read_training
-from bayint.models.families import family_of
-from bayint.parallel import core_count
-from bayint.samplers.cmdstan import executable
+from bayint.engines.stan.cmdstan import executable
+from bayint.families.family import family_of
 
 NOISE = ["noise1", "noise2", "noise3", "noise4"]
 PUBLISHED = bayint.LinkedShrinkage(curvature=False)

@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 
 import bayint
 from bayint import studies
-from bayint.samplers.diagnostics import r_hat_and_ess
+from bayint.engines.diagnostics import r_hat_and_ess
 
 DEFAULT, PUBLISHED = bayint.RuleEnsemble(), bayint.RuleEnsemble(smooth=False)
 # Each with its share of --replicates, for the default and for the published model.

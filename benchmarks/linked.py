@@ -18,8 +18,8 @@ from common import (
 )
 
 import bayint
-from bayint.models.terms import Terms
-from bayint.samplers import gibbs
+from bayint.engines.gibbs import running as gibbs
+from bayint.terms.terms import Terms
 
 fit = partial(bayint.fit, model=PUBLISHED, progress=False)
 SAMPLING = {"gibbs": (gibbs, "_advance_all"), "stan": (cmdstanpy.CmdStanModel, "sample")}

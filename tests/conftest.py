@@ -6,7 +6,7 @@ from helpers import cohort, quick_fit
 from hypothesis import settings
 
 import bayint
-from bayint.samplers.cmdstan import find_cmdstan
+from bayint.engines.stan.cmdstan import find_cmdstan
 
 plt.switch_backend("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)

@@ -12,7 +12,7 @@ import numpy as np
 import bayint
 from bayint.storage.netcdf import FORMAT
 
-FOLDER = Path(__file__).parents[1] / "tests" / "saved"
+FOLDER = Path(__file__).parents[1] / "tests" / "storage" / "saved"
 PREDICTORS = ["age", "bmi", "sex", "smoking"]
 
 warnings.simplefilter("ignore", bayint.ConvergenceWarning)

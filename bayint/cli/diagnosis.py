@@ -6,11 +6,11 @@ from typing import NoReturn
 import click
 import cmdstanpy
 
+from bayint._support.parallel import core_count
 from bayint.cli.failures import STAN_UNAVAILABLE
 from bayint.datasets import load_nhanes
+from bayint.engines.stan.cmdstan import find_cmdstan
 from bayint.fitting import fit
-from bayint.parallel import core_count
-from bayint.samplers.cmdstan import find_cmdstan
 from bayint.version import __version__
 
 _MENDING = """\

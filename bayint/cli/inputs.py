@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayint.arguments import listing
+from bayint._support.arguments import listing
 from bayint.cli.options import LINKED, READING, RULES, Options, given
 from bayint.models.linked import LinkedShrinkage
 from bayint.models.rules.ensemble import RuleEnsemble

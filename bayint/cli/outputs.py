@@ -12,7 +12,7 @@ from typing import BinaryIO
 import click
 import pandas as pd
 
-from bayint.atomic import written_whole
+from bayint._support.atomic import written_whole
 from bayint.readers.spelling import as_number
 
 # Where a spreadsheet could start a formula, also if it splits cells at semicolons or tabs.

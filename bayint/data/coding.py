@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayint.arguments import listing
-from bayint.arrays import Floats
+from bayint._support.arguments import listing
+from bayint._support.arrays import Floats
 from bayint.data.columns import Categorical, Column, Constant, Numeric
 from bayint.data.frames import incomplete_rows, select_columns
 from bayint.data.kinds import as_floats, holds_numbers

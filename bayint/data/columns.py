@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayint.arrays import Bools, Floats
+from bayint._support.arrays import Bools, Floats
 
 FEW_ROWS = 5  # a figure about fewer participants than this is about them, and is not passed on
 

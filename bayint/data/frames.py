@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayint.arguments import as_tuple, check_known, is_several, listing
-from bayint.arrays import Bools, Floats
+from bayint._support.arguments import as_tuple, check_known, is_several, listing
+from bayint._support.arrays import Bools, Floats
 from bayint.data.kinds import as_floats, holds_numbers
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayint.arguments import listing
+from bayint._support.arguments import listing
 from bayint.data.coding import Rows
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.data.frames import check_frame

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayint.arguments import as_tuple, check_known
-from bayint.arrays import Floats
+from bayint._support.arguments import as_tuple, check_known
+from bayint._support.arrays import Floats
 from bayint.data.coding import read_rows
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.data.frames import select_columns

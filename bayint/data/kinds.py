@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from bayint.arguments import listing
-from bayint.arrays import Floats
+from bayint._support.arguments import listing
+from bayint._support.arrays import Floats
 from bayint.data.columns import Categorical, Column, Constant, Numeric
 
 MAX_LEVELS = 500

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayint.arguments import listing
+from bayint._support.arguments import listing
 from bayint.data.columns import Categorical, Constant, Numeric
 from bayint.data.kinds import all_whole, as_floats, holds_numbers, read_column
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayint.arguments import listing
-from bayint.arrays import Ints
+from bayint._support.arguments import listing
+from bayint._support.arrays import Ints
 from bayint.data.frames import row_values
 
 MAX_STRATA = 100

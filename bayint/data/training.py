@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayint.arguments import as_tuple, check_choice, check_known, listing
-from bayint.arrays import Floats, Ints
+from bayint._support.arguments import as_tuple, check_choice, check_known, listing
+from bayint._support.arrays import Floats, Ints
 from bayint.data.coding import encode, encode_column
 from bayint.data.columns import Categorical, Column, Constant, Numeric
 from bayint.data.frames import check_frame, choose_predictors, incomplete_rows, select_columns

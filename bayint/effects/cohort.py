@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from bayint.arrays import Floats
+from bayint._support.arrays import Floats
+from bayint._support.intervals import Intervals
 from bayint.data.imputations import Frames, per_imputation
 from bayint.data.strata import read_strata
 from bayint.effects.exposures import Exposure
 from bayint.effects.measures import Measure
 from bayint.effects.scenarios import Scenario, Scenarios
-from bayint.intervals import Intervals
-from bayint.posterior import Posterior, read_each
+from bayint.posterior.posterior import Posterior, read_each
 
 _COLUMNS = "contrast", "measure", "kind", "rows", *Intervals._fields, "shrunk", "shrunk_covariates"
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayint.arguments import as_tuple, check_between, check_known, is_several
+from bayint._support.arguments import as_tuple, check_between, check_known, is_several
 from bayint.data.columns import Categorical, Column, Constant
 from bayint.effects.scenarios import Setting
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayint.arrays import Floats, check_size
+from bayint._support.arrays import Floats, check_size
+from bayint._support.intervals import Intervals, intervals_of
+from bayint._support.labels import with_scale
 from bayint.data.columns import Categorical
 from bayint.effects.cohort import Cohort, kind, marginal
 from bayint.effects.exposures import Exposure
 from bayint.effects.measures import RISK_RATIO, Measure
-from bayint.intervals import Intervals, intervals_of
-from bayint.labels import with_scale
-from bayint.models.families import Scale
-from bayint.posterior import count_draws
+from bayint.families.family import Scale
+from bayint.posterior.posterior import count_draws
 
 
 def joint_table(

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, log_expit, logit
 
-from bayint.arguments import check_choice
-from bayint.arrays import Floats
-from bayint.intervals import Intervals, intervals_of
-from bayint.models.families import Family, Scale
+from bayint._support.arguments import check_choice
+from bayint._support.arrays import Floats
+from bayint._support.intervals import Intervals, intervals_of
+from bayint.families.family import Family, Scale
 
 Transform = Callable[[Floats], Floats] | None  # None leaves the values as they are
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayint.arrays import Floats, Ints
+from bayint._support.arrays import Floats, Ints
+from bayint._support.intervals import draw_blocks
+from bayint._support.parallel import add_up, in_threads
 from bayint.effects.measures import Measure, Transform
-from bayint.intervals import draw_blocks
-from bayint.models.terms import Terms
-from bayint.parallel import add_up, in_threads
+from bayint.terms.terms import Terms
 
 
 class Setting(NamedTuple):

@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from bayint.arrays import Floats
+from bayint._support.arrays import Floats
+from bayint._support.intervals import Intervals, draw_blocks, side_by_side
+from bayint._support.labels import row_index, with_scale
+from bayint._support.parallel import in_threads
 from bayint.data.imputations import shared_cells
 from bayint.effects.cohort import Cohort, kind
 from bayint.effects.exposures import Exposure
 from bayint.effects.measures import Measure
-from bayint.intervals import Intervals, draw_blocks, side_by_side
-from bayint.labels import row_index, with_scale
-from bayint.parallel import in_threads
-from bayint.posterior import count_draws
+from bayint.posterior.posterior import count_draws
 
 
 def average_table(

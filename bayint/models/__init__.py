@@ -1,1 +1,1 @@
-"""Terms, families and the models that choose terms and priors."""
+"""The terms and prior that each model chooses."""

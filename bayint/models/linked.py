@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from bayint.arguments import (
+from bayint._support.arguments import (
     as_tuple,
     check_between,
     check_choice,
@@ -18,19 +18,19 @@ from bayint.arguments import (
     listing,
 )
 from bayint.data.columns import Categorical, Column, Numeric
-from bayint.models.contrasts import INTERCEPT_READING, Reading, Report, linear_reading
-from bayint.models.design import Design, Plan, Table, main_and_interaction
-from bayint.models.factors import Standardized, linear_factors
-from bayint.models.families import Family
-from bayint.models.splines import curve_factors
-from bayint.models.terms import INTERCEPT, MAX_TERMS, Term, Terms
-from bayint.samplers.gibbs import run_gibbs
-from bayint.samplers.linked_blocks import LinkedInBlocks, gains_from_blocks
-from bayint.samplers.linked_gibbs import LinkedGibbs
-from bayint.samplers.linked_logistic import LinkedLogistic
-from bayint.samplers.linked_prior import CURVE, INTERACTION, MAIN, UNPENALIZED, LinkedPrior
-from bayint.samplers.linked_stan import linked_program
-from bayint.samplers.stan import run_stan
+from bayint.engines.gibbs.linked.blocks import LinkedInBlocks, gains_from_blocks
+from bayint.engines.gibbs.linked.logistic import LinkedLogistic
+from bayint.engines.gibbs.linked.sampler import LinkedGibbs
+from bayint.engines.gibbs.running import run_gibbs
+from bayint.engines.stan.linked import linked_program
+from bayint.engines.stan.running import run_stan
+from bayint.families.family import Family
+from bayint.models.linked_prior import CURVE, INTERACTION, MAIN, UNPENALIZED, LinkedPrior
+from bayint.terms.contrasts import INTERCEPT_READING, Reading, Report, linear_reading
+from bayint.terms.curves import curve_factors
+from bayint.terms.design import Design, Plan, Table, main_and_interaction
+from bayint.terms.factors import Standardized, linear_factors
+from bayint.terms.terms import INTERCEPT, MAX_TERMS, Term, Terms
 
 Pair = tuple[int, int]
 

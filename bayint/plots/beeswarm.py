@@ -5,8 +5,8 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from bayint.arguments import check_count
-from bayint.arrays import Floats
+from bayint._support.arguments import check_count
+from bayint._support.arrays import Floats
 from bayint.plots import style
 from bayint.shapley import reductions
 from bayint.shapley.explanation import Explanation

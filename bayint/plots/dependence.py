@@ -11,9 +11,9 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.lines import Line2D
 
-from bayint.arguments import as_tuple, check_count
-from bayint.arrays import Floats, Ints
-from bayint.intervals import excludes_zero
+from bayint._support.arguments import as_tuple, check_count
+from bayint._support.arrays import Floats, Ints
+from bayint._support.intervals import excludes_zero
 from bayint.plots import style
 from bayint.plots.style import GREY, VERMILION, literal
 from bayint.shapley import reductions

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bayint.intervals import excludes_zero
+from bayint._support.intervals import excludes_zero
 from bayint.plots import style
 from bayint.shapley.explanation import Explanation
 

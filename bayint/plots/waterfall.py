@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bayint.arguments import check_known
-from bayint.intervals import intervals_of
-from bayint.labels import row_index
+from bayint._support.arguments import check_known
+from bayint._support.intervals import intervals_of
+from bayint._support.labels import row_index
 from bayint.plots import style
 from bayint.shapley import reductions
 from bayint.shapley.explanation import Explanation

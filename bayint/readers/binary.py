@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayint.arguments import check_known, listing
+from bayint._support.arguments import check_known, listing
 from bayint.readers.layout import HEAD, find_header, lay_out
 from bayint.readers.records import Options, Source, import_extra
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayint.arguments import listing
+from bayint._support.arguments import listing
 from bayint.readers.records import Options, Source
 from bayint.readers.spelling import as_label
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayint.arguments import as_tuple
+from bayint._support.arguments import as_tuple
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from bayint.arguments import as_tuple, check_choice, check_known, listing
+from bayint._support.arguments import as_tuple, check_choice, check_known, listing
 from bayint.readers.binary import read_excel, read_labelled, read_parquet
 from bayint.readers.delimited import read_delimited
 from bayint.readers.records import Options, Source

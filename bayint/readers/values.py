@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from bayint.arguments import listing
+from bayint._support.arguments import listing
 from bayint.data.kinds import MAX_TEXT_CODES, holds_numbers
 from bayint.readers.records import Options, Source
 from bayint.readers.spelling import MISSING, OTHER_MARK, as_label, as_number, decimal_mark, folded

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayint.arrays import Floats, Ints
+from bayint._support.arrays import Floats, Ints
+from bayint._support.intervals import intervals_of
 from bayint.data.columns import FEW_ROWS
-from bayint.intervals import intervals_of
 from bayint.shapley import reductions
 from bayint.shapley.explanation import Explanation
 

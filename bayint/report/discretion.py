@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from bayint.data.columns import FEW_ROWS, Categorical, rare_rows
-from bayint.posterior import Posterior
+from bayint.posterior.posterior import Posterior
 
 
 def has_few_events(posteriors: Sequence[Posterior]) -> bool:

@@ -8,13 +8,13 @@ import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from bayint.data.columns import FEW_ROWS, Categorical, Column, Numeric
-from bayint.models.splines import Curve
+from bayint.engines.diagnostics import MAX_R_HAT, MIN_ESS_PER_CHAIN
+from bayint.posterior.term_table import most_notable
 from bayint.report.axis import Axis, figure
 from bayint.report.bins import binned
 from bayint.report.discretion import Discretion, has_few_events
 from bayint.result import Fit
-from bayint.samplers.diagnostics import MAX_R_HAT, MIN_ESS_PER_CHAIN
-from bayint.tables.terms import most_notable
+from bayint.terms.curves import Curve
 from bayint.values import ShapleyValues
 from bayint.version import __version__
 

@@ -17,10 +17,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayint.arrays import Bools, Floats, Ints
-from bayint.compiled import kernel
-from bayint.models.terms import Terms
-from bayint.parallel import add_up, in_threads
+from bayint._support.arrays import Bools, Floats, Ints
+from bayint._support.compiled import kernel
+from bayint._support.parallel import add_up, in_threads
+from bayint.terms.terms import Terms
 
 Players = tuple[int, ...]  # one player, or the two of an interaction value
 # From the mask of each of a term's players: for one or two of them, a weight for each mask.

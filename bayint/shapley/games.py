@@ -6,12 +6,12 @@ from typing import Protocol
 
 import numpy as np
 
-from bayint.arrays import Floats, Ints
-from bayint.models.design import Part
-from bayint.models.terms import Terms
+from bayint._support.arrays import Floats, Ints
 from bayint.shapley import closed_form
 from bayint.shapley.closed_form import Attribution, Players
 from bayint.shapley.outputs import Linear, Outputs
+from bayint.terms.design import Part
+from bayint.terms.terms import Terms
 
 Chosen = Ints | slice
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
-from bayint.arrays import Floats, Ints
-from bayint.intervals import side_by_side
+from bayint._support.arrays import Floats, Ints
+from bayint._support.intervals import side_by_side
 
 
 class Shape(NamedTuple):

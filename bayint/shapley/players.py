@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bayint.arguments import as_tuple, check_known
-from bayint.arrays import Ints
+from bayint._support.arguments import as_tuple, check_known
+from bayint._support.arrays import Ints
 
 
 def assign_players(predictors: Sequence[Hashable], groups: Any) -> tuple[list[Hashable], Ints]:

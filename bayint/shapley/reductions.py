@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from bayint.arrays import Floats, Ints
-from bayint.compiled import kernel
-from bayint.intervals import draw_blocks, summary_of, tails_exclude_zero
-from bayint.parallel import add_up, in_threads, row_blocks
+from bayint._support.arrays import Floats, Ints
+from bayint._support.compiled import kernel
+from bayint._support.intervals import draw_blocks, summary_of, tails_exclude_zero
+from bayint._support.parallel import add_up, in_threads, row_blocks
 from bayint.shapley.outputs import Outputs, PosteriorMean
 
 

@@ -15,16 +15,16 @@ import pandas as pd
 from scipy import sparse
 
 from bayint.data.columns import Categorical, Constant, Numeric
-from bayint.models.contrasts import Ranking, Report
-from bayint.models.design import Design, Part
-from bayint.models.factors import ByLevel, Standardized
+from bayint.engines.diagnostics import Diagnostics
 from bayint.models.linked import LinkedShrinkage
 from bayint.models.rules.conditions import Between
 from bayint.models.rules.ensemble import RuleEnsemble, SavedLearner
 from bayint.models.rules.ramps import QuantileScale, Ramp
-from bayint.models.splines import Curve
-from bayint.models.terms import Terms
-from bayint.samplers.diagnostics import Diagnostics
+from bayint.terms.contrasts import Ranking, Report
+from bayint.terms.curves import Curve
+from bayint.terms.design import Design, Part
+from bayint.terms.factors import ByLevel, Standardized
+from bayint.terms.terms import Terms
 
 _RECORDS: dict[str, Any] = {
     "numeric": Numeric,

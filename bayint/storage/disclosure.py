@@ -10,10 +10,10 @@ import numpy as np
 
 from bayint.data.columns import FEW_ROWS, rare_rows
 from bayint.data.training import Training
-from bayint.models.factors import ByLevel
 from bayint.models.rules.ramps import Ramp
-from bayint.models.terms import Terms
-from bayint.posterior import Posterior
+from bayint.posterior.posterior import Posterior
+from bayint.terms.factors import ByLevel
+from bayint.terms.terms import Terms
 
 
 def objection(posteriors: Sequence[Posterior]) -> str:

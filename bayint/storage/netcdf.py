@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayint.atomic import written_whole
+from bayint._support.atomic import written_whole
 from bayint.data.coding import decode_column
 from bayint.data.columns import Constant
 from bayint.data.training import Training
-from bayint.models.families import family_of
-from bayint.posterior import Posterior
-from bayint.samplers.records import Draws
+from bayint.engines.records import Draws
+from bayint.families.family import family_of
+from bayint.posterior.posterior import Posterior
 from bayint.storage.description import from_json, to_json
 from bayint.storage.disclosure import objection
 from bayint.version import __version__

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy.stats import kendalltau
 
-from bayint.arguments import as_tuple, check_between, check_choice, check_count
-from bayint.arrays import Floats
+from bayint._support.arguments import as_tuple, check_between, check_choice, check_count
+from bayint._support.arrays import Floats
+from bayint._support.labels import with_scale
+from bayint._support.printout import Printable
 from bayint.explaining import explain
-from bayint.labels import with_scale
-from bayint.models.families import Scale
-from bayint.printout import Printable
+from bayint.families.family import Scale
 from bayint.shapley.estimated.coalitions import least_coalitions
 from bayint.shapley.players import assign_players
 from bayint.studies.refitting import Refitting

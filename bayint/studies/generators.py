@@ -10,10 +10,16 @@ import pandas as pd
 from numpy.random import Generator
 from scipy.special import ndtr
 
-from bayint.arguments import as_tuple, check_between, check_choice, check_count, check_known
-from bayint.arrays import Floats, check_size
+from bayint._support.arguments import (
+    as_tuple,
+    check_between,
+    check_choice,
+    check_count,
+    check_known,
+)
+from bayint._support.arrays import Floats, check_size
 from bayint.data.training import Training, read_training
-from bayint.models.families import Scale
+from bayint.families.family import Scale
 from bayint.shapley.closed_form import shapley_formula
 from bayint.studies.truth import Target, Truth
 

@@ -8,14 +8,14 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import expit, ndtri, stdtrit
 
-from bayint.arrays import Floats
+from bayint._support.arrays import Floats
+from bayint._support.parallel import single_threaded_blas
 from bayint.data.training import Training
-from bayint.models.families import Gaussian, family_of
+from bayint.families.family import Gaussian, family_of
 from bayint.models.linked import LinkedShrinkage
-from bayint.models.terms import Terms
-from bayint.parallel import single_threaded_blas
 from bayint.shapley import closed_form, reductions
 from bayint.shapley.outputs import Linear
+from bayint.terms.terms import Terms
 
 _NEWTON_STEPS = 30
 

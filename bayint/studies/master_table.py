@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from bayint.arguments import as_tuple, check_known
+from bayint._support.arguments import as_tuple, check_known
 from bayint.data.training import Training, read_training
-from bayint.models.families import family_of
+from bayint.families.family import family_of
 from bayint.studies.least_squares import LeastSquares
 from bayint.studies.truth import Target, Truth
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bayint.arguments import check_count, listing
+from bayint._support.arguments import check_count, listing
 from bayint.data.frames import check_frame
 
 

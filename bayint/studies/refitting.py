@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from bayint.arguments import check_count
-from bayint.arrays import Floats, check_size
+from bayint._support.arguments import check_count
+from bayint._support.arrays import Floats, check_size
+from bayint._support.learners import seeded_copy
+from bayint._support.progress import progress_bar
 from bayint.data.coding import encode, encode_column
 from bayint.data.columns import Categorical, Column
 from bayint.data.frames import check_frame, choose_predictors, incomplete_rows, select_columns
 from bayint.data.inputs import Inputs
 from bayint.data.outcome import read_outcome
 from bayint.explaining import as_function, point_values
-from bayint.learners import seeded_copy
-from bayint.models.families import family_of
-from bayint.progress import progress_bar
+from bayint.families.family import family_of
 from bayint.shapley.estimated.coalitions import MAX_COALITIONS, every_coalition
 from bayint.shapley.estimated.solving import Solution
 from bayint.shapley.players import assign_players

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from bayint.data.coding import encode
 from bayint.data.training import Training
 from bayint.fitting import Sampling, fit_tables
-from bayint.models.design import Model
 from bayint.studies.least_squares import Estimate, LeastSquares
 from bayint.studies.truth import Target, Truth
+from bayint.terms.design import Model
 
 # Arrays with a first axis of models: shapley and eta (see Estimate), converged, seconds, error.
 Record = dict[str, NDArray[Any]]

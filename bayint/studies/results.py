@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayint.arguments import check_known
-from bayint.arrays import Floats
-from bayint.intervals import excludes_zero
-from bayint.labels import name_index, with_scale
-from bayint.printout import Printable
+from bayint._support.arguments import check_known
+from bayint._support.arrays import Floats
+from bayint._support.intervals import excludes_zero
+from bayint._support.labels import name_index, with_scale
+from bayint._support.printout import Printable
 from bayint.studies.replicates import Record, Study
 
 if TYPE_CHECKING:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 
-from bayint.arguments import check_between, check_count
-from bayint.arrays import check_size
+from bayint._support.arguments import check_between, check_count
+from bayint._support.arrays import check_size
+from bayint._support.progress import progress_bar
+from bayint.engines.diagnostics import ConvergenceWarning
 from bayint.fitting import Sampling, check_model
 from bayint.models.linked import LinkedShrinkage
-from bayint.progress import progress_bar
-from bayint.samplers.diagnostics import ConvergenceWarning
 from bayint.studies.least_squares import LeastSquares
 from bayint.studies.replicates import Study
 from bayint.studies.results import Coverage

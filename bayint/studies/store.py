@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bayint.atomic import written_whole
+from bayint._support.atomic import written_whole
 from bayint.studies.replicates import Record, Study
 from bayint.version import __version__
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import pandas as pd
 from numpy.random import Generator
 
-from bayint.arrays import Floats
+from bayint._support.arrays import Floats
 from bayint.data.training import Training
-from bayint.models.families import Scale
+from bayint.families.family import Scale
 
 
 @dataclass(frozen=True, eq=False)

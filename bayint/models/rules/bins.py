@@ -12,10 +12,10 @@ from decimal import ROUND_CEILING, Context
 import numpy as np
 from numpy.typing import NDArray
 
-from bayint.arrays import Floats, Ints
+from bayint._support.arrays import Floats, Ints
 from bayint.data.columns import Categorical, Column, Constant
-from bayint.models.factors import ByLevel
 from bayint.models.rules.conditions import Between, Condition
+from bayint.terms.factors import ByLevel
 
 N_BINS = 20
 

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from bayint.arrays import Bools, Floats
+from bayint._support.arrays import Bools, Floats
 from bayint.models.rules.bins import Bins, Ordering
 from bayint.models.rules.conditions import Condition, Rule
 from bayint.models.rules.forest import Grown

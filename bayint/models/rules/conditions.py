@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayint.arrays import Floats
+from bayint._support.arrays import Floats
 from bayint.data.columns import Categorical, Column
-from bayint.models.factors import ByLevel, Factor
+from bayint.terms.factors import ByLevel, Factor
 
 
 @dataclass(frozen=True)

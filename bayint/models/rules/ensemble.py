@@ -11,12 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from bayint.arguments import as_tuple, check_between, check_count, check_flag
-from bayint.arrays import Floats, check_size
+from bayint._support.arguments import as_tuple, check_between, check_count, check_flag
+from bayint._support.arrays import Floats, check_size
 from bayint.data.columns import FEW_ROWS
-from bayint.models.design import Plan, Table
-from bayint.models.factors import linear_factors
-from bayint.models.families import Family, Gaussian
+from bayint.engines.gibbs.rules.logistic import RuleLogistic
+from bayint.engines.gibbs.rules.sampler import RuleGibbs
+from bayint.engines.gibbs.running import run_gibbs
+from bayint.engines.rule_problem import RuleProblem
+from bayint.engines.stan.rules import rule_program
+from bayint.engines.stan.running import run_stan
+from bayint.families.family import Family, Gaussian
 from bayint.models.rules.bins import Bins
 from bayint.models.rules.candidates import Sieve, ranked_rules
 from bayint.models.rules.conditions import Rule
@@ -25,13 +29,9 @@ from bayint.models.rules.given import Clause, as_clauses, read_rule
 from bayint.models.rules.library import Entry, sharp_entries, smooth_entries
 from bayint.models.rules.linear import least_squares, logistic
 from bayint.models.rules.overlap import Overlap, rule_design
-from bayint.models.terms import INTERCEPT, MAX_FACTORS, MAX_TERMS, Term, Terms
-from bayint.samplers.gibbs import run_gibbs
-from bayint.samplers.rule_gibbs import RuleGibbs
-from bayint.samplers.rule_logistic import RuleLogistic
-from bayint.samplers.rule_problem import RuleProblem
-from bayint.samplers.rule_stan import rule_program
-from bayint.samplers.stan import run_stan
+from bayint.terms.design import Plan, Table
+from bayint.terms.factors import linear_factors
+from bayint.terms.terms import INTERCEPT, MAX_FACTORS, MAX_TERMS, Term, Terms
 
 _LEAST_SUPPORT = 0.01  # of a generated rule, and of its complement
 _RULES_PER_PRODUCT = 20

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from bayint.arrays import Floats, Ints
-from bayint.learners import seeded_copy
+from bayint._support.arrays import Floats, Ints
+from bayint._support.learners import seeded_copy
+from bayint._support.parallel import add_up, in_threads
 from bayint.models.rules.bins import Bins, Ordering
 from bayint.models.rules.trees import Split, trees_of
-from bayint.parallel import add_up, in_threads
 
 Grown = tuple[Split | None, Ordering]
 

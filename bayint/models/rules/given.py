@@ -5,11 +5,11 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from bayint.arguments import as_tuple, check_between, check_choice, check_known, is_several
+from bayint._support.arguments import as_tuple, check_between, check_choice, check_known, is_several
 from bayint.data.columns import Categorical, Column, Constant
-from bayint.models.factors import ByLevel
 from bayint.models.rules.conditions import Between, Condition, Rule
-from bayint.models.terms import MAX_FACTORS
+from bayint.terms.factors import ByLevel
+from bayint.terms.terms import MAX_FACTORS
 
 Clause = tuple[Hashable, str, Any]
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayint.arrays import Floats
+from bayint._support.arrays import Floats
 from bayint.data.columns import Categorical, Column, Numeric
-from bayint.models.factors import ByLevel, Factor, Standardized
 from bayint.models.rules.conditions import Between, Condition, Rule, wording
 from bayint.models.rules.ramps import QuantileScale, Ramp
-from bayint.models.terms import Term
+from bayint.terms.factors import ByLevel, Factor, Standardized
+from bayint.terms.terms import Term
 
 
 class Entry(NamedTuple):

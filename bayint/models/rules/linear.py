@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayint.arguments import listing
-from bayint.arrays import Floats
-from bayint.models.collinearity import collinear_columns
-from bayint.samplers.records import UNPENALIZED_VARIANCE
+from bayint._support.arguments import listing
+from bayint._support.arrays import Floats
+from bayint.engines.records import UNPENALIZED_VARIANCE
+from bayint.terms.collinearity import collinear_columns
 
 
 class LinearFit(NamedTuple):

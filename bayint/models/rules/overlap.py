@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from bayint.arrays import Floats
+from bayint._support.arrays import Floats
+from bayint._support.parallel import add_up, in_threads
 from bayint.data.columns import FEW_ROWS, Categorical, Column, Numeric, rare_rows
-from bayint.models.contrasts import INTERCEPT_READING, Ranking, Reading, Report, linear_reading
-from bayint.models.design import Design, Part, Table
 from bayint.models.rules.library import Entry
-from bayint.models.terms import Terms
-from bayint.parallel import add_up, in_threads
+from bayint.terms.contrasts import INTERCEPT_READING, Ranking, Reading, Report, linear_reading
+from bayint.terms.design import Design, Part, Table
+from bayint.terms.terms import Terms
 
 
 class Overlap(NamedTuple):

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
-from bayint.arrays import Floats
+from bayint._support.arrays import Floats
 from bayint.data.columns import FEW_ROWS
-from bayint.models.factors import Factor
 from bayint.models.rules.conditions import Between
+from bayint.terms.factors import Factor
 
 RAMP_WIDTH = 1 / 6  # the logistic's scale, as a share of the rows
 # Few knots: the noise in a finer empirical distribution would put wiggles in every ramp.

@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 from numpy.random import Generator
 
-from bayint.arrays import Bools, Floats
+from bayint._support.arrays import Bools, Floats
 from bayint.shapley.closed_form import interaction_formula, shapley_formula, subsets
 
 MAX_COALITIONS = 65_536

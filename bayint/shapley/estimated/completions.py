@@ -13,8 +13,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
-from bayint.arrays import Bools, Floats, Ints
-from bayint.compiled import kernel
+from bayint._support.arrays import Bools, Floats, Ints
+from bayint._support.compiled import kernel
 from bayint.shapley.estimated.coalitions import REPLICATES
 
 

@@ -15,8 +15,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayint.arrays import Bools, Floats, Ints
-from bayint.compiled import kernel
+from bayint._support.arrays import Bools, Floats, Ints
+from bayint._support.compiled import kernel
 from bayint.shapley.estimated.permutation_tests import Node, Table, log_p_values, summarise
 
 MAX_EXHAUSTIVE_LEVELS = 10

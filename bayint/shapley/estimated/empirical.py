@@ -6,8 +6,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.distance import cdist
 
-from bayint.arrays import Bools, Floats, Ints
-from bayint.parallel import row_blocks
+from bayint._support.arrays import Bools, Floats, Ints
+from bayint._support.parallel import row_blocks
 from bayint.shapley.estimated.completions import Completions, Conditional, Effort, Sets
 from bayint.shapley.estimated.normal import Moments
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayint.arrays import Floats
-from bayint.parallel import in_threads
+from bayint._support.arrays import Floats
+from bayint._support.parallel import in_threads
 from bayint.shapley.estimated.completions import Completions
 from bayint.shapley.estimated.solving import Task, Worth
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayint.arrays import Floats, Ints
-from bayint.models.design import Part
+from bayint._support.arrays import Floats, Ints
 from bayint.shapley.closed_form import Players
 from bayint.shapley.estimated.coalitions import MAX_COALITIONS
 from bayint.shapley.estimated.solving import Solution
 from bayint.shapley.games import Chosen, terms_and_coef
 from bayint.shapley.outputs import Linear, Outputs, Shape
+from bayint.terms.design import Part
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from bayint.arguments import as_tuple, check_between, check_choice, check_count, listing
-from bayint.arrays import Floats, Ints, check_size
+from bayint._support.arguments import as_tuple, check_between, check_choice, check_count, listing
+from bayint._support.arrays import Floats, Ints, check_size
 from bayint.data.columns import Categorical, Column
-from bayint.models.collinearity import collinear_columns
 from bayint.shapley.estimated.coalitions import (
     MAX_COALITIONS,
     REPLICATES,
@@ -24,6 +23,7 @@ from bayint.shapley.estimated.empirical import Empirical
 from bayint.shapley.estimated.normal import Copula, Moments, Normal
 from bayint.shapley.estimated.partitions import Ctree, Interventional
 from bayint.shapley.estimated.solving import Problem
+from bayint.terms.collinearity import collinear_columns
 
 APPROACHES = "interventional", "ctree", "gaussian", "copula", "empirical"
 COMBINED = "empirical", "empirical", "empirical", "gaussian"

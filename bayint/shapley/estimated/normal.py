@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr, ndtri
 
-from bayint.arrays import Bools, Floats
+from bayint._support.arrays import Bools, Floats
 from bayint.shapley.estimated.coalitions import REPLICATES
 from bayint.shapley.estimated.completions import (
     UNCHANGED,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.random import Generator
 
-from bayint.arrays import Bools, Floats, Ints
+from bayint._support.arrays import Bools, Floats, Ints
 from bayint.shapley.estimated.completions import Completions, Conditional, Effort, Sets, row_keys
 from bayint.shapley.estimated.ctree import TreeGrower
 

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayint.arrays import Floats, Ints
-from bayint.compiled import kernel
+from bayint._support.arrays import Floats, Ints
+from bayint._support.compiled import kernel
 
 _COLLINEAR = 1e-8  # a response with less of its variance left unexplained adds nothing to the rank
 _CONVERGED = 1e-14

@@ -15,12 +15,12 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import expit
 
-from bayint.arrays import Floats
-from bayint.models.terms import Terms
-from bayint.parallel import add_up, in_threads, row_blocks
+from bayint._support.arrays import Floats
+from bayint._support.parallel import add_up, in_threads, row_blocks
 from bayint.shapley.estimated.coalitions import REPLICATES
 from bayint.shapley.estimated.function_worth import FunctionValuer
 from bayint.shapley.estimated.solving import Problem, Solution, solve
+from bayint.terms.terms import Terms
 
 DIRECT_WORK = 1e9  # rows × coalitions × samples × draws
 NOISE = 0.02  # the rest's error in a draw, as a share of the posterior sd

@@ -6,9 +6,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.random import Generator
 
-from bayint.arrays import Bools, Floats, Ints, check_size
-from bayint.parallel import row_blocks
-from bayint.progress import progress_bar
+from bayint._support.arrays import Bools, Floats, Ints, check_size
+from bayint._support.parallel import row_blocks
+from bayint._support.progress import progress_bar
 from bayint.shapley.estimated.coalitions import REPLICATES, Coalitions
 from bayint.shapley.estimated.completions import EVERY_ROW, Approach, Completions, Effort, row_keys
 

@@ -9,15 +9,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bayint.arrays import Floats, Ints, check_size
-from bayint.models.factors import ByLevel, Standardized
-from bayint.models.splines import Curve
-from bayint.models.terms import Terms, products
-from bayint.parallel import in_threads, row_blocks
+from bayint._support.arrays import Floats, Ints, check_size
+from bayint._support.parallel import in_threads, row_blocks
 from bayint.shapley.estimated.coalitions import REPLICATES
 from bayint.shapley.estimated.function_worth import joined
 from bayint.shapley.estimated.normal import Normal
 from bayint.shapley.estimated.solving import Task, Worth
+from bayint.terms.curves import Curve
+from bayint.terms.factors import ByLevel, Standardized
+from bayint.terms.terms import Terms, products
 
 _BLOCK_CELLS = 1_000_000
 _DENSE = 0.04  # the share of non-zero weights from which a dense product is the quicker

@@ -1,0 +1,1 @@
+"""The built-in engine. docs/samplers.md describes it."""

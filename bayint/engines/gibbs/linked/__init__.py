@@ -1,0 +1,1 @@
+"""Gibbs updates under linked shrinkage."""

@@ -1,0 +1,82 @@
+"""A fit's draws in ArviZ's schema."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayint._support.arrays import Floats, check_size
+from bayint._support.intervals import draw_blocks
+from bayint._support.labels import draws_array, name_index, row_index
+from bayint._support.parallel import in_threads
+from bayint.posterior.posterior import Posterior
+
+
+def arviz_tree(posteriors: Sequence[Posterior], log_likelihood: bool) -> xr.DataTree:
+    first = posteriors[0]
+    groups = {
+        "posterior": _parameters(posteriors),
+        "sample_stats": {
+            name: draws_array(np.concatenate([p.draws.sample_stats[name] for p in posteriors]))
+            for name in first.draws.sample_stats
+        },
+    }
+    if outcomes := [p.training.y for p in posteriors if p.training]:
+        rows = _rows(first)
+        observed = np.where(np.ptp(outcomes, axis=0) == 0, outcomes[0], np.nan)
+        groups["observed_data"] = {"y": xr.DataArray(observed, {"row": rows.to_numpy()})}
+    if log_likelihood:
+        if len(posteriors) > 1:
+            raise ValueError(
+                "Each imputation has its own likelihood, so LOO applies to one at a time. Use "
+                "fit.imputations[k].to_arviz(log_likelihood=True), and average what ArviZ finds."
+            )
+        groups["log_likelihood"] = {"y": _log_likelihood(first)}
+
+    attrs = {"inference_library": "bayint", "outcome": first.family.description}
+    datasets = {name: xr.Dataset(group, attrs=attrs) for name, group in groups.items() if group}
+    if len(posteriors) > 1:
+        of_chain = np.repeat(np.arange(len(posteriors)), len(first.draws.coef))
+        datasets["posterior"].coords["imputation"] = "chain", of_chain
+    return xr.DataTree.from_dict(datasets)
+
+
+def _rows(posterior: Posterior) -> "pd.Index[Any]":
+    """The tuples of a MultiIndex become text, so that ArviZ can save them."""
+    given = posterior.read("data", None).given
+    return row_index(given).map(str) if given.index.nlevels > 1 else row_index(given)
+
+
+def _parameters(posteriors: Sequence[Posterior]) -> dict[str, xr.DataArray]:
+    """The terms that every imputation has, and the scales."""
+    first = posteriors[0]
+    terms = name_index(first.design.report.labels, "term")
+    for posterior in posteriors:
+        terms = terms[terms.isin(posterior.design.report.labels)]
+    effects = np.moveaxis(np.hstack([p.term_draws(terms) for p in posteriors]), 0, -1)
+    parameters = {"effect": draws_array(effects, terms, scale=first.family.link_scale.full)}
+    for name in first.draws.scales:
+        if all(name in p.draws.scales for p in posteriors):
+            axes = first.design.scale_axes.get(name, {})
+            parameters[name] = draws_array(
+                np.concatenate([p.draws.scales[name] for p in posteriors]),
+                *(name_index(labels, axis) for axis, labels in axes.items()),
+            )
+    return parameters
+
+
+def _log_likelihood(posterior: Posterior) -> xr.DataArray:
+    training = posterior.own_rows("Leave log_likelihood=True out")
+    n_draws, draws = posterior.coef.shape[1], posterior.draws
+    remedy = "Fit with fewer draws, or compare models on held-out rows."
+    check_size("The pointwise log-likelihood", remedy, draws=n_draws, rows=posterior.n_rows)
+    values: Floats = np.empty((n_draws, posterior.n_rows))
+
+    def fill(rows: slice) -> None:
+        eta = posterior.eta(training.x[:, rows])
+        values[:, rows] = posterior.family.log_likelihood(training.y[rows], eta, draws).T
+
+    list(in_threads(fill, draw_blocks(posterior.n_rows, n_draws)))
+    return draws_array(values.reshape(*draws.coef.shape[:2], -1), _rows(posterior))

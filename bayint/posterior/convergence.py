@@ -1,0 +1,65 @@
+"""What a fit's convergence is judged on, and what to say if it fails."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bayint._support.arrays import Floats
+from bayint.engines.diagnostics import Diagnostics, r_hat_and_ess
+from bayint.engines.records import Diagnose, Draws
+from bayint.shapley import closed_form, reductions
+from bayint.shapley.outputs import Linear
+from bayint.terms.design import Design
+
+_MONITORED_VALUES = 1000  # rows times predictors
+_LEAST_MONITORED_ROWS = 30
+
+
+def diagnoser(design: Design, x: Floats) -> Diagnose:
+    monitored = _shapley_and_fitted(design, x) if design.interchangeable else _parameters(design)
+
+    def diagnose(draws: Draws) -> Diagnostics:
+        r_hat, ess = r_hat_and_ess(monitored(draws))
+        divergences = int(np.sum(draws.sample_stats.get("diverging", 0)))
+        return Diagnostics(float(r_hat.max()), float(ess.min()), divergences, len(draws.coef))
+
+    return diagnose
+
+
+def _parameters(design: Design) -> Callable[[Draws], Floats]:
+    """The effects that are reported, and every scale."""
+
+    def monitored(draws: Draws) -> Floats:
+        scales = [np.moveaxis(np.atleast_3d(values), 2, 0) for values in draws.scales.values()]
+        return np.concatenate([design.report.effects(draws.coef), *scales])
+
+    return monitored
+
+
+def _shapley_and_fitted(design: Design, x: Floats) -> Callable[[Draws], Floats]:
+    """The Shapley values and fitted values of rows spread evenly through the training data."""
+    terms, (n_predictors, n_rows) = design.terms, x.shape
+    count = min(n_rows, max(_LEAST_MONITORED_ROWS, _MONITORED_VALUES // n_predictors))
+    chosen = x[:, np.linspace(0, n_rows - 1, count).astype(int)]
+    attribution, term_means = closed_form.of_each_predictor(terms, chosen, x)
+
+    def monitored(draws: Draws) -> Floats:
+        coef = draws.coef.reshape(-1, len(terms)).T
+        shapley = reductions.all_draws(Linear(attribution, coef))
+        fitted = shapley.sum(axis=2) + (term_means @ coef)[:, None]
+        values = np.hstack([shapley.reshape(len(shapley), -1), fitted]).T
+        return np.asarray(values[np.ptp(values, axis=1) > 0].reshape(-1, *draws.coef.shape[:2]))
+
+    return monitored
+
+
+def convergence_message(diagnostics: Diagnostics, draws: int) -> str:
+    remedies = []
+    if not diagnostics.mixed:
+        remedies.append(
+            f"Fit again with more draws, such as draws={max(4 * draws, 1000)}. If that fails, look "
+            "for nearly collinear predictors, or one that separates the outcome."
+        )
+    if diagnostics.divergences:
+        remedies.append('engine="gibbs" samples the same posterior and cannot diverge.')
+    return f"The fit has not converged: {'; '.join(diagnostics.problems())}. {' '.join(remedies)}"

@@ -1,0 +1,47 @@
+"""What a printed fit says."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayint._support.arguments import listing
+from bayint.data.columns import Categorical, Constant, Numeric
+from bayint.engines.diagnostics import Diagnostics
+from bayint.posterior.posterior import Posterior
+from bayint.terms.design import Model
+
+
+def fit_facts(
+    posteriors: Sequence[Posterior], diagnostics: Diagnostics, model: Model, engine: str, seed: int
+) -> dict[str, str]:
+    first, columns, imputed = posteriors[0], posteriors[0].columns, len(posteriors) > 1
+    chains, draws, n_terms = first.draws.coef.shape
+    dropped = f" ({first.n_dropped:,} incomplete rows dropped)" if first.n_dropped else ""
+    (simple, part), (further, _) = first.design.parts.items()
+    n_simple, n_further = len(part.terms), n_terms - 1 - len(part.terms)
+    sigma = [each.draws.scales["sigma"] for each in posteriors if "sigma" in each.draws.scales]
+    findings = diagnostics.problems() or [
+        f"R-hat at most {diagnostics.r_hat:.3f}",
+        f"ESS at least {diagnostics.ess:,.0f}",
+    ]
+    facts = {
+        "Outcome": first.family.description,
+        "Scale": first.family.link_scale.full,
+        "Rows": f"{first.n_rows:,}{dropped}" + (", not saved" if first.training is None else ""),
+        "Imputations": f"{len(posteriors)}, each sampled and diagnosed apart; counts of events "
+        "and terms are the first's"
+        if imputed
+        else "",
+        "Numeric": ", ".join(str(c.name) for c in columns if isinstance(c, Numeric)),
+        "Categorical": "; ".join(
+            f"{c.name} ({listing(c.levels, 6)})" for c in columns if isinstance(c, Categorical)
+        ),
+        "Constant": ", ".join(str(c.name) for c in columns if isinstance(c, Constant)),
+        "Model": repr(model),
+        "Terms": f"an intercept, {n_simple:,} {simple} and {n_further:,} {further} terms",
+        "Residual sd": f"{np.mean(sigma):.4g}" if sigma else "",
+        "Sampling": f"{engine}, {chains} × {draws:,} draws, seed {seed}",
+        "Diagnostics": ("converged: " if diagnostics.converged else "NOT CONVERGED: ")
+        + "; ".join(findings),
+    }
+    return {label: text for label, text in facts.items() if text}

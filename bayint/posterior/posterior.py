@@ -1,0 +1,89 @@
+"""`Posterior`: a model fitted to one table. A `Fit` has one for each imputation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayint._support.arrays import Floats
+from bayint.data.coding import Rows, read_rows
+from bayint.data.columns import Column
+from bayint.data.frames import read_weights
+from bayint.data.imputations import Frames, per_imputation
+from bayint.data.training import Training
+from bayint.engines.diagnostics import Diagnostics
+from bayint.engines.records import Draws
+from bayint.families.family import Family
+from bayint.shapley.closed_form import background_means
+from bayint.terms.design import Design
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    columns: tuple[Column, ...]
+    family: Family
+    design: Design
+    draws: Draws
+    diagnostics: Diagnostics
+    n_rows: int
+    n_dropped: int
+    training: Training | None  # absent from a fit that was saved without its rows
+    saved_means: Floats | None = None  # what such a fit keeps of them, as a background
+    withheld: str = ""  # or why it does not
+
+    @property
+    def coef(self) -> Floats:
+        """Shape (terms, all draws)."""
+        return self.draws.coef.reshape(-1, len(self.design.terms)).T
+
+    def eta(self, x: Floats) -> Floats:
+        """Shape (rows, all draws)."""
+        return self.design.terms.evaluate(x).T @ self.coef
+
+    def read(self, argument: str, frame: pd.DataFrame | None) -> Rows:
+        """The rows that a user passed, or else the training rows."""
+        if frame is not None:
+            return read_rows(argument, frame, self.columns)
+        remedy = f"Pass {argument}=, a DataFrame of the predictors"
+        if argument == "background" and self.withheld:
+            remedy += f" (even their means were left out, since {self.withheld})"
+        training = self.own_rows(remedy)
+        return Rows(training.rows, training.x)
+
+    def own_rows(self, remedy: str) -> Training:
+        if self.training is None:
+            raise ValueError(
+                f"This fit was saved without its training rows. {remedy}; or save the original "
+                "again with include_data=True."
+            )
+        return self.training
+
+    def background(self, frame: pd.DataFrame | None, weights: Any) -> tuple[Floats, Floats]:
+        """Encoded rows, and their weights."""
+        given, x = self.read("background", frame)
+        return x, read_weights("background_weights", weights, given if frame is None else frame)
+
+    def background_means(self, frame: pd.DataFrame | None = None, weights: Any = None) -> Floats:
+        if frame is None and weights is None and self.saved_means is not None:
+            return self.saved_means
+        return background_means(self.design.terms, *self.background(frame, weights))
+
+    def term_draws(self, labels: "pd.Index[Any]") -> Floats:
+        """Shape (labels, chains, draws), as a reader sees the terms; 0 for one that is absent."""
+        report = self.design.report
+        positions = pd.Index(report.labels).get_indexer(labels)
+        effects = np.zeros((len(labels), *self.draws.coef.shape[:2]))
+        effects[positions >= 0] = report.effects(self.draws.coef, positions[positions >= 0])
+        return effects
+
+
+def read_each(posteriors: Sequence[Posterior], argument: str, frames: Frames | None) -> list[Rows]:
+    """The rows for each imputation."""
+    each = per_imputation(argument, frames, len(posteriors))
+    return [p.read(argument, frame) for p, frame in zip(posteriors, each, strict=True)]
+
+
+def count_draws(posteriors: Sequence[Posterior]) -> int:
+    return sum(posterior.draws.coef[..., 0].size for posterior in posteriors)

@@ -1,1 +1,0 @@
-"""The two engines and their diagnostics. Everything here works on arrays."""

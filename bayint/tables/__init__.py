@@ -1,1 +1,0 @@
-"""What a `Fit` reports of its posteriors, pooled over imputations."""

@@ -1,0 +1,1 @@
+"""The one representation of a model: terms, their factors, and how they read."""

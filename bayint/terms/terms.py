@@ -1,0 +1,109 @@
+"""The one representation of a model: eta = sum of coef * term, a term a product of factors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayint._support.arrays import Bools, Floats, Ints
+from bayint._support.compiled import kernel
+from bayint._support.parallel import add_up, in_threads, row_blocks
+from bayint.terms.factors import Factor
+
+Term = tuple[Factor, ...]
+INTERCEPT: Term = ()
+MAX_TERMS = 8_000
+MAX_FACTORS = 6  # a term of d factors costs 2^d in Shapley values
+
+_BLOCK_CELLS = 1_000_000
+_MIN_BLOCK_ROWS = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """Terms, each a product of one-predictor factors. The intercept has no factors."""
+
+    factors: tuple[Factor, ...]
+    slots: Ints  # (terms, most factors in a term): positions in `factors`, padded with -1
+
+    @classmethod
+    def of(cls, terms: Sequence[Term]) -> "Terms":
+        positions: dict[Factor, int] = {}
+        slots = np.full((len(terms), max(map(len, terms))), -1, dtype=np.int64)
+        for row, term in zip(slots, terms, strict=True):
+            row[: len(term)] = [positions.setdefault(factor, len(positions)) for factor in term]
+        return cls(tuple(positions), slots)
+
+    def __len__(self) -> int:
+        return len(self.slots)
+
+    def subset(self, chosen: Bools) -> "Terms":
+        return Terms(self.factors, self.slots[chosen]).compacted()
+
+    def compacted(self) -> "Terms":
+        """Without the factors that no term uses."""
+        used, slots = np.unique(np.append(self.slots, -1), return_inverse=True)
+        factors = tuple(self.factors[position] for position in used[1:])
+        return Terms(factors, slots[:-1].reshape(self.slots.shape).astype(np.int64) - 1)
+
+    @property
+    def predictors(self) -> Ints:
+        """The predictor in each slot, padded with -1."""
+        return np.array([*(factor.predictor for factor in self.factors), -1])[self.slots]
+
+    def involving(self, predictors: Sequence[int]) -> Bools:
+        return np.asarray(np.isin(self.predictors, predictors).any(axis=1))
+
+    def factor_values(self, x: Floats) -> Floats:
+        """Shape (factors, rows), from x of shape (predictors, rows)."""
+        values = np.empty((len(self.factors), x.shape[1]))
+        for (kind, predictor), positions in self._batches.items():
+            factors = [self.factors[position] for position in positions]
+            values[positions] = kind.evaluate_all(factors, x[predictor])
+        return values
+
+    @cached_property
+    def _batches(self) -> dict[tuple[type[Factor], int], list[int]]:
+        batches: dict[tuple[type[Factor], int], list[int]] = {}
+        for position, factor in enumerate(self.factors):
+            batches.setdefault((type(factor), factor.predictor), []).append(position)
+        return batches
+
+    def evaluate(self, x: Floats) -> Floats:
+        """Shape (terms, rows)."""
+        return products(self.factor_values(x), self.slots)
+
+    def blocks(self, n_rows: int) -> list[slice]:
+        """Runs of rows short enough for every term's values to be held at once."""
+        return row_blocks(n_rows, max(_MIN_BLOCK_ROWS, _BLOCK_CELLS // len(self)))
+
+    def cross_products(self, x: Floats, y: Floats) -> Floats:
+        """[X y]'[X y] for the matrix X of term values, in one pass that never holds X whole."""
+
+        def of_block(rows: slice) -> Floats:
+            values = np.empty((len(self) + 1, rows.stop - rows.start))
+            _multiply_factors(self.factor_values(x[:, rows]), self.slots, values)
+            values[-1] = y[rows]
+            return values @ values.T
+
+        return add_up(in_threads(of_block, self.blocks(len(y))))
+
+
+def products(factor_values: Floats, slots: Ints) -> Floats:
+    """Shape (terms, rows)."""
+    values = np.empty((len(slots), factor_values.shape[1]))
+    _multiply_factors(factor_values, slots, values)
+    return values
+
+
+@kernel
+def _multiply_factors(factor_values: Floats, slots: Ints, out: Floats) -> None:
+    for term in range(len(slots)):
+        product = out[term]
+        product[:] = 1.0
+        for factor in slots[term]:
+            if factor >= 0:
+                values = factor_values[factor]
+                for row in range(len(product)):
+                    product[row] *= values[row]

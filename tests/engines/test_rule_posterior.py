@@ -1,0 +1,261 @@
+"""The horseshoe posterior against quadrature and the other engine, and what it finds."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import (
+    assert_same_distribution,
+    assert_within_error,
+    fit,
+    friedman,
+    inside,
+    mean_and_error,
+)
+from scipy import special, stats
+
+from bayint import RuleEnsemble
+from bayint.datasets import load_nhanes
+from bayint.engines.gibbs import surrogate
+from bayint.engines.gibbs.rules import logistic as rule_logistic
+from bayint.engines.gibbs.rules import sampler as rule_gibbs
+from bayint.engines.gibbs.rules.sweep import Effort
+from bayint.models.rules import ensemble
+
+MOVES = {  # tau has no other update, so it always moves
+    "single rules": Effort(0.0, 0.0, 1),
+    "swaps": Effort(20.0, 0.0, 1),
+    "resizing": Effort(0.0, 1.0, 1),
+    "tau": Effort(0.0, 0.0, 6),
+    "all": Effort(20.0, 1.0, 1),
+}
+LOG_GRID = np.linspace(-16, 9, 101)
+
+
+def fit_with(effort, monkeypatch, data, cuts):
+    monkeypatch.setattr(rule_gibbs, "Effort", lambda swaps: effort)
+    monkeypatch.setattr(rule_gibbs, "N_NEIGHBOURS", 1)  # so that their numbers differ
+    model = RuleEnsemble(rules=[[("x", ">", cut)] for cut in cuts])
+    draws = inside(fit(data, "y", ["x"], model=model, draws=15_000)).draws
+    return draws.coef[..., 2:], np.log(draws.scales["tau"])
+
+
+def rules_and_scales(x, cuts):
+    rules = np.array([x > cut for cut in cuts], dtype=float).T
+    support = rules.mean(axis=0)
+    return rules, np.sqrt(np.minimum(support, 1 - support) / np.maximum(support, 1 - support))
+
+
+def half_cauchy_in_logs(log_ratio):
+    return 1 / np.cosh(log_ratio)
+
+
+@pytest.fixture(scope="module")
+def gaussian_problem():
+    """Three near-duplicates. The grid is over each log(tau A lambda); the rest is conjugate."""
+    rng = np.random.default_rng(1)
+    x, cuts = np.arange(200.0), (150, 153, 160)
+    data = pd.DataFrame({"x": x, "y": 1.1 * (x > 155) + rng.normal(size=200)})
+    rules, scale = rules_and_scales(x, cuts)
+    linear = np.column_stack([np.ones_like(x), x])
+    residual_maker = np.eye(200) - linear @ np.linalg.pinv(linear)
+    rules, y = residual_maker @ rules, residual_maker @ data.y / data.y.std()
+
+    grid = LOG_GRID[::2]
+    one = [half_cauchy_in_logs(grid[:, None] - LOG_GRID - np.log(a)) for a in scale]
+    prior, log_tau = (
+        np.einsum("it,jt,kt,t->ijk", *one, half_cauchy_in_logs(LOG_GRID) * f).ravel()
+        for f in (1, LOG_GRID)
+    )
+    variance = np.exp(2 * np.stack(np.meshgrid(grid, grid, grid, indexing="ij"), -1)).reshape(-1, 3)
+    covariance = np.linalg.inv(rules.T @ rules + np.eye(3) / variance[:, None])
+    mean = covariance @ (rules.T @ y)
+    shape, rate = 1 + 198 / 2, 0.001 + (y @ y - mean @ (rules.T @ y)) / 2
+    log_evidence = (np.linalg.slogdet(covariance)[1] - np.log(variance).sum(axis=1)) / 2
+    weight = special.softmax(np.log(prior) + log_evidence - shape * np.log(rate))
+    square = mean**2 + np.einsum("gii->gi", covariance) * (rate / (shape - 1))[:, None]
+    moments = [*weight @ mean * data.y.std(), *weight @ square * data.y.var()]
+    return data, cuts, [*moments, weight @ (log_tau / prior)]
+
+
+@pytest.fixture(scope="module")
+def binomial_problem():
+    """Two near-duplicates. The grid is over all four coefficients, by cells of prior mass."""
+    values, cuts = np.array([0.0, 1, 2, 3, 4, 5, 6]), (3, 4)
+    rows, events = np.array([40, 40, 40, 40, 8, 30, 30]), np.array([8, 6, 9, 7, 4, 21, 19])
+    y = np.concatenate([np.arange(n) < k for n, k in zip(rows, events, strict=True)])
+    data = pd.DataFrame({"x": np.repeat(values, rows), "y": y})
+    scale = rules_and_scales(data.x, cuts)[1]
+
+    edges = 0.2 * np.sinh(np.linspace(-4.3, 4.3, 142))
+    centres = (edges[1:] + edges[:-1]) / 2
+    sds = np.arange(-22, 14, 0.25)
+    normal_mass = np.diff(stats.norm.cdf(edges[:, None] / np.exp(sds)), axis=0)
+    one = [normal_mass @ half_cauchy_in_logs(sds[:, None] - LOG_GRID - np.log(a)) for a in scale]
+    prior, log_tau = (one[0] * half_cauchy_in_logs(LOG_GRID) * f @ one[1].T for f in (1, LOG_GRID))
+
+    z = (values - data.x.mean()) / data.x.std()
+    coef = np.stack(np.meshgrid(centres, centres, indexing="ij"), -1)
+    rule_eta, likelihood = coef @ rules_and_scales(values, cuts)[0].T, 0
+    for intercept in np.arange(-3.6, 0.8, 0.14):
+        for slope in np.arange(-1.8, 2.2, 0.14):
+            eta = intercept + slope * z + rule_eta
+            log_density = (eta @ events - np.logaddexp(0, eta) @ rows) - (
+                intercept**2 + slope**2
+            ) / 200
+            likelihood += np.exp(log_density + 120)
+    weight = prior * likelihood / np.sum(prior * likelihood)
+    moments = [np.tensordot(weight, coef**power) for power in (1, 2)]
+    return data, cuts, [*moments[0], *moments[1], np.sum(weight * log_tau / prior)]
+
+
+@pytest.mark.parametrize("problem", ["gaussian", "binomial", "surrogate"])
+@pytest.mark.parametrize("effort", MOVES.values(), ids=MOVES)
+def test_each_move_keeps_the_posterior(request, monkeypatch, problem, effort):
+    if problem == "surrogate":  # alone, so that sweeps with weights cannot hide a fault
+        monkeypatch.setattr(rule_logistic, "SURROGATE_ROWS", 0)
+        monkeypatch.setattr(surrogate, "_LONGEST_GAP", 10**6)
+    family = "gaussian" if problem == "gaussian" else "binomial"
+    data, cuts, expected = request.getfixturevalue(f"{family}_problem")
+    coef, log_tau = fit_with(effort, monkeypatch, data, cuts)
+    found, error = mean_and_error(np.dstack([coef, coef**2, log_tau]))
+    assert_within_error(found - expected, error)
+
+
+def test_rounding_error_does_not_build_up_in_a_long_run(monkeypatch):
+    rng, errors, run = np.random.default_rng(0), [], rule_logistic.RuleLogistic._run
+    data = pd.DataFrame(rng.normal(size=(600, 2)), columns=["a", "b"])
+    data["y"] = rng.logistic(size=600) < 0.7 * data.a + (data.b > 0.5) - 3.5
+
+    def spy(self, state, *rest):
+        run(self, state, *rest)
+        for rows, chain in ((self.likelihood, state.chain), (state.surrogate, state.proposer)):
+            coef, response, residual, _ = chain.regression
+            errors.append(np.abs(response - residual - coef @ rows.columns).max())
+
+    monkeypatch.setattr(rule_logistic.RuleLogistic, "_run", spy)
+    fit(data, "y", model=RuleEnsemble(rules=[[("b", ">", 0.5)], [("a", ">", 1)]]), draws=10_000)
+    assert max(errors) < 1e-9
+
+
+def no_events_in_a_rule_and_a_level(smooth, **options):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.uniform(size=200), "site": rng.choice([*"aaaabbbbc"], 200)})
+    data["y"] = (rng.random(200) < 0.4) & (data.x < 0.85) & (data.site != "c")
+    model = RuleEnsemble(rules=[[("x", ">", 0.85)]], smooth=smooth)
+    return data, fit(data, "y", model=model, **options)
+
+
+@pytest.mark.parametrize("rows", [0, np.inf], ids=["surrogate", "weights"])
+def test_the_default_bounds_a_rule_without_events_in_both_engines(cmdstan, monkeypatch, rows):
+    monkeypatch.setattr(rule_logistic, "SURROGATE_ROWS", rows)
+    gibbs, stan = (
+        inside(no_events_in_a_rule_and_a_level(True, engine=engine, draws=draws)[1]).draws
+        for engine, draws in (("gibbs", 8000), ("stan", 2000))
+    )
+    assert_same_distribution(*(np.dstack([d.coef, d.scales["tau"]]) for d in (gibbs, stan)))
+    assert -10 < gibbs.coef[..., -2].mean() < -1
+    assert gibbs.coef[..., -2].min() > -60
+
+
+def test_the_published_model_leaves_a_rule_without_events_the_tail_of_its_prior():
+    """Far out, the likelihood is flat."""
+    data, fitted = no_events_in_a_rule_and_a_level(False, draws=10_000)
+    assert fitted.summary()["ess"].min() > 1000
+
+    log_sd = np.arange(-30.05, 30, 0.1)  # the log of a product of two half-Cauchy variables
+    sd = np.exp(log_sd) * rules_and_scales(data.x, [0.85])[1]
+    far, further = (stats.norm.sf(end / sd) @ (log_sd / np.sinh(log_sd)) for end in (15, 45))
+    coef = inside(fitted).draws.coef[..., -1:]
+    assert (coef < -45).mean() > 0.01
+    assert_within_error(*mean_and_error((coef < -45) - further / far * (coef < -15)))
+
+
+@pytest.mark.parametrize("smooth", [False, True], ids=["sharp", "smooth"])
+@pytest.mark.parametrize("sd", [3, None], ids=["gaussian", "binomial"])
+def test_engines_get_the_same_rules_and_agree(cmdstan, sd, smooth):
+    data, model = friedman(250, sd), RuleEnsemble(max_rules=100, smooth=smooth)
+    gibbs = fit(data, "y", model=model, draws=4000)
+    stan = fit(data, "y", model=model, engine="stan", draws=1500)
+    assert inside(gibbs).design.terms.factors == inside(stan).design.terms.factors
+    assert inside(gibbs).design.report.labels == inside(stan).design.report.labels
+    assert len(gibbs.summary(n_rules=None)) == 7 + 100
+
+    def everything(fitted):
+        values = fitted.shapley(data.iloc[:6])
+        parts = [values.draws(part).stack(value=["row", "feature"]) for part in values.parts]
+        return np.dstack([*parts, values.baseline, *inside(fitted).draws.scales.values()])
+
+    assert_same_distribution(everything(gibbs), everything(stan))
+
+
+def test_the_default_prior_scales_are_as_documented(monkeypatch):
+    data, given = friedman(300, 3), []
+    original = ensemble.RuleProblem.of
+    monkeypatch.setattr(
+        ensemble.RuleProblem,
+        "of",
+        lambda likelihood, **inputs: given.append(inputs) or original(likelihood, **inputs),
+    )
+    rule = [("x0", ">", 0.3), ("x1", ">", 0.5)]
+    support = ((data.x0 > 0.3) & (data.x1 > 0.5)).mean()
+    odds = support / (1 - support)
+    for options in ({}, {"support_exponent": 1, "length_exponent": 3}):
+        fit(data, "y", model=RuleEnsemble(rules=[rule], **options))
+    fitted = fit(data, "y", model=RuleEnsemble(rules=[rule], smooth=True))
+    assert given[0]["rule_scale"] == pytest.approx([odds**0.5 / 4])
+    assert given[1]["rule_scale"] == pytest.approx([odds / 8])
+    assert [inputs["tau_power"] for inputs in given] == [0, 0, 10]
+
+    linear, rules = np.split(
+        inside(fitted).design.terms.evaluate(inside(fitted).training.x).T, [7], axis=1
+    )
+    left = (rules - linear @ np.linalg.lstsq(linear, rules)[0]).std(axis=0)
+    sharp = odds**0.5 / 2
+    expected = [sharp, sharp * np.sqrt(support * (1 - support)) / left[1], 4 / left[2]]
+    assert given[2]["rule_scale"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("smooth", [False, True], ids=["sharp", "smooth"])
+def test_a_linear_truth_leaves_the_rule_part_near_zero(smooth):
+    data = friedman(600, 1)
+    data["y"] = 6 * data.x0 - 4 * data.x1 + np.random.default_rng(1).normal(size=600)
+    values = fit(data, "y", model=RuleEnsemble(smooth=smooth, max_rules=600)).shapley()
+    importance, rule = values.importance(), values.summary("rule")
+    assert importance["plug_in_rule"].max() < 0.1 * importance["plug_in_linear"].max()
+    assert ((rule["lower"] <= 0) & (rule["upper"] >= 0)).mean() >= 0.95
+
+
+def test_a_threshold_interaction_is_carried_by_its_rule():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.integers(45, 61, (800, 3)), columns=["age", "waist", "noise"])
+    holds = (data.age > 52) & (data.waist <= 50)
+    data["y"] = 5 * holds + rng.normal(size=800)
+    fitted = fit(data, "y", model=RuleEnsemble(smooth=False))
+    line = fitted.summary(n_rules=1).iloc[-1]
+    assert line.name == "age > 52 and waist ≤ 50"
+    assert line["support"] == pytest.approx(holds.mean())
+    assert abs(line["mean"] - 5) < 4 * line["sd"] < 2
+    assert line["importance"] == pytest.approx(line["mean"] * holds.std(ddof=0), rel=0.01)
+    importance = fitted.shapley().importance().loc[["age", "waist"]]
+    assert (importance["plug_in_rule"] > 5 * importance["plug_in_linear"]).all()
+
+
+def test_a_small_sample_is_not_pushed_into_an_exact_fit():
+    """Left to itself, the default's push on tau would outweigh 100 rows, and tau would near 1."""
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 5)))
+    posterior = fit(data, 4, model=RuleEnsemble()).to_arviz().posterior
+    assert posterior["tau"].median() < 0.05
+    assert posterior["sigma"].mean() > 0.7 * data[4].std()
+
+
+def test_rules_do_not_separate_a_few_dozen_events():
+    """Without the bound on their prior sds, the median tau is several times as large."""
+    fitted = fit(load_nhanes().head(300), "diabetes", model=RuleEnsemble())
+    assert fitted.to_arviz().posterior["tau"].median() < 0.025
+
+
+@pytest.mark.parametrize("sd", [10, 1, None])
+def test_defaults_converge(sd):
+    fitted = fit(friedman(300, sd), "y", model=RuleEnsemble())
+    assert fitted.diagnostics.converged
+    assert len(fitted.summary()) == 7 + 20
