@@ -6,10 +6,10 @@ WITH_CMDSTAN = CMDSTAN="$$($(BIN)/python tools/provide_cmdstan.py)" && export CM
 .PHONY: demo test lint bench
 .NOTPARALLEL:
 
-demo: $(VENV)/.installed $(VENV)/.kernels
+demo: $(VENV)/.installed
 	$(BIN)/bayint demo
 
-test: lint $(VENV)/.kernels
+test: lint
 	$(WITH_CMDSTAN) $(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 lint: $(VENV)/.installed-dev
@@ -29,7 +29,7 @@ bench: $(addprefix bench-,$(WITH_DATA) $(WITHOUT_DATA))
 bench-rules: OPTIONS += --rscript "$(RSCRIPT)"
 $(addprefix bench-,$(WITH_DATA)): TABLES = --data "$(or $(DATA),$(error Add DATA=folder))"
 
-bench-%: $(VENV)/.installed-bench $(VENV)/.kernels
+bench-%: $(VENV)/.installed-bench
 	$(WITH_CMDSTAN) $(BIN)/python benchmarks/$*.py $(TABLES) $(OPTIONS)
 
 $(BIN)/python:
@@ -46,9 +46,4 @@ $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 $(VENV)/.installed-bench: $(VENV)/.installed-dev
 	$(BIN)/python -m pip install --quiet --editable ".[dev,bench]"
 	$(BIN)/python -m pip install --quiet --no-deps adelie  # pins NumPy 1, but runs on 2
-	touch $@
-
-# numba keeps a cached kernel even when one that it calls, in another file, has changed.
-$(VENV)/.kernels: $(shell find bayint -name '*.py') | $(BIN)/python
-	find bayint -name '*.nb[ci]' -delete
 	touch $@

@@ -1,7 +1,9 @@
 """The one set of options with which every numba kernel is compiled."""
 
+import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -13,11 +15,22 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
 
 
+def _package_digest() -> str:
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"\0".join(source.read_bytes() for source in sources)).hexdigest()
+
+
+# numba stamps a cached kernel with its own file only, although the kernels and constants that it
+# takes from other files are compiled into it.
+_CACHE_STAMP = _package_digest()
+
+
 def kernel(function: Function, inline: bool = True) -> Function:
     """Compile on first use, cache the result on disk, and run without the GIL."""
     dispatcher = numba.njit(nogil=True, forceinline=inline, **_OPTIONS)(function)
     with suppress(RuntimeError):  # nowhere is writable, so each process compiles for itself
         dispatcher.enable_caching()
+        dispatcher._cache._cache_file._source_stamp = _CACHE_STAMP
     return cast("Function", dispatcher)
 
 
