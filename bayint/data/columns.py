@@ -18,6 +18,11 @@ class Numeric:
     mean: float
     sd: float
 
+    @classmethod
+    def of(cls, name: Hashable, values: Floats) -> "Numeric":
+        """Described by its values in the training rows."""
+        return cls(name, float(values.mean()), float(values.std(ddof=1)))
+
 
 @dataclass(frozen=True)
 class Categorical:

@@ -46,7 +46,7 @@ def read_column(name: Hashable, values: "pd.Series[Any]", declared: bool = False
         if np.ptp(numbers) <= 4 * np.spacing(abs(numbers[0])):  # rounding error at most
             return Constant(name)
         if len(np.unique(numbers[:_HEAD])) > 2 or len(pd.unique(numbers)) > 2:
-            return Numeric(name, float(numbers.mean()), float(numbers.std(ddof=1)))
+            return Numeric.of(name, numbers)
 
     counts = _level_counts(name, values)
     levels = tuple(counts.index.tolist())

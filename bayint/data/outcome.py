@@ -48,7 +48,7 @@ def read_outcome(
                 'may be codes. Pass family="gaussian" to model them as numbers, or recode the '
                 "outcome to two values."
             )
-    return Numeric(name, float(numbers.mean()), float(numbers.std(ddof=1)))
+    return Numeric.of(name, numbers)
 
 
 def _event_last(column: Categorical, event: Hashable | None) -> Categorical:

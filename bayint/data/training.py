@@ -101,7 +101,7 @@ def _narrowed(column: Column, values: Floats) -> Column:
     if isinstance(column, Constant) or np.ptp(values) == 0:
         return Constant(column.name)
     if isinstance(column, Numeric):
-        return Numeric(column.name, float(values.mean()), float(values.std(ddof=1)))
+        return Numeric.of(column.name, values)
     present, counts = np.unique(values.astype(int), return_counts=True)
     return Categorical(
         column.name, tuple(column.levels[i] for i in present), tuple(counts.tolist())
