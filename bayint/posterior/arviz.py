@@ -13,14 +13,16 @@ from bayint._support.labels import draws_array, name_index, row_index
 from bayint._support.parallel import in_threads
 from bayint.posterior.posterior import Posterior
 
+# A fit keeps these as floats, but ArviZ masks and counts with them.
+_STATISTIC_TYPES = {"diverging": bool, "tree_depth": int, "n_steps": int}
+
 
 def arviz_tree(posteriors: Sequence[Posterior], log_likelihood: bool) -> xr.DataTree:
     first = posteriors[0]
     groups = {
         "posterior": _parameters(posteriors),
         "sample_stats": {
-            name: draws_array(np.concatenate([p.draws.sample_stats[name] for p in posteriors]))
-            for name in first.draws.sample_stats
+            name: _sampler_statistic(name, posteriors) for name in first.draws.sample_stats
         },
     }
     if outcomes := [p.training.y for p in posteriors if p.training]:
@@ -41,6 +43,11 @@ def arviz_tree(posteriors: Sequence[Posterior], log_likelihood: bool) -> xr.Data
         of_chain = np.repeat(np.arange(len(posteriors)), len(first.draws.coef))
         datasets["posterior"].coords["imputation"] = "chain", of_chain
     return xr.DataTree.from_dict(datasets)
+
+
+def _sampler_statistic(name: str, posteriors: Sequence[Posterior]) -> xr.DataArray:
+    values = np.concatenate([p.draws.sample_stats[name] for p in posteriors])
+    return draws_array(values.astype(_STATISTIC_TYPES.get(name, float)))
 
 
 def _rows(posterior: Posterior) -> "pd.Index[Any]":

@@ -74,7 +74,9 @@ def test_progress_is_shown_on_request_only(data, engine, capfd):
     quick_fit(data, "y", engine=engine)
     assert capfd.readouterr() == ("", "")
     quick_fit(data, "y", engine=engine, progress=True)
-    assert "100%" in capfd.readouterr().err
+    printed = capfd.readouterr()
+    assert "100%" in printed.err
+    assert printed.out == ""
 
 
 def test_ctrl_c_stops_the_chains(data, monkeypatch, request):

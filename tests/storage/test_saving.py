@@ -197,6 +197,7 @@ def test_any_usual_label_keeps_its_value_and_kind(label):
 def test_a_stan_fit_loads_without_cmdstan(cmdstan, data, path):
     fitted = quick_fit(data, "y", engine="stan")
     assert saved(fitted, path).to_arviz().sample_stats.identical(fitted.to_arviz().sample_stats)
+    assert bayint.load(path).to_arviz().sample_stats["diverging"].dtype == bool
     script = "import bayint, sys; print(bayint.load(sys.argv[1]).summary()['mean']['age'])"
     bare = os.environ | {"CMDSTAN": str(path.parent / "absent")}
     printed = subprocess.check_output([sys.executable, "-c", script, path], env=bare)

@@ -1,16 +1,18 @@
-"""Run a Stan program through cmdstanpy, with smaller steps if it diverges."""
+"""Run a Stan program through CmdStan, with smaller steps if it diverges."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from bayint._support.arrays import Floats
-from bayint._support.parallel import core_count
+from bayint._support.progress import progress_bar
 from bayint.engines.diagnostics import Diagnostics
 from bayint.engines.records import Diagnose, Draws, Settings
+from bayint.engines.stan.chains import run_chains, unwinding_on_sigterm
 from bayint.engines.stan.cmdstan import PROGRAMS, executable
 
 _ARVIZ_NAMES = {
@@ -52,24 +54,37 @@ def _sample(
     import cmdstanpy  # only this engine should pay for the import
 
     warmup = program.warmup if settings.warmup is None else settings.warmup
-    adaptation: dict[str, Any] = {"adapt_delta": target_acceptance} if warmup else {}
-    # cmdstanpy would log what `diagnose` reports.
-    with cmdstanpy.disable_logging(), TemporaryDirectory(prefix="bayint-") as folder:
+    starts = [program.start(rng) for _ in range(settings.chains)]
+    seed = rng.integers(2**31)
+    method = ["method=sample", f"num_warmup={warmup}", f"num_samples={settings.draws}", "adapt"]
+    method += [f"delta={target_acceptance}"] if warmup else ["engaged=0"]
+    iterations = settings.chains * (warmup + settings.draws)
+    with (
+        unwinding_on_sigterm(),  # the folder holds participants' data
+        cmdstanpy.disable_logging(),  # it would log what `diagnose` reports
+        TemporaryDirectory(prefix="bayint-") as temporary,
+    ):
         built = executable(PROGRAMS / f"{program.name}.stan", settings.progress)
-        result = cmdstanpy.CmdStanModel(exe_file=built).sample(
-            data=program.data,
-            inits=[program.start(rng) for _ in range(settings.chains)],
-            seed=int(rng.integers(2**31)),
-            chains=settings.chains,
-            parallel_chains=min(settings.chains, core_count()),
-            iter_warmup=warmup,
-            iter_sampling=settings.draws,
-            adapt_engaged=warmup > 0,
-            sig_figs=12,
-            output_dir=folder,
-            show_progress=settings.progress,
-            **adaptation,
-        )
+        model = cmdstanpy.CmdStanModel(exe_file=built)  # on Windows, puts Stan's libraries in PATH
+        data, commands, outputs = Path(temporary, "data.json"), [], []
+        cmdstanpy.write_stan_json(str(data), program.data)
+        for chain, start in enumerate(starts, 1):
+            init, csv = Path(temporary, f"init{chain}.json"), Path(temporary, f"chain{chain}.csv")
+            cmdstanpy.write_stan_json(str(init), start)
+            inputs = [
+                f"id={chain}",
+                "random",
+                f"seed={seed}",
+                f"init={init}",
+                "data",
+                f"file={data}",
+            ]
+            output = ["output", f"file={csv}", "sig_figs=12", "refresh=1", "save_cmdstan_config=1"]
+            commands.append([str(model.exe_file), *inputs, *output, *method])
+            outputs += [csv, csv.with_name(f"{csv.stem}_config.json")]
+        with progress_bar("Sampling", iterations, "iterations", settings.progress) as bar:
+            run_chains(commands, bar.update)
+        result: Any = cmdstanpy.from_output_files(outputs)
 
         def variable(name: str, shape: tuple[int, ...]) -> Floats:
             values = result.stan_variable(name) if all(shape) else np.empty(0)
