@@ -278,6 +278,7 @@ class Fit(Printable):
     def save(self, path: str | PathLike[str], include_data: bool = False) -> None:
         """Write one netCDF file, whole or not at all, for `bayint.load`.
 
+        It replaces an earlier saved fit, but raises FileExistsError for any other file.
         It holds no participant's row unless `include_data` is True. That is no promise of
         anonymity: see docs/saving.md.
         """

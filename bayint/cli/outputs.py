@@ -4,15 +4,14 @@ import re
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
+from io import BytesIO
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import BinaryIO
 
 import click
 import pandas as pd
 
-from bayint._support.atomic import written_whole
+from bayint._support.atomic import check_writable, written_together
 from bayint.readers.spelling import as_number
 
 # Where a spreadsheet could start a formula, also if it splits cells at semicolons or tabs.
@@ -35,23 +34,21 @@ def check_free(paths: Iterable[Path], force: bool, inputs: Iterable[Path] = ()) 
             f"Results exist already: {', '.join(map(str, existing))}. Choose another --out, or "
             "pass --force to replace them."
         )
-    TemporaryFile(dir=next(folder for folder in paths[0].parents if folder.exists())).close()
+    check_writable(next(folder for folder in paths[0].absolute().parents if folder.exists()))
 
 
 def write_all(contents: Mapping[Path, Content], force: bool) -> None:
-    """The slow part goes to nameless files, which even a killed run does not leave behind."""
-    folder = next(iter(contents)).parent
-    folder.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        spools = {}
-        for path, content in contents.items():
-            if not callable(content):
-                spools[path] = stack.enter_context(TemporaryFile(dir=folder))
-                _write(content, spools[path], for_excel=True)
-                spools[path].seek(0)
-        check_free(contents, force)
-        for path, content in contents.items():
-            partial = stack.enter_context(written_whole(path))
+    """Write all or none. The slow part is done in memory, so that a killed run leaves nothing."""
+    next(iter(contents)).parent.mkdir(parents=True, exist_ok=True)
+    spools = {}
+    for path, content in contents.items():
+        if not callable(content):
+            spools[path] = BytesIO()
+            _write(content, spools[path], for_excel=True)
+            spools[path].seek(0)
+    check_free(contents, force)
+    with written_together(contents) as partials:
+        for (path, content), partial in zip(contents.items(), partials, strict=True):
             if callable(content):
                 content(partial)
             else:

@@ -1,13 +1,18 @@
 """The file: a group of arrays for each imputation, and a description of the rest.
 
 docs/saving.md gives the layout. A change to it needs a new FORMAT, and a migration.
+
+HDF5 never opens the file itself: it crashes the interpreter after meeting a full disk, and reports
+another program's lock as it does damage.
 """
 
 from collections.abc import Sequence
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -36,6 +41,11 @@ def write(
     target = Path(path).expanduser().resolve()
     if target.is_dir() or not target.parent.is_dir():
         raise ValueError(f"path must name a file in a folder that exists, but got {str(path)!r}.")
+    if target.exists() and not _is_replaceable(target):
+        raise FileExistsError(
+            f"{str(path)!r} exists and is not a saved bayint fit, so it stays. Choose another "
+            "path, or delete that file first."
+        )
     attrs = {"bayint_format": FORMAT, "bayint_version": __version__}
     groups = {"/": xr.Dataset(attrs=attrs), "/settings": xr.Dataset(_description(settings))}
     withheld = "" if include_data else objection(posteriors)
@@ -44,13 +54,13 @@ def write(
     for group in groups.values():
         for name, variable in group.variables.items():
             variable.encoding = {"fletcher32": variable.size > 0, "zlib": name == "description"}
+    content = xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf")
     with written_whole(target) as partial:
-        xr.DataTree.from_dict(groups).to_netcdf(partial, engine="h5netcdf")
+        partial.write_bytes(content)
 
 
 def read(path: str | PathLike[str]) -> tuple[dict[str, Any], list[Posterior]]:
-    source = Path(path).expanduser()
-    source.open("rb").close()  # an absent or unreadable file gets the system's own error
+    source = BytesIO(Path(path).expanduser().read_bytes())
     refusal = (
         f"{str(path)!r} is not a saved bayint fit, or it is truncated or damaged. Use a file "
         "that fit.save wrote, and copy it again if it was transferred."
@@ -67,6 +77,18 @@ def read(path: str | PathLike[str]) -> tuple[dict[str, Any], list[Posterior]]:
         f"{str(path)!r} has format {version}, from the newer bayint {writer}; this bayint "
         f"{__version__} reads up to format {FORMAT}. Upgrade bayint."
     )
+
+
+def _is_replaceable(path: Path) -> bool:
+    """Whether it is a saved fit, or an empty file such as `tempfile` hands out."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as content:
+        try:
+            with h5py.File(content) as file:
+                return "bayint_format" in file.attrs
+        except (OSError, KeyError, RuntimeError):
+            return path.stat().st_size == 0
 
 
 def _group(posterior: Posterior, include_data: bool, withheld: str) -> xr.Dataset:

@@ -204,20 +204,55 @@ def test_a_stan_fit_loads_without_cmdstan(cmdstan, data, path):
     assert float(printed) == fitted.summary()["mean"]["age"]
 
 
-def test_a_failed_save_leaves_the_earlier_file(gaussian_fit, path, monkeypatch):
+FULL_DISK = """
+import gc, resource, sys, bayint
+fitted = bayint.load(sys.argv[1])
+resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, resource.RLIM_INFINITY))
+try:
+    fitted.save(sys.argv[1])
+except OSError as error:
+    print(error)
+gc.collect()
+resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+fitted.save(sys.argv[2])
+"""
+
+
+def test_a_full_disk_loses_neither_the_earlier_file_nor_the_fit(gaussian_fit, path):
+    pytest.importorskip("resource")
     gaussian_fit.save(path)
-    before = path.read_bytes()
-
-    def fill_the_disk(self, target, **_):
-        target.write_bytes(b"half")
-        raise OSError("No space left on device")
-
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", fill_the_disk)
-    with pytest.raises(OSError, match="No space"):
-        gaussian_fit.save(path)
-    assert [file.read_bytes() for file in path.parent.iterdir()] == [before]
+    before, elsewhere = path.read_bytes(), path.with_name("elsewhere.nc")
+    printed = subprocess.check_output([sys.executable, "-c", FULL_DISK, path, elsewhere], text=True)
+    assert f"File too large: {str(path)!r}" in printed
+    assert sorted(path.parent.iterdir()) == [path, elsewhere]
+    assert path.read_bytes() == before
+    assert_frame_equal(bayint.load(elsewhere).summary(), gaussian_fit.summary())
     with pytest.raises(ValueError, match="folder that exists"):
         gaussian_fit.save(path.parent / "absent" / "fit.nc")
+
+
+def test_only_a_saved_fit_is_replaced(gaussian_fit, binomial_fit, data, path):
+    link = path.with_name("link.nc")
+    link.symlink_to(path)
+    foreign = bytes(data[["age"]].to_xarray().to_netcdf(engine="h5netcdf"))
+    for content in (data.to_csv().encode(), b"\n", foreign, foreign[:999], pickle.dumps(data)):
+        path.write_bytes(content)
+        for name in (path, link):
+            with pytest.raises(FileExistsError, match="not a saved bayint fit, so it stays"):
+                gaussian_fit.save(name)
+        assert path.read_bytes() == content
+    path.write_bytes((SAVED / "format-1-rules.nc").read_bytes())
+    assert saved(binomial_fit, link).family == "binomial"
+    assert link.is_symlink()
+
+
+def test_a_file_that_another_program_has_locked_opens(gaussian_fit, path):
+    fcntl = pytest.importorskip("fcntl")
+    gaussian_fit.save(path)
+    with path.open("rb") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)  # as HDF5 does for a writer
+        assert_frame_equal(bayint.load(path).summary(), gaussian_fit.summary())
+        gaussian_fit.save(path)
 
 
 def test_other_files_get_clear_errors(gaussian_fit, path):
