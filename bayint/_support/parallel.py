@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from threading import Lock
 from typing import Any, TypeVar
@@ -17,8 +17,9 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _controller = cache(ThreadpoolController)
-_limits: list[Any] = []
-_limits_lock = Lock()
+_shared = ExitStack()  # holds the process-wide limit while it has users
+_users = 0
+_users_lock = Lock()
 
 
 def core_count() -> int:
@@ -30,21 +31,44 @@ def core_count() -> int:
 def single_threaded_blas() -> Iterator[None]:
     """Avoids oversubscription, and makes rounding, hence seeded draws, the same on any cores.
 
-    The limit is the whole process's, so it lasts until the last of its overlapping users leaves.
+    MKL and OpenMP builds of OpenBLAS have a limit for each thread. Other builds have one for the
+    process, which must last until the last of its overlapping users leaves. So both are set.
     """
-    with _limits_lock:
-        _limits.append(_controller().limit(limits=1, user_api="blas"))
+    global _users
+    with _users_lock:
+        if not _users:
+            _shared.enter_context(_process_wide_limit())
+        _users += 1
     try:
-        yield
+        with _limit():
+            yield
     finally:
-        with _limits_lock:
-            _limits.pop().restore_original_limits()
+        with _users_lock:
+            _users -= 1
+            if not _users:
+                _shared.close()
+
+
+def _limit() -> Any:
+    return _controller().limit(limits=1, user_api="blas")
+
+
+@contextmanager
+def _process_wide_limit() -> Iterator[None]:
+    """Held by a thread of its own: threadpoolctl lets only the thread that set it lift it."""
+    with ThreadPoolExecutor(1) as holder:
+        held = ExitStack()
+        try:
+            holder.submit(lambda: held.enter_context(_limit())).result()
+            yield
+        finally:
+            holder.submit(held.close).result()
 
 
 @contextmanager
 def thread_pool() -> Iterator[ThreadPoolExecutor]:
     """A pool whose waiting tasks are dropped on an error or Ctrl-C."""
-    pool = ThreadPoolExecutor(core_count())
+    pool = ThreadPoolExecutor(core_count(), initializer=_limit)
     with single_threaded_blas():
         try:
             yield pool
