@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayint._support.tables import Table
 from bayint.families.family import Scale
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ def row_index(frame: pd.DataFrame) -> "pd.Index[Any]":
 
 def with_scale(table: pd.DataFrame, scale: Scale) -> pd.DataFrame:
     """State the table's scale in its top left corner, and in `attrs`."""
+    table = Table(table)
     table.columns.name, table.attrs["scale"] = scale
     return table
 
