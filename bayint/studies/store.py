@@ -2,13 +2,18 @@
 
 import hashlib
 import json
+import warnings
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 
+from bayint._support.arguments import listing
 from bayint._support.atomic import written_whole
 from bayint.studies.replicates import Record, Study
 from bayint.version import __version__
+
+_ARRAYS = {"shapley", "eta", "converged", "error", "seconds"}
 
 
 class Store:
@@ -16,9 +21,10 @@ class Store:
 
     def __init__(self, folder: Path, study: Study) -> None:
         self._folder, path, settings = folder, folder / "settings.json", _settings(study)
+        self._shape = len(study.models), 3, *study.target.shapley.shape
         folder.mkdir(parents=True, exist_ok=True)
         if path.exists():
-            before = json.loads(path.read_text(encoding="utf-8"))
+            before = _read_settings(path)
             for key, now in settings.items():
                 if before.get(key) != now:
                     raise ValueError(
@@ -34,12 +40,31 @@ class Store:
                 partial.write_text(json.dumps(settings, indent=2), encoding="utf-8")
 
     def finished(self, replicates: range) -> dict[int, Record]:
-        records = {}
+        """A damaged file counts as unfinished, since the seed gives its replicate again."""
+        records, damaged = {}, []
         for replicate in replicates:
-            if self._path(replicate).exists():
-                with np.load(self._path(replicate)) as arrays:
-                    records[replicate] = dict(arrays)
+            if (path := self._path(replicate)).exists():
+                if (record := self._intact(path.read_bytes())) is None:
+                    damaged.append(path.name)
+                else:
+                    records[replicate] = record
+        if damaged:
+            warnings.warn(
+                f"Damaged in {str(self._folder)!r}, and so run again: {listing(damaged)}.",
+                stacklevel=3,
+            )
         return records
+
+    def _intact(self, content: bytes) -> Record | None:
+        try:
+            with np.load(BytesIO(content)) as arrays:
+                if arrays.zip.testzip() is not None:
+                    return None
+                record = dict(arrays)
+        except Exception:  # zipfile and NumPy raise a dozen kinds, by where the damage lies
+            return None
+        whole = record.keys() >= _ARRAYS and record["shapley"].shape == self._shape
+        return record if whole else None
 
     def save(self, replicate: int, record: Record) -> None:
         with written_whole(self._path(replicate)) as partial, partial.open("wb") as file:
@@ -54,6 +79,16 @@ class Store:
 
     def _path(self, replicate: int) -> Path:
         return self._folder / f"replicate-{replicate:05d}.npz"
+
+
+def _read_settings(path: Path) -> dict[str, str]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise ValueError(
+            f"{str(path)!r} is damaged, so nothing says which study the replicates beside it "
+            "belong to. Restore it, or use a new folder."
+        ) from error
 
 
 def _settings(study: Study) -> dict[str, str]:

@@ -184,6 +184,30 @@ def test_the_same_call_runs_on_dask(result, tmp_path):
     assert_same(found, result)
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda _: b"",
+        lambda content: content[: len(content) // 2],
+        lambda content: bytes(len(content)),
+        lambda content: content[:400] + bytes([content[400] ^ 1]) + content[401:],
+        lambda content: content.replace(b"(1, 3,", b"(1, 2,"),
+        lambda content: content.replace(b"eta.npy", b"eta.old"),
+    ],
+)
+def test_a_damaged_replicate_is_run_again(tmp_path, damage):
+    whole, path = study(models=UNSHRUNK, folder=tmp_path), tmp_path / "replicate-00001.npz"
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.warns(UserWarning, match=r"run again: 'replicate-00001.npz'\.$"):
+        assert_same(study(models=UNSHRUNK, folder=tmp_path), whole)
+
+
+def test_damaged_settings_are_named(tmp_path):
+    (tmp_path / "settings.json").write_text('{"seed": ')
+    with pytest.raises(ValueError, match=r"settings.json' is damaged"):
+        study(models=UNSHRUNK, folder=tmp_path)
+
+
 def test_a_killed_study_resumes(result, tmp_path, monkeypatch):
     options = SMALL | {"replicates": 10_000, "folder": str(tmp_path)}
     script = f"from bayint.studies import *; coverage(two_way(n_predictors=5), **{options})"
