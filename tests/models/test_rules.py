@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from scipy.interpolate import PchipInterpolator
 from sklearn import ensemble
+from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBRegressor
@@ -127,6 +128,22 @@ def test_a_users_learner_finds_the_exact_rule(learner):
     assert "dose > 3 and site in {a, c}" in first
     assert list(first) == list(again)
     assert learner.get_params()["random_state"] is None
+
+
+@pytest.mark.parametrize(
+    ("learner", "setting"),
+    [
+        (XGBRegressor(n_estimators=10, n_jobs=1), {"missing": 0}),
+        (XGBRegressor(n_estimators=10, n_jobs=1), {"missing": 3}),
+        (LGBMRegressor(n_estimators=10, verbose=-1, n_jobs=1), {"zero_as_missing": True}),
+    ],
+)
+def test_no_bin_is_missing_to_a_learner(data, learner, setting):
+    plain, told = (
+        list(rules_of(quick_fit(data, "y", model=RuleEnsemble(learner=each, smooth=False))))
+        for each in (learner, clone(learner).set_params(**setting))
+    )
+    assert told == plain
 
 
 def test_a_users_learner_splits_many_levels_whatever_their_labels():
@@ -259,6 +276,10 @@ def test_a_useless_given_rule_is_left_out_with_the_reason(data, rule, reason):
         (
             {"learner": ensemble.HistGradientBoostingRegressor(categorical_features=[4])},
             "cannot read the trees.*categorical",
+        ),
+        *(
+            ({"learner": XGBRegressor(feature_types=[*"qqqq", kind], **more)}, "feature_types")
+            for kind, more in (("c", {"enable_categorical": True}), ("c", {}), ("i", {}))
         ),
         ({"max_depth": 7}, "max_depth must be a whole number from 1 to 6"),
         ({"max_rules": 8000}, "limit is 8,000 terms"),

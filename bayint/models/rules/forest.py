@@ -49,8 +49,16 @@ def users_forest(
     """The trees of a copy of the learner, fitted to the residuals."""
     copy, everyone = seeded_copy(learner, int(rng.integers(2**31))), np.arange(len(residual))
     ordering = Ordering.by_interaction(bins, linear, residual)
+    copy.set_params(**_nothing_missing(copy))
     copy.fit(ordering.inputs(everyone), residual)
     return ((tree, ordering) for tree in trees_of(copy, depth))
+
+
+def _nothing_missing(learner: Any) -> dict[str, Any]:
+    """Settings that stop XGBoost and LightGBM from taking a bin's number for a missing value."""
+    neutral = {"missing": np.nan, "zero_as_missing": False}
+    own_names = {name: name.rpartition("__")[2] for name in learner.get_params()}
+    return {name: neutral[own] for name, own in own_names.items() if own in neutral}
 
 
 def _out_of_bag(bins: Bins, residual: Floats, rng: Generator) -> Floats:

@@ -22,6 +22,8 @@ def trees_of(learner: Any, depth: int) -> Iterator[Split | None]:
         arrays = tree.feature, tree.threshold, tree.children_left, tree.children_right
         yield _from_arrays(list(zip(*(array.tolist() for array in arrays), strict=True)), 0, depth)
     elif hasattr(learner, "get_booster"):
+        if {"c", "i"} & set(learner.get_booster().feature_types or ()):
+            raise _unreadable("its feature_types has categorical or indicator columns")
         for dump in learner.get_booster().get_dump(dump_format="json"):
             yield _from_xgboost(json.loads(dump), depth)
     elif hasattr(learner, "booster_"):
