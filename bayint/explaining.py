@@ -20,6 +20,7 @@ from bayint.shapley.players import assign_players
 from bayint.values import ShapleyValues
 
 _ROWS_PER_CALL = 100_000
+_ROWS_TRIED = 200  # to see whether a model depends on the order of its columns
 
 
 def explain(
@@ -52,7 +53,7 @@ def explain(
         The rows to explain. Its columns are the features, unless an estimator names its own.
     background
         The rows to compare with and to learn the dependence from, such as the training rows.
-        `predict` gets the columns in their order here.
+        `predict` gets the columns in their order here, and missing values as they are.
     approach
         How the columns outside a coalition are filled in: "ctree", "interventional" or, for
         numeric columns, "gaussian", "copula", "empirical" or "combined". A list gives one for
@@ -86,7 +87,11 @@ def explain(
     if baseline is not None:
         check_between("baseline", baseline, -np.inf, np.inf)
     function, units = as_function(predict)
-    inputs = Inputs(data, background, _feature_names(predict, data, background), categorical)
+    check_frame("data", data)
+    check_frame("background", background)
+    own_names = _own_names(getattr(predict, "__self__", predict), background.columns)
+    names = own_names or _shared_names(data, background)
+    inputs = Inputs(data, background, names, categorical, keep_missing=True)
     features, player_of = assign_players([column.name for column in inputs.columns], groups)
 
     def predictions(x: Floats) -> Floats:
@@ -99,6 +104,11 @@ def explain(
         return np.concatenate([predictions(block.copy()) for block in blocks])
 
     rows, others = inputs.rows, inputs.background
+    if gaps := inputs.gaps():
+        _check_takes_missing(gaps, method, lambda: of_copy(np.hstack([rows.x, others])))
+    if not own_names:
+        sample = inputs.frame(others[:, :_ROWS_TRIED].copy(), as_observed=True)
+        _check_order(function, sample, [name for name in data.columns if name in names])
     weights = np.full(others.shape[1], 1 / others.shape[1])
     problem = method.problem(inputs.columns, rows.x, player_of, others, weights, of_copy)
     start = np.array([of_copy(others).mean() if baseline is None else baseline], dtype=float)
@@ -153,11 +163,40 @@ def as_function(model: Any) -> tuple[Callable[[Any], Any], str]:
     return lambda frame: model.predict_proba(fed(frame))[:, 1], units
 
 
-def _feature_names(predict: Any, data: pd.DataFrame, background: pd.DataFrame) -> list[Hashable]:
-    check_frame("data", data)
-    check_frame("background", background)
-    if named := _own_names(getattr(predict, "__self__", predict), background.columns):
-        return named
+def _check_takes_missing(gaps: str, method: Method, predict_all: Callable[[], Floats]) -> None:
+    remedy = "Impute them, or remove those rows, as with .dropna()."
+    if numeric_only := method.numeric_only:
+        raise ValueError(
+            f"The {numeric_only[0]} approach needs complete rows, but values are missing in "
+            f'{gaps}. {remedy} Or use approach="ctree" or "interventional", which take them.'
+        )
+    try:
+        predict_all()
+    except (ValueError, TypeError) as error:
+        raise ValueError(
+            f"predict failed, and values are missing in {gaps}. If the model does not take missing "
+            f"values: {remedy} The failure: {error}"
+        ) from error
+
+
+def _check_order(function: Callable[[Any], Any], rows: pd.DataFrame, other: list[Hashable]) -> None:
+    """Refuse two orders of the columns, if the model takes both and they change its answers."""
+    if other == rows.columns.tolist():
+        return
+    expected = _checked(function(rows.copy()), rows)
+    try:
+        reordered = _checked(function(rows[other].copy()), rows)
+    except Exception:  # whatever the model raises, it has ruled that order out
+        return
+    if np.abs(reordered - expected).max() > 1e-6 * np.ptp(expected) + 1e-12 * abs(expected[0]):
+        raise ValueError(
+            f"The model goes by the position of its columns, but data has the order "
+            f"{listing(other)} and background has {listing(rows.columns)}. Put both in the order "
+            "that the model was fitted with."
+        )
+
+
+def _shared_names(data: pd.DataFrame, background: pd.DataFrame) -> list[Hashable]:
     if absent := [name for name in data.columns if name not in background.columns]:
         raise ValueError(
             f"background lacks columns of data: {listing(absent)}. Add them there or, if the model "

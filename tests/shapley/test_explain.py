@@ -359,6 +359,8 @@ def test_many_features_take_little_memory():
         ({"bandwidth": "auto"}, "aicc"),
         ({"background": DIABETES.drop(columns="bp")}, "lacks columns of data: 'bp'"),
         ({"data": DIABETES.assign(bp=np.nan)}, "'bp': 442 missing"),
+        ({"data": DIABETES.assign(bp=np.inf)}, "'bp': 442 infinite"),
+        ({"data": DIABETES.assign(bp=np.nan), "approach": "copula"}, "'bp': 442 missing.*ctree"),
         (
             {"background": DIABETES.assign(s2=DIABETES.s1 - DIABETES.bp), "approach": "gaussian"},
             "'bp', 's1', 's2' are exactly collinear",

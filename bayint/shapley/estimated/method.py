@@ -64,6 +64,11 @@ class Method:
         """Whether every value that is filled in occurs in the background."""
         return not {"gaussian", "copula"} & set(self.names)
 
+    @property
+    def numeric_only(self) -> list[str]:
+        """Those of `names` that take neither categories nor missing values."""
+        return [name for name in self.names if name not in _FOR_ANY_COLUMN]
+
     def problem(
         self,
         columns: Sequence[Column],
@@ -99,8 +104,8 @@ class Method:
         rng: Generator,
     ) -> list[Approach]:
         """One for each of `names`."""
-        if numeric_only := [name for name in self.names if name not in _FOR_ANY_COLUMN]:
-            _check_numeric(numeric_only[0], columns, background)
+        if self.numeric_only:
+            _check_numeric(self.numeric_only[0], columns, background)
         # Systematic samples are then even over the predictions, whatever the rows' own order.
         shuffled = rng.permutation(background.shape[1])
         order = shuffled[np.argsort(predict(background)[shuffled], kind="stable")]

@@ -1,6 +1,8 @@
 """Approaches that part the background into sets, and complete a row from its own set."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
@@ -45,15 +47,53 @@ class Interventional:
 
 
 class Ctree(Interventional):
-    """The leaves of a conditional inference tree (Redelmeier, Jullum and Aas 2020)."""
+    """The leaves of a conditional inference tree (Redelmeier, Jullum and Aas 2020).
+
+    A column with missing values is two to the tree: whether it is missing, and its value with the
+    median filled in. A row that lacks what no background row lacks is not conditioned on that.
+    """
 
     def __init__(self, background: Floats, weights: Floats, n_levels: Ints) -> None:
         super().__init__(background, weights)
-        self._grower = TreeGrower.of(background, n_levels)
+        self._has_gaps = np.asarray(np.isnan(background).any(axis=1))
+        self._medians = np.zeros((len(background), 1))
+        for column in np.flatnonzero(self._has_gaps):
+            if len(present := background[column, ~np.isnan(background[column])]):
+                self._medians[column] = np.quantile(present, 0.5, method="lower")
+        n_levels = np.append(n_levels, np.zeros(self._has_gaps.sum(), dtype=np.int64))
+        self._grower = TreeGrower.of(self._with_indicators(background), n_levels)
+
+    def given(self, known: Bools, effort: Effort, rng: Generator) -> Conditional:
+        conditioned_on = super().given
+        by_usable = {known.tobytes(): conditioned_on(known, effort, rng)}
+
+        def complete(x: Floats) -> Iterator[Completions]:
+            usable = known[:, None] & (self._has_gaps[:, None] | ~np.isnan(x))
+            changes = np.flatnonzero(np.diff(usable).any(axis=0)) + 1
+            for start, stop in pairwise([0, *changes, x.shape[1]]):
+                columns = usable[:, start].copy()
+                if columns.tobytes() not in by_usable:
+                    by_usable[columns.tobytes()] = conditioned_on(columns, effort, rng)
+                for completions in by_usable[columns.tobytes()](x[:, start:stop]):
+                    yield replace(completions, known=known)
+
+        return complete
 
     def _partition(self, known: Bools, effort: Effort) -> tuple[Callable[[Floats], Ints], Sets]:
-        leaves = self._grower.grow(known).leaves
+        if not known.any():
+            return super()._partition(known, effort)
+        tree = self._grower.grow(np.append(known, known[self._has_gaps]))
+
+        def leaves(x: Floats) -> Ints:
+            return tree.leaves(self._with_indicators(x))
+
         return leaves, self._merged(leaves(self._background), known)
+
+    def _with_indicators(self, x: Floats) -> Floats:
+        if not self._has_gaps.any():
+            return x
+        missing = np.isnan(x)
+        return np.vstack([np.where(missing, self._medians, x), missing[self._has_gaps]])
 
 
 def _one_set(x: Floats) -> Ints:
