@@ -9,6 +9,7 @@ import pandas as pd
 from bayint._support.arguments import as_tuple, check_known, is_several, listing
 from bayint._support.arrays import Bools, Floats
 from bayint.data.kinds import as_floats, holds_numbers
+from bayint.data.stacks import bookkeeping_columns, check_not_stacked, is_id_name
 
 
 def check_frame(argument: str, frame: object) -> None:
@@ -21,6 +22,7 @@ def check_frame(argument: str, frame: object) -> None:
         raise ValueError(f"{argument} has several levels of column names. Give each column one.")
     if len(frame) == 0:
         raise ValueError(f"{argument} has no rows. Check the filter or file that it came from.")
+    check_not_stacked(argument, frame)
 
 
 def choose_predictors(
@@ -32,7 +34,7 @@ def choose_predictors(
     if outcome in named:
         raise ValueError(f"The outcome {outcome!r} is also in predictors. Remove it from there.")
     candidates = frame.columns.tolist() if predictors is None else named
-    left_out = {outcome, *excluded}
+    left_out = {outcome, *excluded, *bookkeeping_columns(frame.columns)}
     chosen = [name for name in dict.fromkeys(candidates) if name not in left_out]
     if not chosen:
         raise ValueError(
@@ -89,7 +91,9 @@ def row_values(argument: str, values: Any, frame: pd.DataFrame) -> "pd.Series[An
         check_known(argument, [values], frame.columns, "the columns at hand; a Series would do too")
         return select_columns(argument, frame, [values]).iloc[:, 0]
     if isinstance(values, pd.Series) and not values.index.equals(frame.index):
-        if not (values.index.is_unique and frame.index.isin(values.index).all()):
+        # A stacked table's own index is not the identifier that labels the rows of its imputations.
+        stacked = is_id_name(frame.index.name) and values.index.name != frame.index.name
+        if stacked or not (values.index.is_unique and frame.index.isin(values.index).all()):
             raise ValueError(
                 f"{argument} is a Series whose index does not match the rows. "
                 "Give it the same index, or pass an array in the order of the rows."

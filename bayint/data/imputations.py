@@ -11,6 +11,7 @@ from bayint._support.arguments import listing
 from bayint.data.coding import Rows
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.data.frames import check_frame
+from bayint.data.stacks import unstacked
 from bayint.data.training import Training, read_training
 
 Frames = pd.DataFrame | Sequence[pd.DataFrame]
@@ -18,14 +19,17 @@ Frames = pd.DataFrame | Sequence[pd.DataFrame]
 
 def read_imputations(data: Frames, outcome: Any, **options: Any) -> list[Training]:
     """One training table, or one for each imputation, all with the same rows and kinds."""
+    stacked = isinstance(data, pd.DataFrame)
+    data = _as_copies("data", data)
     if not isinstance(data, list | tuple):
-        return [read_training(data, outcome, **options)]  # type: ignore[arg-type]
+        return [read_training(data, outcome, **options)]
     trainings: list[Training] = []
-    for position, frame in enumerate(_aligned("data", data)):
-        with _naming(f"data[{position}]"):
+    names = [f"imputation {at + 1}" if stacked else f"data[{at}]" for at in range(len(data))]
+    for name, frame in zip(names, _aligned("data", data), strict=True):
+        with _naming(name):
             training = read_training(frame, outcome, **options)
             if trainings:
-                _check_alike(training, trainings[0])
+                _check_alike(training, trainings[0], names[0])
             else:  # later copies then give the same columns, in the same order
                 options = options | {"predictors": training.rows.columns.tolist()}
             trainings.append(training)
@@ -34,13 +38,14 @@ def read_imputations(data: Frames, outcome: Any, **options: Any) -> list[Trainin
 
 def per_imputation(argument: str, frames: Frames | None, count: int) -> list[Any]:
     """A frame, or None, for each imputation, from one for all or a list of one for each."""
+    frames = _as_copies(argument, frames)
     if not isinstance(frames, list | tuple):
         return [frames] * count
     aligned = _aligned(argument, frames)
     if len(aligned) != count:
         raise ValueError(
-            f"{argument} is a list of {len(aligned)} frames, but the fit was made from {count}. "
-            "Pass one DataFrame, or one for each imputation."
+            f"{argument} is a stack or list of {len(aligned)} frames, but the fit was made from "
+            f"{count}. Pass one DataFrame, or one for each imputation."
         )
     return aligned
 
@@ -52,6 +57,14 @@ def shared_cells(copies: Sequence[Rows]) -> Rows:
         return first
     agree = np.logical_and.reduce([other.x == first.x for other in others])
     return Rows(first.given.where(agree.T), np.where(agree, first.x, np.nan))
+
+
+def _as_copies(argument: str, frames: Any) -> Any:
+    """A table that stacks imputations becomes a list of them."""
+    if not isinstance(frames, pd.DataFrame):
+        return frames
+    copies = unstacked(argument, frames)
+    return copies if len(copies) > 1 else copies[0]
 
 
 def _aligned(argument: str, frames: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:
@@ -82,16 +95,16 @@ def _naming(frame: str) -> Iterator[None]:
         raise ValueError(f"In {frame}: {error}") from None
 
 
-def _check_alike(training: Training, first: Training) -> None:
+def _check_alike(training: Training, first: Training, first_name: str) -> None:
     if not training.rows.index.equals(first.rows.index):
         raise ValueError(
-            "Other rows are incomplete than in data[0]. Impute the same cells in every frame."
+            f"Other rows are incomplete than in {first_name}. Impute the same cells in every frame."
         )
     pairs = zip((training.outcome, *training.columns), (first.outcome, *first.columns), strict=True)
     for column, reference in pairs:
         if _kind(column) != _kind(reference):
             raise ValueError(
-                f"Column {column.name!r} is {_in_words(column)}, but in data[0] it is "
+                f"Column {column.name!r} is {_in_words(column)}, but in {first_name} it is "
                 f"{_in_words(reference)}. Give it the same type and levels in every imputation."
             )
 
