@@ -1,21 +1,52 @@
 """scikit-learn estimators, for cross-validation and pipelines."""
 
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from bayint._support.arguments import listing
+from bayint._support.arguments import check_known, listing
 from bayint._support.arrays import Floats
+from bayint.data.stacks import check_not_stacked
 from bayint.fitting import fit
 from bayint.models.linked import LinkedShrinkage
 from bayint.terms.design import Model
+
+
+def _options(model: Any) -> dict[str, Any]:
+    model = LinkedShrinkage() if model is None else model
+    if not is_dataclass(model):  # which fit reports
+        return {}
+    options = {field.name: getattr(model, field.name) for field in fields(model)}
+    for name, value in list(options.items()):
+        if hasattr(value, "get_params"):
+            options |= {f"{name}__{key}": inner for key, inner in value.get_params().items()}
+    return options
+
+
+def _with_options(model: Any, options: dict[str, Any]) -> Any:
+    """A changed copy, since a model is frozen and its learner is the user's."""
+    own = {name: value for name, value in options.items() if "__" not in name}
+    check_known("model__", own, _options(model), f"the options of {type(model).__name__}")
+    nested: dict[str, dict[str, Any]] = {}
+    for name in options.keys() - own.keys():
+        owner, _, key = name.partition("__")
+        nested.setdefault(owner, {})[key] = options[name]
+    for owner, settings in nested.items():
+        learner = own.get(owner, getattr(model, owner, None))
+        if not hasattr(learner, "set_params"):
+            raise ValueError(
+                f"model__{owner}__{min(settings)} needs a model whose {owner} is an estimator, "
+                f"but the model is {model!r}."
+            )
+        own[owner] = clone(learner).set_params(**settings)
+    return replace(model, **own)
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
@@ -38,13 +69,20 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self.warmup = warmup
         self.random_state = random_state
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """With `deep`, also the model's options and its learner's, as in model__curvature."""
+        params: dict[str, Any] = super().get_params(deep)
+        if deep:
+            params |= {f"model__{name}": value for name, value in _options(self.model).items()}
+        return params
+
     def set_params(self, **params: Any) -> Self:
-        """Also takes the model's own options, as in model__curvature."""
+        """Takes every name that `get_params` lists."""
         nested = [name for name in params if name.startswith("model__")]
         options = {name.removeprefix("model__"): params.pop(name) for name in nested}
         super().set_params(**params)
         if options:
-            self.model = replace(self.model or LinkedShrinkage(), **options)  # type: ignore[type-var]
+            self.model = _with_options(self.model or LinkedShrinkage(), options)
         return self
 
     def _read(self, X: Any, y: Any, **checks: Any) -> tuple[pd.DataFrame, Any]:
@@ -53,6 +91,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             X, y = validate_data(self, X, y, ensure_min_samples=2, **checks)
             self._by_position = True
             return pd.DataFrame(X), y
+        check_not_stacked("X", X)  # folds would share participants
         self._by_position = False
         validate_data(self, X, y, skip_check_array=True)
         check_consistent_length(X, y)
@@ -65,7 +104,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)
-        options = self.get_params(deep=False) | {"model": self.model or LinkedShrinkage()}
+        options = self.get_params(deep=False)
+        options["model"] = self.model or LinkedShrinkage()
         del options["random_state"]
         self.fit_ = fit(
             X.assign(**{outcome: y}),
@@ -80,6 +120,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _mean(self, X: Any) -> Floats:
         check_is_fitted(self)
+        if isinstance(X, pd.DataFrame):
+            check_not_stacked("X", X)
         if self._by_position or not isinstance(X, pd.DataFrame):
             X = pd.DataFrame(validate_data(self, X, reset=False), columns=self.fit_.predictors)
         return np.array(self.fit_.predict(X)["mean"], dtype=float)

@@ -8,6 +8,8 @@ import shap
 from helpers import cohort, fit
 from numpy.testing import assert_allclose
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import bayint
@@ -75,3 +77,17 @@ def test_a_grid_search_finds_the_curve():
     )
     search.fit(data[["age", "bmi"]].to_numpy(), data.y)
     assert search.best_estimator_.fit_.model == bayint.LinkedShrinkage(curvature=True)
+
+
+def test_the_options_of_a_model_and_its_learner_are_parameters():
+    tree = DecisionTreeRegressor(max_depth=2)
+    estimator = bayint.BayintRegressor(bayint.RuleEnsemble(learner=tree))
+    listed = estimator.get_params()
+    assert (listed["model__max_rules"], listed["model__learner__max_depth"]) == (2000, 2)
+    assert estimator.set_params(**listed).get_params().keys() == listed.keys()
+    make_pipeline(estimator).set_params(bayintregressor__model__learner__max_depth=5)
+    assert (estimator.model.learner.max_depth, tree.max_depth) == (5, 2)
+    assert bayint.BayintClassifier().get_params()["model__curvature"] is True
+    for name, message in (("n_trees", "'n_trees'.*curvature"), ("learner__a", "an estimator")):
+        with pytest.raises(ValueError, match=message):
+            bayint.BayintRegressor().set_params(**{f"model__{name}": 1})
