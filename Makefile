@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 WITH_CMDSTAN = CMDSTAN="$$($(BIN)/python tools/provide_cmdstan.py)" && export CMDSTAN &&
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-lowest test-newest lint bench
 .NOTPARALLEL:
 
 demo: $(VENV)/.installed
@@ -11,6 +11,19 @@ demo: $(VENV)/.installed
 
 test: lint
 	$(WITH_CMDSTAN) $(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+# The tests, with every dependency at its floor in pyproject.toml, or at its latest release.
+test-lowest: RESOLUTION = lowest-direct
+test-newest: RESOLUTION = highest
+test-lowest test-newest: test-%:
+	$(PYTHON) -m venv --clear $(VENV)-$*
+	$(VENV)-$*/bin/python -m pip install --quiet uv
+	$(VENV)-$*/bin/uv pip compile --quiet --python $(VENV)-$* --resolution $(RESOLUTION) --no-deps \
+		--extra excel --extra parquet --extra stats pyproject.toml --output-file $(VENV)-$*/pins.txt
+	$(VENV)-$*/bin/uv pip install --quiet --python $(VENV)-$* --constraints $(VENV)-$*/pins.txt \
+		--editable ".[dev]"
+	CMDSTAN="$$($(VENV)-$*/bin/python tools/provide_cmdstan.py)" && export CMDSTAN && \
+		$(VENV)-$*/bin/pytest $(TESTS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
