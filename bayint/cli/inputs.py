@@ -10,10 +10,10 @@ import pandas as pd
 
 from bayint._support.arguments import listing
 from bayint.cli.options import LINKED, READING, RULES, Options, given
+from bayint.data.spelling import as_label, folded
 from bayint.models.linked import LinkedShrinkage
 from bayint.models.rules.ensemble import RuleEnsemble
 from bayint.readers import read_table
-from bayint.readers.spelling import as_label, folded
 
 
 def read_file(

@@ -13,7 +13,7 @@ from bayint.cli.options import Options, given
 from bayint.data.columns import Categorical, Constant
 from bayint.data.frames import incomplete_rows
 from bayint.data.kinds import holds_numbers
-from bayint.readers.spelling import as_label, folded
+from bayint.data.spelling import as_label, folded
 from bayint.result import Fit, load
 
 

@@ -12,7 +12,7 @@ import click
 import pandas as pd
 
 from bayint._support.atomic import check_writable, written_together
-from bayint.readers.spelling import as_number
+from bayint.data.spelling import as_number
 
 # Where a spreadsheet could start a formula, also if it splits cells at semicolons or tabs.
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[-+=@\uff0b\uff0d\uff1d\uff20])")

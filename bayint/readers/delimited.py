@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from bayint.data.spelling import MISSING, decimal_mark
 from bayint.readers.layout import HEAD, find_header, lay_out
 from bayint.readers.records import Options, Source
-from bayint.readers.spelling import MISSING, decimal_mark
 
 _NO_MARK = "\x01"  # as the decimal mark, makes pandas leave fractions as text
 

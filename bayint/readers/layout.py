@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bayint._support.arguments import listing
+from bayint.data.spelling import as_label
 from bayint.readers.records import Options, Source
-from bayint.readers.spelling import as_label
 
 HEAD = 100  # rows in which to look for the header and the dialect
 

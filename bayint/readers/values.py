@@ -8,8 +8,8 @@ from pandas.api.types import infer_dtype
 
 from bayint._support.arguments import listing
 from bayint.data.kinds import MAX_TEXT_CODES, holds_numbers
+from bayint.data.spelling import MISSING, OTHER_MARK, as_label, as_number, decimal_mark, folded
 from bayint.readers.records import Options, Source
-from bayint.readers.spelling import MISSING, OTHER_MARK, as_label, as_number, decimal_mark, folded
 
 Texts = dict[Any, str]  # the tidy text of each distinct cell that is not missing
 
