@@ -12,7 +12,15 @@ from bayint.version import __version__
 _APPROACHES = "interventional", "ctree", "gaussian", "copula", "empirical", "combined"
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _Program(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        # On Windows, click would replace the ? of `--na-values ?` by the names of files.
+        return super().main(*args, windows_expand_args=False, **kwargs)
+
+
+@click.group(
+    cls=_Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
 @click.version_option(__version__, prog_name="bayint")
 def main() -> None:
     """Bayesian regression with interactions, explained by Shapley values with credible intervals.
@@ -22,7 +30,7 @@ def main() -> None:
 
 
 @main.command(cls=Command)
-@click.argument("files", metavar="FILE...", type=shared.FILE, nargs=-1, required=True)
+@click.argument("files", metavar="FILE...", callback=shared.matching_files, nargs=-1, required=True)
 @option("--outcome", required=True, metavar="NAME", help="The column to model.")
 @option("--out", required=True, type=shared.FOLDER, help="The folder for the results.")
 @option("--model", type=Choice(["linked", "rules"]), default="linked", show_default=True)

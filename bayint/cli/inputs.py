@@ -23,7 +23,7 @@ def read_file(
     label = options.get("id")
     if label is not None and label in [*(columns or ()), options.get("outcome")]:
         raise ValueError(f"--id {label} is also in the model. Name a column of identifiers.")
-    table = read_table(file, columns=columns, index=label, **kinds, **given(options, *READING))
+    table = read_table(file, columns=columns, index=label, **given(options, *READING) | kinds)
     if label is not None and (blank := int(np.sum(table.index.isna()))):
         warnings.warn(f"{blank:,} rows of {file} have no {label}.", stacklevel=1)
     return table.reset_index(drop=True) if label is None else table

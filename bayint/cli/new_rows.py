@@ -13,7 +13,7 @@ from bayint.cli.options import Options, given
 from bayint.data.columns import Categorical, Constant
 from bayint.data.frames import incomplete_rows
 from bayint.data.kinds import holds_numbers
-from bayint.data.spelling import as_label, folded
+from bayint.data.spelling import MISSING, as_label, folded
 from bayint.result import Fit, load
 
 
@@ -63,13 +63,22 @@ def _read(fitted: Fit, file: Path, options: Options) -> pd.DataFrame:
     numeric = [name for name in before.get("numeric", ()) if name in used] + (
         options["numeric"] or []
     )
-    rows = inputs.read_file(file, options, used, categorical=list(labels), numeric=numeric)
+    merged = folded if options["case"] == "merge" else str
+    # A level of the fit is a label, even one such as NA, which --case merge has made na.
+    also = options["not_missing"] or []
+    kept = {
+        name: also + [t for t in MISSING if {t, merged(t)} & {*own}] for name, own in labels.items()
+    }
+    rows = inputs.read_file(
+        file, options, used, categorical=list(labels), numeric=numeric, not_missing=kept
+    )
     for name, ranges in before.get("missing_ranges", {}).items():
         for low, high in ranges if name in used and holds_numbers(rows[name]) else ():
             rows[name] = rows[name].mask(rows[name].between(low, high))
     for name, own in labels.items():
         level_of = {as_label(level): level for level in own}
-        merged = folded if options["case"] == "merge" else str
+        if "NA" not in kept[name]:  # missing in training, even if quoted
+            rows[name] = rows[name].mask(rows[name] == "NA")
         found = rows[name].cat.categories
         rows[name] = rows[name].map({t: level_of.get(t, level_of.get(merged(t), t)) for t in found})
     incomplete, counts = incomplete_rows(rows)

@@ -1,7 +1,8 @@
 """The options that several commands share. One that is left out takes the library's default."""
 
 import csv
-from collections.abc import Callable
+import glob
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,14 @@ def names(flag: str, text: str) -> Any:
     return option(flag, multiple=True, metavar="A,B", callback=split, help=text)
 
 
+def matching_files(
+    ctx: click.Context, argument: click.Parameter, names: Iterable[str]
+) -> list[Any]:
+    """Expand patterns such as imputed-*.csv, which Windows' shells pass on as they are."""
+    found = [[name] if Path(name).exists() else sorted(glob.glob(name)) or [name] for name in names]  # noqa: PTH207
+    return [FILE.convert(file, argument, ctx) for files in found for file in files]
+
+
 def together(*decorators: Any) -> Callable[[Any], Any]:
     def decorate(command: Any) -> Any:
         for decorator in reversed(decorators):
@@ -36,7 +45,7 @@ def given(options: Options, *keys: str) -> Options:
     return {key: options[key] for key in keys if options.get(key) is not None}
 
 
-READING = "na_values", "case", "encoding", "delimiter", "decimal", "sheet"
+READING = "na_values", "not_missing", "case", "encoding", "delimiter", "decimal", "sheet", "catalog"
 reading = together(
     names("--numeric", "Columns of numbers, whose value labels are to be ignored."),
     option(
@@ -45,6 +54,7 @@ reading = together(
         help="Refuse incomplete rows (the default), or leave them out.",
     ),
     names("--na-values", "Further text or codes that mean missing."),
+    names("--not-missing", "Text such as NA that is a label here."),
     option(
         "--case",
         type=Choice(["error", "keep", "merge"]),
@@ -57,7 +67,8 @@ reading = together(
         help="Between fields, if it is not found by itself.",
     ),
     option("--decimal", type=Choice([".", ","]), help="The decimal mark, where it is unclear."),
-    option("--sheet", help="The sheet of a workbook."),
+    option("--sheet", help="The sheet of a workbook, or the table of an XPT file."),
+    option("--catalog", type=FILE, help="The .sas7bcat file with a SAS table's value labels."),
 )
 identifier = option(
     "--id", metavar="NAME", help="The column that labels participants in the output."

@@ -11,7 +11,7 @@ from bayint._support.arrays import Floats
 from bayint.data.coding import Rows, encode_column, read_rows
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.data.frames import select_columns
-from bayint.data.kinds import holds_numbers, read_column
+from bayint.data.kinds import check_level_count, holds_numbers, level_counts
 
 
 class Inputs:
@@ -121,7 +121,7 @@ def _levels(name: Hashable, own: "pd.Series[Any]", others: "pd.Series[Any]") -> 
     elif own.isna().all():  # so its type is an accident
         own = own.astype(others.dtype if others.dtype.kind == "O" else object)
     both = pd.concat([others, own], ignore_index=True)
-    read_column(name, both.dropna(), declared=True)  # refuses what cannot serve as levels
+    check_level_count(name, len(level_counts(name, both.dropna())))
     codes = pd.factorize(both, sort=True)[0]
     found, firsts = np.unique(codes, return_index=True)
     return both.array.take(np.roll(firsts, -1) if found[0] < 0 else firsts)

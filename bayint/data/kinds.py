@@ -1,7 +1,8 @@
 """Decide a column's kind, refusing columns for which any guess could mislead."""
 
 import re
-from collections.abc import Hashable
+from collections import Counter
+from collections.abc import Collection, Hashable
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,23 @@ from pandas.api.types import infer_dtype
 
 from bayint._support.arguments import listing
 from bayint._support.arrays import Floats
-from bayint.data.columns import Categorical, Column, Constant, Numeric
+from bayint.data.columns import FEW_ROWS, Categorical, Column, Constant, Numeric
+from bayint.data.spelling import (
+    has_thousands,
+    is_quantity,
+    is_spreadsheet_error,
+    level_order,
+    possible_marks,
+)
 
 MAX_LEVELS = 500
 MAX_UNDECLARED_LEVELS = 50  # more than this is seldom meant as a category
+_MAX_SMALL_LEVELS = 10  # and so is more than this, with under FEW_ROWS rows each on average
 MAX_TEXT_CODES = 10  # text such as "1", "2", "3" is a set of codes only up to this many
-MIN_IDENTIFIER_ROWS = 100
+MIN_IDENTIFIER_ROWS = 100  # in fewer rows, a measurement in whole numbers may well never repeat
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
+_TEXTS = {"string", "mixed", "mixed-integer"}
 _TIMES = {"datetime64", "datetime", "date", "time", "timedelta64", "timedelta", "period"}
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE_TEXT = re.compile(  # 2020-01-31, 31/1/20, 31Jan2020 or January 31, 2020
@@ -48,45 +58,36 @@ def read_column(name: Hashable, values: "pd.Series[Any]", declared: bool = False
         if len(np.unique(numbers[:_HEAD])) > 2 or len(pd.unique(numbers)) > 2:
             return Numeric.of(name, numbers)
 
-    counts = _level_counts(name, values)
+    counts = level_counts(name, values)
     levels = tuple(counts.index.tolist())
+    labels = [str(level) for level in levels]
+    _check_no_spreadsheet_errors(name, labels)
     if not declared:
         _check_labels(name, levels, typed=isinstance(values.dtype, pd.CategoricalDtype))
     if len(levels) == 1:
         return Constant(name)
-    if len(levels) > MAX_LEVELS:
-        raise ValueError(
-            f"Column {name!r} has {len(levels):,} levels, and the limit is {MAX_LEVELS}. "
-            "Merge levels, or leave it out with exclude=."
-        )
+    if len(levels) > 2 or infer_dtype(levels) == "string":
+        _check_levels_are_groups(name, counts, declared)
+    check_level_count(name, len(levels))
     return Categorical(name, levels, tuple(counts.tolist()))
 
 
 def check_not_identifier(name: Hashable, values: "pd.Series[Any]") -> None:
-    """Refuse text or whole numbers that differ in every row."""
-    if holds_numbers(values):
-        if not all(all_whole(as_floats(part.dropna())) for part in _head_then_all(values)):
-            return
-    elif infer_dtype(values) not in {"string", "categorical"}:
-        return
-    if not all(part.dropna().is_unique for part in _head_then_all(values)):
-        return
-    present = values.dropna()
-    if len(present) >= MIN_IDENTIFIER_ROWS:
-        if not holds_numbers(present):
-            _check_not_numbers_as_text(name, present.astype(str), most_codes=len(present))
+    """Refuse whole numbers that differ in every row. `read_column` sees to labels that do."""
+    parts = (part.dropna() for part in (values.iloc[:_HEAD], values))
+    if (
+        holds_numbers(values)
+        and all(all_whole(as_floats(part)) and part.is_unique for part in parts)
+        and values.count() >= MIN_IDENTIFIER_ROWS
+    ):
         raise ValueError(
             f"Column {name!r} looks like an identifier: it differs in each of its "
-            f"{len(present):,} rows ({listing(present.iloc[:3])}, ...). Leave it out with "
-            f"exclude=[{name!r}], or, if it is a real predictor, name it in predictors=."
+            f"{values.count():,} rows ({listing(values.dropna().iloc[:3])}, ...). Leave it out "
+            f"with exclude=[{name!r}], or, if it is a real predictor, name it in predictors=."
         )
 
 
-def _head_then_all(values: "pd.Series[Any]") -> "tuple[pd.Series[Any], pd.Series[Any]]":
-    return values.iloc[:_HEAD], values
-
-
-def _level_counts(name: Hashable, values: "pd.Series[Any]") -> "pd.Series[int]":
+def level_counts(name: Hashable, values: "pd.Series[Any]") -> "pd.Series[int]":
     """Rows per level that occurs, in a pandas category's own order, or else sorted."""
     unusable = TypeError(
         f"Column {name!r} holds values such as {listing(values.iloc[:1])}, which cannot serve as "
@@ -98,7 +99,52 @@ def _level_counts(name: Hashable, values: "pd.Series[Any]") -> "pd.Series[int]":
         codes, levels = pd.factorize(values, sort=True)
     except TypeError as error:
         raise unusable from error
-    return pd.Series(np.bincount(codes), index=levels)
+    counts = pd.Series(np.bincount(codes), index=levels)
+    if infer_dtype(values) in _TEXTS and len(levels) <= MAX_LEVELS:
+        return counts.iloc[sorted(range(len(levels)), key=lambda i: level_order(str(levels[i])))]
+    return counts
+
+
+def check_level_count(name: Hashable, n_levels: int) -> None:
+    if n_levels > MAX_LEVELS:
+        raise ValueError(
+            f"Column {name!r} has {n_levels:,} levels, and the limit is {MAX_LEVELS}. "
+            "Merge levels, or leave it out with exclude=."
+        )
+
+
+def are_measurements(labels: Collection[str]) -> bool:
+    """Whether distinct texts are mostly numbers, and too many or too long to be codes."""
+    numbers = list(filter(is_quantity, labels))
+    unlike_codes = len(numbers) > MAX_TEXT_CODES or any(map(has_thousands, numbers))
+    return unlike_codes and len(numbers) > len(labels) / 2
+
+
+def _check_no_spreadsheet_errors(name: Hashable, labels: list[str]) -> None:
+    if errors := [label for label in labels if is_spreadsheet_error(label.strip())]:
+        raise ValueError(
+            f"Column {name!r} holds a spreadsheet's error values ({listing(errors, 5)}). Correct "
+            "them, or make them missing."
+        )
+
+
+def _check_levels_are_groups(name: Hashable, counts: "pd.Series[int]", declared: bool) -> None:
+    """Refuse labels that name participants: they predict nothing, and a saved fit lists them."""
+    n_rows, n_alone = counts.sum(), (counts == 1).sum()
+    examples = listing(counts.index[:3])
+    if n_alone > n_rows / 2:
+        raise ValueError(
+            f"Column {name!r} looks like an identifier: {n_alone:,} of its {n_rows:,} rows have a "
+            f"label of their own ({examples}, ...). Leave it out with exclude=[{name!r}], or "
+            "merge its labels into groups."
+        )
+    many_and_small = len(counts) > max(_MAX_SMALL_LEVELS, n_rows / FEW_ROWS)
+    if not declared and (many_and_small or len(counts) > MAX_UNDECLARED_LEVELS):
+        raise ValueError(
+            f"Column {name!r} has {len(counts):,} different labels in {n_rows:,} rows ({examples}, "
+            f"...), and may be an identifier. Pass categorical=[{name!r}] if it is a category (up "
+            f"to {MAX_LEVELS} levels), merge its levels, or leave it out with exclude=."
+        )
 
 
 def _check_labels(name: Hashable, levels: tuple[Hashable, ...], typed: bool) -> None:
@@ -110,29 +156,28 @@ def _check_labels(name: Hashable, levels: tuple[Hashable, ...], typed: bool) -> 
             f"Column {name!r} holds dates or times (such as {labels[0]}). Turn it into a number, "
             f"such as years since baseline, or leave it out with exclude=[{name!r}]."
         )
-    if twins := sorted(set(labels) & {label.strip() for label in labels if label != label.strip()}):
+    stripped = Counter(label.strip() for label in labels)
+    if twins := [label for label, count in stripped.items() if count > 1]:
         raise ValueError(
-            f"Column {name!r} has {listing(twins)} both with and without spaces around it. "
-            f"Merge them with data[{name!r}].str.strip(), or pass categorical=[{name!r}]."
+            f"Column {name!r} has {listing(twins)} both with and without spaces around it, or as "
+            f"both number and text. Merge them with data[{name!r}].astype(str).str.strip(), or "
+            f"pass categorical=[{name!r}]."
         )
     if len(labels) > (MAX_TEXT_CODES if typed else 2):
-        most_codes = len(labels) if typed else MAX_TEXT_CODES
-        _check_not_numbers_as_text(name, pd.Series(labels), most_codes)
-    if len(labels) > MAX_UNDECLARED_LEVELS:
+        _check_not_numbers_as_text(name, list(stripped), typed)
+
+
+def _check_not_numbers_as_text(name: Hashable, labels: list[str], typed: bool) -> None:
+    """A pandas category may hold any number of codes, if it holds nothing else."""
+    strays = [label for label in labels if not possible_marks(label)]
+    codes_and_strays = 0 < len(strays) < len(labels) / 2
+    only_codes = typed and not strays and not any(map(has_thousands, labels))
+    if codes_and_strays or (are_measurements(labels) and not only_codes):
+        numbers = list(filter(is_quantity, labels))[:3]
+        others = [label for label in strays if codes_and_strays or not is_quantity(label)]
+        along = f", along with {listing(others, 5)}" if others else ""
         raise ValueError(
-            f"Column {name!r} has {len(labels):,} different labels ({listing(labels[:3])}, ...), "
-            f"too many to take for a category unasked. Pass categorical=[{name!r}] if it is one "
-            f"(up to {MAX_LEVELS} levels), merge its levels, or leave it out with exclude=."
+            f"Column {name!r} holds numbers stored as text ({listing(numbers)}, ...){along}. "
+            "Convert it to plain numbers, without units or thousands separators; or pass "
+            f"categorical=[{name!r}] if these are labels."
         )
-
-
-def _check_not_numbers_as_text(name: Hashable, labels: "pd.Series[str]", most_codes: int) -> None:
-    numeric = np.isfinite(as_floats(pd.to_numeric(labels.str.replace(",", "."), errors="coerce")))
-    if numeric.mean() <= 0.5 or (numeric.all() and len(labels) <= most_codes):
-        return
-    strays = "" if numeric.all() else f", along with {listing(labels[~numeric], 5)}"
-    raise ValueError(
-        f"Column {name!r} holds numbers stored as text ({listing(labels[numeric][:3])}, ...)"
-        f"{strays}. Convert it, as with pd.to_numeric(data[{name!r}], errors='coerce'), which "
-        f"makes other text missing; or pass categorical=[{name!r}] if these are labels."
-    )

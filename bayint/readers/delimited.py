@@ -7,30 +7,30 @@ import re
 import warnings
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from bayint.data.spelling import MISSING, decimal_mark
+from bayint.data.spelling import decimal_mark
 from bayint.readers.layout import HEAD, find_header, lay_out
-from bayint.readers.records import Options, Source
+from bayint.readers.records import QUOTED_NA, Options, Source
 
 _NO_MARK = "\x01"  # as the decimal mark, makes pandas leave fractions as text
 
 
 def read_delimited(path: Path, options: Options) -> Source:
-    data = _as_utf8(path, options.encoding)
-    stream = io.BytesIO(data)
-    lines = [line.decode() for line in islice(stream, HEAD)]
-    delimiter = options.delimiter or _find_delimiter(lines)
-    head = dict(_numbered_rows(lines, delimiter, strict=False))
+    lines = _read_lines(path, options.encoding)
+    delimiter = options.delimiter or _find_delimiter(lines[:HEAD])
+    head = _first_rows(lines, delimiter)
     last_of_header, names = find_header(head)
     rows = [row for number, row in head.items() if number > last_of_header]
 
     width = max(len(names), _commonest_width(rows))
-    if width == len(head[last_of_header]) + 1 and _have_r_row_names(lines[last_of_header:], rows):
+    if width == len(head[last_of_header]) + 1 and _have_r_row_names(
+        lines[last_of_header:HEAD], rows
+    ):
         names = ["", *names]
     names += [""] * (width - len(names))
     used = [i for i, name in enumerate(names) if name and options.uses(name)]
@@ -38,47 +38,41 @@ def read_delimited(path: Path, options: Options) -> Source:
     sample = (row[i] for row in rows if len(row) == width for i in measured)
     decimal = options.decimal or ("." if delimiter == "," else decimal_mark(sample))
 
-    stream.seek(sum(len(line.encode()) for line in lines[:last_of_header]))
-    body, numbers = _whole_rows(stream, delimiter, width, last_of_header)
-    unchanged = body is stream and not options.encoding and len(data) == path.stat().st_size
-    from_disk = unchanged and last_of_header == 1  # which pandas can read on several cores
+    body, numbers = _whole_rows(lines, delimiter, width, last_of_header)
+    if options.categorical:
+        body = _with_quoted_na_marked(body, delimiter, width)
+    markers: Any = {i: list(options.markers_in(name)) for i, name in enumerate(names)}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # tidy_column sees to these
         warnings.filterwarnings("ignore", ".*float_precision")  # the default from pandas 3.1
         cells = pd.read_csv(
-            path.absolute() if from_disk else body,
-            skiprows=int(from_disk),
+            io.BytesIO("".join(body).encode()),
             sep=delimiter,
             names=range(width),
             dtype={i: str for i in range(width) if i not in measured},
             decimal=decimal or _NO_MARK,
             float_precision="round_trip",
-            na_values=list(MISSING),
+            na_values=markers,
             keep_default_na=False,
             skipinitialspace=True,
         )
     return lay_out(cells.set_axis(numbers), names, decimal, options)
 
 
-def _as_utf8(path: Path, encoding: str | None) -> bytes:
-    """The text, with every line ended by a line feed."""
+def _read_lines(path: Path, encoding: str | None) -> list[str]:
+    """Every kind of line end becomes a line feed."""
     data = path.read_bytes()
     try:
         if path.suffix.lower() == ".gz":
             data = gzip.decompress(data)
-        if encoding or not data.isascii():
-            data = data.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
+        text = data.decode(encoding or "utf-8").removeprefix("\ufeff")
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ValueError(f"It is damaged, or not gzipped ({error}). Export it again.") from error
-    except LookupError as error:
-        raise ValueError(f"encoding={encoding!r} is unknown. Try encoding='cp1252'.") from error
     except UnicodeDecodeError as error:
         raise _wrong_encoding(data, error.start, encoding) from error
-    if b"\0" in data:
+    if "\0" in text:
         raise _wrong_encoding(data, data.index(b"\0"), encoding)
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return data if data.endswith(b"\n") else data + b"\n"
+    return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8").readlines()
 
 
 def _wrong_encoding(data: bytes, position: int, encoding: str | None) -> ValueError:
@@ -90,21 +84,19 @@ def _wrong_encoding(data: bytes, position: int, encoding: str | None) -> ValueEr
     )
 
 
-def _numbered_rows(
-    lines: Iterable[str], delimiter: str, strict: bool
-) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not empty, each with the line that it ends on."""
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-    done = 0
+def _first_rows(lines: list[str], delimiter: str) -> dict[int, list[str]]:
+    """Those that are not empty, each by the line that it ends on."""
+    reader = csv.reader(lines[:HEAD], delimiter=delimiter, skipinitialspace=True)
     try:
-        for row in reader:
-            done = reader.line_num
-            if "".join(row).strip():
-                yield done, row
+        return {reader.line_num: row for row in reader if "".join(row).strip()}  # noqa: B035
     except csv.Error as error:
-        raise ValueError(
-            f"Line {done + 1} has a quotation mark out of place ({error}). Correct it in the file."
-        ) from error
+        raise _misquoted(reader.line_num, error) from error
+
+
+def _misquoted(line: int, error: csv.Error) -> ValueError:
+    return ValueError(
+        f"Line {line} has a quotation mark out of place ({error}). Correct it in the file."
+    )
 
 
 def _commonest_width(rows: list[list[str]]) -> int:
@@ -130,34 +122,37 @@ def _have_r_row_names(lines: list[str], rows: list[list[str]]) -> bool:
 
 
 def _whole_rows(
-    stream: io.BytesIO, delimiter: str, width: int, skipped: int
-) -> "tuple[io.BytesIO | io.StringIO, pd.Index[int]]":
-    """The rest of the stream without empty rows, and its line numbers. pandas pads short rows."""
-    if count := _count_if_regular(stream.getvalue(), stream.tell(), delimiter, width):
-        return stream, pd.RangeIndex(skipped + 1, skipped + 1 + count, name="line")
-    body, numbers = io.StringIO(), []
-    writer = csv.writer(body, delimiter=delimiter, quoting=csv.QUOTE_ALL)
-    stream.seek(0)
-    for number, row in _numbered_rows(map(bytes.decode, stream), delimiter, strict=True):
-        if number > skipped:
-            if len(row) != width:
+    lines: list[str], delimiter: str, width: int, skipped: int
+) -> "tuple[list[str], pd.Index[int]]":
+    """The lines of the rows that are not empty, and the number of the line that each ends on.
+
+    The widths are checked here because pandas would silently pad a short row.
+    """
+    body, ends, done = lines[skipped:], [], 0
+    reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        for row in reader:
+            start, done = done, reader.line_num
+            if not (row and (row[0].strip() or "".join(row).strip())):  # row[0] first, for speed
+                body[start:done] = [""] * (done - start)
+            elif len(row) == width:
+                ends.append(done)
+            else:
                 raise ValueError(
-                    f"Line {number} has {len(row)} fields instead of {width}: "
+                    f"Line {skipped + done} has {len(row)} fields instead of {width}: "
                     f"{delimiter.join(row)[:60]!r}. Correct or delete it, or check delimiter=."
                 )
-            writer.writerow(row)
-            numbers.append(number)
-    body.seek(0)
-    return body, pd.Index(numbers, name="line")
+    except csv.Error as error:
+        raise _misquoted(skipped + done + 1, error) from error
+    return body, pd.Index(np.array(ends, dtype=int) + skipped, name="line")
 
 
-def _count_if_regular(data: bytes, start: int, delimiter: str, width: int) -> int:
-    """The number of lines from `start` if each is plainly one full row, or else 0. Fast."""
-    mark = delimiter.encode()
-    if re.compile(rb'\n[ \t"%b]*\n' % mark).search(data, start - 1):
-        return 0
-    content = bytes(set(range(256)) - set(mark + b'"\n'))
-    skeleton = data.translate(None, content)[len(data[:start].translate(None, content)) :]
-    unquoted = re.sub(rb'"[^"\n]*"', b"", skeleton.replace(b'""', b""))
-    count = len(unquoted) // width
-    return count if unquoted == (mark * (width - 1) + b"\n") * count else 0
+def _with_quoted_na_marked(lines: list[str], delimiter: str, width: int) -> list[str]:
+    """Parsing drops quotation marks. They mean nothing in a row that has them on every field."""
+    field = re.compile(rf'(?<![^{delimiter}])"NA"(?![^{delimiter}\n])')
+    return [
+        field.sub(f'"{QUOTED_NA}"', line)
+        if '"NA"' in line and line.count('"') < 2 * width
+        else line
+        for line in lines
+    ]

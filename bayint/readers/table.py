@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
 
 from bayint._support.arguments import as_tuple, check_choice, check_known, listing
-from bayint.readers.binary import read_excel, read_labelled, read_parquet
 from bayint.readers.delimited import read_delimited
+from bayint.readers.excel import read_excel
+from bayint.readers.labelled import read_labelled
+from bayint.readers.missing import labelled_codes
+from bayint.readers.parquet import read_parquet
 from bayint.readers.records import Options, Source
-from bayint.readers.values import labelled_codes, tidy_column
+from bayint.readers.values import read_identifiers, tidy_column
 
 _READERS = {
     **dict.fromkeys([".csv", ".tsv", ".txt", ".dat"], read_delimited),
@@ -32,11 +34,13 @@ def read_table(
     categorical: Iterable[Hashable] = (),
     numeric: Iterable[Hashable] = (),
     na_values: Iterable[str | float] | Mapping[Hashable, Any] | float = (),
+    not_missing: Iterable[str] | Mapping[Hashable, Any] = (),
     case: Literal["error", "keep", "merge"] = "error",
     encoding: str | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
+    catalog: str | os.PathLike[str] | None = None,
 ) -> pd.DataFrame:
     """Read a local CSV, TSV, Excel, Parquet, SPSS, Stata or SAS file, known by its extension.
 
@@ -55,6 +59,8 @@ def read_table(
         Columns that must hold numbers. Their value labels are ignored.
     na_values
         Further text, codes or value labels that mean missing; or a dict of them by column.
+    not_missing
+        Text such as "NA" that is a label, though it usually means missing; or a dict by column.
     case
         For labels that differ only in case: refuse them, "keep" them apart, or "merge" them by
         putting all labels in lower case. Columns in `categorical` are always kept as they are.
@@ -65,11 +71,14 @@ def read_table(
     decimal
         "." or ",". Giving it also allows the other as a thousands separator.
     sheet
-        The name of the sheet, if several have content.
+        The name of the sheet, or of the table in an XPT file, if there are several.
+    catalog
+        The .sas7bcat file with the value labels of a SAS table.
     """
     check_choice("case", case, ("error", "keep", "merge"))
     check_choice("decimal", decimal, (None, ".", ","))
     check_choice("delimiter", delimiter, (None, ",", ";", "\t", "|", " ", ":"))
+    _check_encoding(encoding)
     options = Options(
         columns=None
         if columns is None
@@ -78,17 +87,17 @@ def read_table(
         categorical=as_tuple(categorical) + as_tuple(index),
         numeric=as_tuple(numeric),
         na_values=na_values if isinstance(na_values, Mapping) else as_tuple(na_values),
+        not_missing=not_missing if isinstance(not_missing, Mapping) else as_tuple(not_missing),
         case=case,
         encoding=encoding,
         delimiter=delimiter,
         decimal=decimal,
         sheet=sheet,
+        catalog=None if catalog is None else _existing(catalog),
     )
     if both := [name for name in options.numeric if name in options.categorical]:
         raise ValueError(f"numeric= and categorical= both name {listing(both)}. Choose one.")
-    file = Path(path).expanduser()
-    if not file.is_file():
-        raise FileNotFoundError(f"There is no file {str(path)!r} (looked for {file.absolute()}).")
+    file = _existing(path)
     try:
         for extension, read in _READERS.items():
             if file.name.lower().endswith(extension):
@@ -96,6 +105,20 @@ def read_table(
         raise ValueError(f"The extension must be one of {listing(_READERS, len(_READERS))}.")
     except ValueError as error:
         raise ValueError(f"Cannot read {file}. {error}") from error
+
+
+def _existing(path: str | os.PathLike[str]) -> Path:
+    file = Path(path).expanduser()
+    if not file.is_file():
+        raise FileNotFoundError(f"There is no file {str(path)!r} (looked for {file.absolute()}).")
+    return file
+
+
+def _check_encoding(encoding: str | None) -> None:
+    try:
+        "text".encode(encoding or "utf-8")
+    except LookupError as error:
+        raise ValueError(f"encoding={encoding!r} is unknown. Try encoding='cp1252'.") from error
 
 
 def _tidy(source: Source, options: Options, label: Hashable | None) -> pd.DataFrame:
@@ -106,8 +129,7 @@ def _tidy(source: Source, options: Options, label: Hashable | None) -> pd.DataFr
     tidied = {name: tidy_column(source.cells[name], source, options).array for name in names}
     index = source.row_names
     if label is not None:
-        plain = replace(source, value_labels={}), replace(options, na_values=())
-        index = pd.Index(tidy_column(source.cells[label], *plain), dtype=object, name=label)
+        index = read_identifiers(source.cells[label], source, options)
     elif index is not None and index[0] in (0, 1):
         counter = pd.RangeIndex(index[0], index[0] + len(index))
         index = None if index.equals(counter) else index
@@ -122,8 +144,9 @@ def _tidy(source: Source, options: Options, label: Hashable | None) -> pd.DataFr
 def _chosen_names(names: "pd.Index[Any]", options: Options) -> list[Hashable]:
     for argument in ("columns", "exclude", "categorical", "numeric"):
         check_known(argument, getattr(options, argument) or (), names, "its columns")
-    if isinstance(options.na_values, Mapping):
-        check_known("na_values", options.na_values, names, "its columns")
+    for argument in ("na_values", "not_missing"):
+        if isinstance(by_column := getattr(options, argument), Mapping):
+            check_known(argument, by_column, names, "its columns")
     if repeated := list(filter(options.uses, names[names.duplicated()].unique())):
         raise ValueError(
             f"Several columns are named {listing(repeated)}. Rename them in the file, or leave "

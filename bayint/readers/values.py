@@ -1,15 +1,28 @@
 """Make each column numbers or labels. The work is done once for each distinct cell."""
 
-from collections.abc import Hashable, Mapping
+from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
 from bayint._support.arguments import listing
-from bayint.data.kinds import MAX_TEXT_CODES, holds_numbers
-from bayint.data.spelling import MISSING, OTHER_MARK, as_label, as_number, decimal_mark, folded
-from bayint.readers.records import Options, Source
+from bayint.data.kinds import are_measurements, holds_numbers
+from bayint.data.spelling import (
+    as_label,
+    as_number,
+    decimal_mark,
+    folded,
+    has_thousands,
+    has_two_readings,
+    is_spreadsheet_error,
+    level_order,
+    possible_marks,
+)
+from bayint.readers.missing import missing_codes
+from bayint.readers.records import QUOTED_NA, Options, Source
 
 Texts = dict[Any, str]  # the tidy text of each distinct cell that is not missing
 
@@ -19,9 +32,8 @@ _TRUTH = {"true": True, "false": False}
 def tidy_column(values: "pd.Series[Any]", source: Source, options: Options) -> "pd.Series[Any]":
     categorical, numeric = values.name in options.categorical, values.name in options.numeric
     value_labels = source.value_labels.get(values.name, {})
-    given = {as_label(value) for value in options.missing_in(values.name)}
-    codes = {as_number(text, mark) for text in given for mark in OTHER_MARK} - {None}
-    codes |= set(labelled_codes(values.name, source, options))
+    value_labels = {code: as_label(text) for code, text in value_labels.items() if as_label(text)}
+    codes = missing_codes(values, source, options)
     if values.dtype.kind in "iuf" and not (categorical or value_labels):
         return values.mask(values.isin(codes)) if codes else values
     is_text = infer_dtype(values) in ("string", "categorical")
@@ -29,15 +41,9 @@ def tidy_column(values: "pd.Series[Any]", source: Source, options: Options) -> "
         return values  # such as dates, which only a model has reason to refuse
 
     positions, distinct = pd.factorize(values, sort=source.typed)
-    cells, missing = distinct.tolist(), given | ({""} if source.typed else MISSING)
-    texts = {cell: as_label(cell) for cell in cells if cell not in codes}
-    texts = {cell: text for cell, text in texts.items() if text not in missing}
-    if categorical and codes:  # -9 is also written -9.0
-        texts = {
-            cell: text
-            for cell, text in texts.items()
-            if as_number(text, source.decimal or ".") not in codes
-        }
+    cells = distinct.tolist()
+    texts = _present_texts(values, cells, codes, source, options)
+    _check_no_spreadsheet_errors(values, texts)
     labelled = any(cell in value_labels for cell in texts)
     if numeric or not (categorical or labelled or (source.typed and is_text)):
         numbers = _read_numbers(values, texts, source.decimal, options)
@@ -50,29 +56,67 @@ def tidy_column(values: "pd.Series[Any]", source: Source, options: Options) -> "
         _check_not_all_numbers(values, texts)
     if labelled and not (categorical or is_text):
         _check_all_labelled(values, texts, value_labels)
-    texts |= {cell: as_label(value_labels[cell]) for cell in texts if cell in value_labels}
+    # The order of the codes, or of a stored category, sets the reference level.
+    order = list(texts)
+    if not source.typed or infer_dtype(values) == "string":
+        order.sort(key=lambda cell: level_order(texts[cell]))
+    texts = _with_value_labels(texts, value_labels)
     if not categorical:
         texts = _settle_case(values, texts, options.case)
-    # Codes and stored categories have an order of their own, which sets the reference level.
-    has_order = source.typed and (labelled or infer_dtype(values) != "string")
-    levels = list(dict.fromkeys(texts.values() if has_order else sorted(texts.values())))
+    levels = list(dict.fromkeys(texts[cell] for cell in order))
+    if options.case == "merge" and not (categorical or labelled or values.dtype == "category"):
+        levels.sort(key=level_order)
     labels = pd.Categorical([texts.get(cell) for cell in cells], levels)
     return pd.Series(labels.take(positions, allow_fill=True))
 
 
-def labelled_codes(name: Hashable, source: Source, options: Options) -> list[Any]:
-    """The codes whose value labels were named as missing."""
-    given = {as_label(value) for value in options.missing_in(name)}
-    return [
-        code for code, text in source.value_labels.get(name, {}).items() if as_label(text) in given
-    ]
+def read_identifiers(values: "pd.Series[Any]", source: Source, options: Options) -> "pd.Index[Any]":
+    """As written, whatever value labels and missing codes would make of them."""
+    markers = {""} if source.typed else options.markers_in(values.name)
+    texts = map(as_label, values.to_numpy(object, na_value=""))
+    labels = [np.nan if text in markers else text for text in texts]
+    return pd.Index(labels, dtype=object, name=values.name)
+
+
+def _present_texts(
+    values: "pd.Series[Any]", cells: list[Any], codes: set[Any], source: Source, options: Options
+) -> Texts:
+    given = options.missing_in(values.name)
+    missing = given | ({""} if source.typed else options.markers_in(values.name))
+    texts = {cell: as_label(cell) for cell in cells if cell not in codes}
+    texts = {cell: text for cell, text in texts.items() if text not in missing}
+    if values.name not in options.categorical:
+        return texts
+    numbers = {cell: as_number(text, source.decimal or ".") for cell, text in texts.items()}
+    if QUOTED_NA in cells and "NA" not in given and (None in numbers.values() or not numbers):
+        texts[QUOTED_NA] = "NA"  # among number codes it is missing, however it is written
+    if values.name in source.fraction_bits and values.dtype.kind == "f":  # 0.1, not 0.10000000149
+        texts |= {cell: str(np.float32(cell)) for cell in texts if cell % 1}
+    return {cell: text for cell, text in texts.items() if numbers.get(cell) not in codes}
+
+
+def _with_value_labels(texts: Texts, labels: Mapping[Any, str]) -> Texts:
+    """A label that several codes share is followed by the code, so that they stay apart."""
+    uses = Counter([*labels.values(), *{texts[cell] for cell in texts if cell not in labels}])
+    return texts | {
+        cell: labels[cell] if uses[labels[cell]] == 1 else f"{labels[cell]} ({text})"
+        for cell, text in texts.items()
+        if cell in labels
+    }
+
+
+def _check_no_spreadsheet_errors(values: "pd.Series[Any]", texts: Texts) -> None:
+    if errors := [cell for cell, text in texts.items() if is_spreadsheet_error(text)]:
+        raise ValueError(
+            f"Column {values.name!r} has a spreadsheet's error values: {_located(values, errors)}. "
+            "Correct them in the file, name them in na_values= if they mean missing, or leave the "
+            "column out with exclude=."
+        )
 
 
 def _check_not_all_numbers(values: "pd.Series[Any]", texts: Texts) -> None:
-    numbers = [
-        text for text in texts.values() if as_number(text.replace(",", "."), ".") is not None
-    ]
-    if len(numbers) > max(MAX_TEXT_CODES, len(texts) / 2):
+    numbers = [text for text in texts.values() if possible_marks(text)]
+    if len(numbers) > len(texts) / 2 and are_measurements(numbers):
         raise ValueError(
             f"Column {values.name!r} holds numbers stored as text ({listing(numbers, 3)}). Pass "
             f"numeric=[{values.name!r}], or categorical=[{values.name!r}] if they are labels."
@@ -87,20 +131,22 @@ def _read_numbers(
     Even one number among labels is refused: its row, alone in a file, would be read differently.
     """
     written = {cell: text for cell, text in texts.items() if isinstance(cell, str)}
-    if decimal is None and decimal_mark(written.values()) == ".":
-        decimal = "."  # not so for a comma, as 1,2 may be a list of answers
-    numbers, strays, doubtful = {}, [], []
+    mark, thousands = _marks(list(written.values()), len(written) == len(texts), decimal, options)
+    numbers = {}
+    strays: list[Any] = []
+    doubtful: list[Any] = []
     for cell, text in texts.items():
-        mark, thousands = (
-            (decimal or ".", bool(options.decimal)) if cell in written else (".", False)
+        number = (
+            as_number(text, mark or ".", thousands) if cell in written else as_number(text, ".")
         )
-        number = _TRUTH.get(text.lower(), as_number(text, mark, thousands))
-        if number is not None and (decimal or cell not in written or "." not in text):
-            numbers[cell] = number
-        elif any(as_number(text, other, thousands=True) is not None for other in OTHER_MARK):
+        # 1.234 has two readings, unless a mark is known and the rest of the file agrees.
+        unsettled = (mark is None or decimal not in (None, mark)) and cell in written
+        if unsettled and has_two_readings(text):
             doubtful.append(cell)
+        elif number is not None or text.lower() in _TRUTH:
+            numbers[cell] = _TRUTH.get(text.lower(), number)
         else:
-            strays.append(cell)
+            (doubtful if possible_marks(text) else strays).append(cell)
     if strays and (numbers or doubtful or values.name in options.numeric):
         raise ValueError(
             f"Column {values.name!r} has text among its numbers: {_located(values, strays)}. "
@@ -109,13 +155,27 @@ def _read_numbers(
         )
     if doubtful:
         remedy = f"That is not a number with decimal={decimal!r}: correct it"
-        unsettled = "Say which mark is the decimal one, with decimal=',' or decimal='.'"
+        ask = "Say which mark is the decimal one, with decimal=',' or decimal='.'"
         raise ValueError(
             f"Column {values.name!r} has {_located(values, doubtful)}. "
-            f"{remedy if options.decimal else unsettled}; or keep the column as labels with "
+            f"{remedy if options.decimal else ask}; or keep the column as labels with "
             "categorical=."
         )
     return numbers
+
+
+def _marks(
+    written: list[str], all_written: bool, decimal: str | None, options: Options
+) -> tuple[str | None, bool]:
+    """A column's decimal mark, given the file's; and whether the other separates thousands."""
+    if options.decimal:
+        return options.decimal, True
+    shown = decimal_mark(filter(has_thousands, written))
+    # Cells that are numbers already were parsed with the file's mark.
+    if shown and (all_written or decimal in (None, shown)):
+        return shown, True
+    # A comma alone shows nothing, as 1,2 may be a list of answers.
+    return decimal or ("." if decimal_mark(written) == "." else None), False
 
 
 def _check_all_labelled(values: "pd.Series[Any]", texts: Texts, labels: Mapping[Any, str]) -> None:

@@ -10,7 +10,9 @@ import signal
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
+import click
 import numpy as np
 import pandas as pd
 import pyreadstat
@@ -22,6 +24,7 @@ from numpy.testing import assert_allclose
 
 import bayint
 from bayint.cli import outputs
+from bayint.cli.commands import main
 
 FILES = ["fit.nc", "importance.csv", "record.json", "report.html", "shapley.csv", "terms.csv"]
 FIGURES = ["mean", "lower", "upper"]
@@ -175,6 +178,29 @@ def test_missing_codes_and_the_decimal_mark_carry_over_to_new_files(table, tmp_p
         printed(run("predict b b.csv"))[FIGURES],
         bayint.load("b/fit.nc").predict(income.to_frame("income")),
     )
+
+
+def test_na_stays_a_label_in_new_files_only_if_it_was_one_in_training(table):
+    table.assign(region=table.region.replace("east", "NA")).to_csv("cohort.csv", index=False)
+    table[:1].assign(region="NA").to_csv("one.csv", index=False, quoting=csv.QUOTE_NONNUMERIC)
+    assert run(f"{FIT} --not-missing NA").exit_code == 0
+    assert len(printed(run("predict out cohort.csv"))) == 200
+    assert run(f"{FIT} --missing drop --force").exit_code == 0
+    assert "'region': 1 missing" in run("predict out one.csv").stderr
+
+
+def test_on_windows_only_the_names_of_files_are_patterns(table, tmp_path, monkeypatch):
+    for number, copy in enumerate(imputed(table, 2)):
+        copy.astype({"bmi": object}).replace({copy.bmi[1]: "?"}).to_csv(
+            f"{number}.csv", index=False
+        )
+    (tmp_path / "a").touch()  # which ? would match
+    monkeypatch.setattr(click.core, "os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    command = "bayint fit ?.csv --outcome y --out out --na-values ? --missing drop --seed 1 --quiet"
+    monkeypatch.setattr(sys, "argv", command.split())
+    main(standalone_mode=False)
+    fitted = bayint.load("out/fit.nc")
+    assert (len(fitted.imputations), fitted.n_dropped) == (2, 1)
 
 
 def test_a_missing_code_is_found_among_codes_with_decimals(table):

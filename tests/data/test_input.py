@@ -38,6 +38,13 @@ DAYS = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(N) % 30, unit="D")
         (np.arange(N), r"'odd' looks like an identifier.*exclude=\['odd'\].*predictors="),
         (np.arange(N) + 1e6, "'odd' looks like an identifier"),
         ([f"P{i}" for i in range(N)], "'odd' looks like an identifier"),
+        ([f"{i % 3 + 1}1 000" for i in range(N)], "'odd' holds numbers stored as text"),
+        (pd.Categorical([f"€ {i % 20}" for i in range(N)]), "stored as text"),
+        ([f"{i % 20}%" for i in range(N)], "stored as text"),
+        ([f"{i % 20} kg" for i in range(N)], "stored as text"),
+        (pd.Series([1, "1", 2] * (N // 3)), "'1'.*both number and text"),
+        (BIG.sex.mask(BIG.index == 7, "#DIV/0!"), "'odd' holds a spreadsheet's error.*#DIV/0!"),
+        (BIG.region.cat.rename_categories({"east": "#N/A"}), "spreadsheet's error"),
         ([f"P{i // 2}" for i in range(N)], "'odd' has 600 different labels"),
         (pd.Categorical([f"P{i // 2}" for i in range(N)]), "'odd' has 600 different labels"),
         (MEASURED.mask(BIG.index == 7, "n/a"), "'odd' holds numbers stored as text.*'n/a'"),
@@ -209,6 +216,33 @@ def test_codes_become_a_category_on_request(data, gaussian_fit):
 def test_named_predictors_may_differ_in_every_row(data):
     fitted = quick_fit(data.assign(day=range(200)), "y", predictors=["day", "age"])
     assert fitted.predictors == ("day", "age")
+
+
+@pytest.mark.parametrize("n", [3, 40, 200])
+@pytest.mark.parametrize("dtype", [object, "category"])
+@pytest.mark.parametrize("options", [{}, {"predictors": ["name", "age"]}, {"categorical": "name"}])
+def test_text_that_differs_in_every_row_is_an_identifier(data, n, dtype, options):
+    names = pd.Series([f"person {i}" for i in range(n)], dtype=dtype)
+    with pytest.raises(ValueError, match="'name' looks like an identifier"):
+        quick_fit(data[["age", "y"]][:n].assign(name=names), "y", **options)
+
+
+def test_text_that_seldom_repeats_is_a_category_only_on_request(data):
+    namesakes = data[:40].assign(name=[f"person {i % 35}" for i in range(40)])
+    with pytest.raises(ValueError, match="30 of its 40 rows have a label of their own"):
+        quick_fit(namesakes, "y", categorical="name")
+    pairs = data[:40].assign(name=[f"pair {i // 2}" for i in range(40)])
+    with pytest.raises(ValueError, match=r"20 different labels in 40 rows.*categorical="):
+        quick_fit(pairs, "y")
+    assert (
+        len(quick_fit(pairs, "y", predictors=["name"], categorical="name").columns[0].levels) == 20
+    )
+
+
+@pytest.mark.parametrize("options", [{}, {"categorical": "months"}])
+def test_number_codes_held_as_text_are_in_the_order_of_their_values(data, options):
+    fitted = quick_fit(data.assign(months=["12", "3", "24", "6"] * 50), "y", **options)
+    assert fitted.columns[-1].levels == ("3", "6", "12", "24")
 
 
 def test_names_may_come_from_any_iterable(data):

@@ -1,9 +1,7 @@
 """Files as people save them give the clean table, or a message with the remedy."""
 
 import gzip
-import shutil
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -157,21 +155,6 @@ def test_labels_on_only_some_values(tmp_path):
     assert as_lists(read_table(path, categorical="age")) == {"age": ["40", "80", "unknown"]}
 
 
-def test_sas_with_formats_in_a_catalog(tmp_path, monkeypatch):
-    xpt, frame = tmp_path / "table.xpt", pd.DataFrame({"sex": [2, 1], "dose": [0, np.nan]})
-    pyreadstat.write_xport(frame, str(xpt), variable_format={"sex": "SEXF"})
-    assert as_lists(read_table(xpt)) == {"sex": [2, 1], "dose": [0, None]}
-
-    # Only SAS writes its own two formats, so their readers are stood in for.
-    about = SimpleNamespace(variable_value_labels={}, variable_to_label={"sex": "SEXF"})
-    catalog = SimpleNamespace(value_labels={"SEXF": {1.0: "male", 2.0: "female"}})
-    monkeypatch.setattr(pyreadstat, "read_sas7bdat", lambda *_, **__: (frame, about))
-    monkeypatch.setattr(pyreadstat, "read_sas7bcat", lambda *_, **__: (None, catalog))
-    (tmp_path / "formats.sas7bcat").touch()
-    table = read_table(shutil.copy(xpt, tmp_path / "table.sas7bdat"))
-    assert table.sex.tolist() == ["female", "male"]
-
-
 TEN_ROWS = "id,n,x\n" + "".join(f"p{i},{i},{i}.5\n" for i in range(10))
 
 
@@ -205,7 +188,7 @@ def test_broken_text_is_refused(read, content, message):
         ("a;b\n1.234;1\n", "line 2.*decimal=", {"decimal": ","}, [1234]),
         ("a;b\n1,234;1\n", "decimal=", {"decimal": ","}, [1.234]),
         ("a\tb\n1.234\t1\n", "decimal=", {"decimal": "."}, [1.234]),
-        ("a;b\n1.234,5;0,5\n", "decimal=", {"decimal": ","}, [1234.5]),
+        ("a;b\n1.234;0,5\n", "decimal=", {"decimal": ","}, [1234]),
         ('a,b\n"1,234",0.5\n', "decimal=", {"decimal": "."}, [1234]),
         ('a,b\n"1,2",0.5\n', "categorical=", {"categorical": "a"}, ["1,2"]),
         ("a\n1,5\n2,5\n", "delimiter=", {"delimiter": ";"}, [1.5, 2.5]),
