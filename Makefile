@@ -18,7 +18,7 @@ test-newest: RESOLUTION = highest
 test-lowest test-newest: test-%:
 	$(PYTHON) -m venv --clear $(VENV)-$*
 	$(VENV)-$*/bin/python -m pip install --quiet uv
-	$(VENV)-$*/bin/uv pip compile --quiet --python $(VENV)-$* --resolution $(RESOLUTION) --no-deps \
+	$(VENV)-$*/bin/uv pip compile --quiet --python $(VENV)-$* --resolution $(RESOLUTION) \
 		--extra excel --extra parquet --extra stats pyproject.toml --output-file $(VENV)-$*/pins.txt
 	$(VENV)-$*/bin/uv pip install --quiet --python $(VENV)-$* --constraints $(VENV)-$*/pins.txt \
 		--editable ".[dev]"
