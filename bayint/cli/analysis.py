@@ -16,6 +16,7 @@ from bayint.cli import inputs, outputs
 from bayint.cli.failures import NOT_CONVERGED
 from bayint.cli.options import SAMPLING, Options, given
 from bayint.data.frames import incomplete_rows
+from bayint.data.stacks import bookkeeping_columns, unstacked
 from bayint.datasets import NHANES_FILE, load_nhanes
 from bayint.fitting import fit
 from bayint.report.discretion import has_few_events
@@ -44,7 +45,9 @@ def fit_files(options: Options) -> None:
     fitted.notes["reading"] = given(options, "na_values", "case", "decimal", "numeric") | {
         "missing_ranges": tables[0].attrs.get("missing_ranges", {})
     }
-    gaps = incomplete_rows(tables[0])[1] if fitted.n_dropped else ""
+    first = unstacked("data", tables[0])[0]
+    used = first.drop(columns=bookkeeping_columns(first.columns))
+    gaps = incomplete_rows(used)[1] if fitted.n_dropped else ""
     _finish(fitted, Source(checksums, gaps, options["exclude"] or ()), options)
 
 

@@ -17,6 +17,7 @@ _ARGUMENT = re.compile(
 )
 _SYNONYMS = {"columns": "predictors"}
 _PHRASES = {
+    "Use .set_index() with their identifier.": "Name their identifier with --id.",
     "a DataFrame of": "a file of",
     "save the original again with include_data=True": "fit again with --include-data",
     "fit.save": "bayint fit",

@@ -12,8 +12,10 @@ from bayint.cli.failures import NOT_CONVERGED
 from bayint.cli.options import Options, given
 from bayint.data.columns import Categorical, Constant
 from bayint.data.frames import incomplete_rows
+from bayint.data.imputations import Frames
 from bayint.data.kinds import holds_numbers
 from bayint.data.spelling import MISSING, as_label, folded
+from bayint.data.stacks import unstacked
 from bayint.result import Fit, load
 
 
@@ -48,7 +50,7 @@ def _load(options: Options) -> Fit:
     return load(path)
 
 
-def _read(fitted: Fit, file: Path, options: Options) -> pd.DataFrame:
+def _read(fitted: Fit, file: Path, options: Options) -> Frames:
     """As the training file was read: a code for missing must not turn into a number here."""
     before = fitted.notes.get("reading", {})
     codes = [*before.get("na_values", ()), *(options["na_values"] or ())]
@@ -81,6 +83,11 @@ def _read(fitted: Fit, file: Path, options: Options) -> pd.DataFrame:
             rows[name] = rows[name].mask(rows[name] == "NA")
         found = rows[name].cat.categories
         rows[name] = rows[name].map({t: level_of.get(t, level_of.get(merged(t), t)) for t in found})
+    copies = [_complete(fitted, copy[used], file, options) for copy in unstacked(str(file), rows)]
+    return copies if len(copies) > 1 else copies[0]
+
+
+def _complete(fitted: Fit, rows: pd.DataFrame, file: Path, options: Options) -> pd.DataFrame:
     incomplete, counts = incomplete_rows(rows)
     if incomplete.any():
         problem = f"{incomplete.sum():,} incomplete rows of {file} ({counts})"

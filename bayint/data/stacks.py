@@ -22,6 +22,15 @@ def bookkeeping_columns(names: Iterable[Hashable]) -> list[Hashable]:
     return _among(names, _NUMBER_NAMES | _ID_NAMES | _OTHER_NAMES)
 
 
+def stack_columns(frame: pd.DataFrame) -> list[Hashable]:
+    """Those that number the imputations and identify the rows, if the frame is a stack."""
+    return [] if _stacked_by(frame) is None else list(filter(may_describe_stack, frame.columns))
+
+
+def may_describe_stack(name: Hashable) -> bool:
+    return bool(_among([name], _NUMBER_NAMES | _ID_NAMES))
+
+
 def is_id_name(name: Hashable) -> bool:
     return bool(_among([name], _ID_NAMES))
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from bayint._support.arguments import as_tuple, check_known, listing
 from bayint.data.spelling import MISSING, as_label
+from bayint.data.stacks import may_describe_stack
 
 # Stands for "NA" in quotation marks, which is how R tells that text from a missing value.
 # The character added counts as white space, so the cell's label is still NA.
@@ -35,6 +36,9 @@ class Options:
     catalog: Path | None
 
     def uses(self, name: Hashable) -> bool:
+        return self.asks_for(name) or may_describe_stack(name)
+
+    def asks_for(self, name: Hashable) -> bool:
         return (self.columns is None or name in self.columns) and name not in self.exclude
 
     def missing_in(self, name: Hashable) -> set[str]:

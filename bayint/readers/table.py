@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
 
 from bayint._support.arguments import as_tuple, check_choice, check_known, listing
+from bayint.data.stacks import stack_columns
 from bayint.readers.delimited import read_delimited
 from bayint.readers.excel import read_excel
 from bayint.readers.labelled import read_labelled
@@ -50,7 +52,8 @@ def read_table(
     Parameters
     ----------
     columns, exclude
-        The columns to read, or to leave out. The values of the others are not checked.
+        The columns to read, or to leave out. The values of the others are not checked. Those
+        that tell stacked imputations apart, such as `.imp` and `.id`, are always kept.
     index
         A column of identifiers, to label the rows with exactly as it is written.
     categorical
@@ -126,7 +129,17 @@ def _tidy(source: Source, options: Options, label: Hashable | None) -> pd.DataFr
     names = [name for name in _chosen_names(source.cells.columns, options) if name != label]
     if len(source.cells) == 0:
         raise ValueError("It has column names, but no rows. Export it again.")
-    tidied = {name: tidy_column(source.cells[name], source, options).array for name in names}
+    stacking = {
+        name: _stack_column(name, source, options)
+        for name in stack_columns(source.cells)
+        if name != label
+    }
+    tidied = {
+        name: (
+            stacking[name] if name in stacking else tidy_column(source.cells[name], source, options)
+        ).array
+        for name in [*names, *stacking]
+    }
     index = source.row_names
     if label is not None:
         index = read_identifiers(source.cells[label], source, options)
@@ -141,17 +154,28 @@ def _tidy(source: Source, options: Options, label: Hashable | None) -> pd.DataFr
     return table
 
 
+def _stack_column(name: Hashable, source: Source, options: Options) -> "pd.Series[Any]":
+    """Kept whatever was asked for, lest stacked imputations pass for one large cohort.
+
+    Value labels and missing codes are not meant for it.
+    """
+    cells = source.cells[name]
+    has_text = pd.to_numeric(cells.astype(object), errors="coerce").isna().any()
+    plain = replace(options, na_values=(), numeric=(), categorical=(name,) if has_text else ())
+    return tidy_column(cells, replace(source, value_labels={}), plain)
+
+
 def _chosen_names(names: "pd.Index[Any]", options: Options) -> list[Hashable]:
     for argument in ("columns", "exclude", "categorical", "numeric"):
         check_known(argument, getattr(options, argument) or (), names, "its columns")
     for argument in ("na_values", "not_missing"):
         if isinstance(by_column := getattr(options, argument), Mapping):
             check_known(argument, by_column, names, "its columns")
-    if repeated := list(filter(options.uses, names[names.duplicated()].unique())):
+    if repeated := list(filter(options.asks_for, names[names.duplicated()].unique())):
         raise ValueError(
             f"Several columns are named {listing(repeated)}. Rename them in the file, or leave "
             "them out with exclude=."
         )
-    if not (chosen := list(filter(options.uses, options.columns or names))):
+    if not (chosen := list(filter(options.asks_for, options.columns or names))):
         raise ValueError("No columns are left. Check columns= and exclude=.")
     return chosen

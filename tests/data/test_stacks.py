@@ -2,8 +2,9 @@
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
-from helpers import cohort, imputed, quick_fit
+from helpers import cohort, imputed, quick_fit, run
 from numpy.testing import assert_array_equal
 
 import bayint
@@ -85,3 +86,50 @@ def test_a_stack_that_cannot_be_matched_is_refused(long, message):
 def test_what_takes_one_table_refuses_a_stack(use):
     with pytest.raises(ValueError, match=r"stacks several imputations|stack or list of 3"):
         use(stack(first=1))
+
+
+def write_stata(path):
+    long = stack("_mi_m", "_mi_id").astype({"region": str, "smoker": int})
+    long["_mi_miss"] = long.bmi.isna().astype(float).where(long["_mi_m"] == 0)
+    long.to_stata(path, write_index=False)
+
+
+def write_spss(path):
+    long = stack("Imputation_", None).astype({"region": str, "smoker": int})
+    pyreadstat.write_sav(long, path, variable_value_labels={"Imputation_": {0: "Originaldaten"}})
+
+
+def write_spss_labels(path):
+    long = stack("Imputation_", None).astype({"Imputation_": object})
+    long.replace({"Imputation_": {0: "Original data"}}).to_csv(path, index=False)
+
+
+def write_sas(path):
+    long = stack("_IMPUTAT", None, first=1).astype({"region": str, "smoker": int})
+    pyreadstat.write_xport(long, path, file_format_version=5)
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "flags"),
+    [
+        ("mice.csv", lambda path: stack().to_csv(path), "--exclude .imp --exclude .id"),
+        ("mice.csv", lambda path: stack(first=1).to_csv(path), "--id .id"),
+        ("mice.parquet", lambda path: stack().to_parquet(path), "--na-values 2"),
+        ("stata.dta", write_stata, ""),
+        ("spss.sav", write_spss, "--predictors age --predictors bmi"),
+        ("spss.csv", write_spss_labels, "--predictors age --predictors bmi"),
+        ("sas.xpt", write_sas, "--predictors age --predictors bmi"),
+    ],
+)
+def test_the_commands_read_a_stacked_file(tmp_path, monkeypatch, name, write, flags):
+    monkeypatch.chdir(tmp_path)
+    write(name)
+    result = run(f"fit {name} --outcome y --out out --seed 1 --draws 20 --quiet {flags}")
+    assert result.exit_code in (0, 3), result.output  # 3: too few draws to converge
+    fitted = bayint.load("out/fit.nc")
+    assert (len(fitted.imputations), fitted.n_rows) == (3, 200)
+    assert set(fitted.predictors) <= set(ORIGINAL.columns)
+    run(f"predict out {name} --out new.csv")
+    smoker = type(fitted.columns[2].levels[0]) if len(fitted.columns) > 2 else bool
+    expected = fitted.predict([copy.astype({"smoker": smoker}) for copy in COPIES])
+    np.testing.assert_allclose(pd.read_csv("new.csv")["mean"], expected["mean"])
