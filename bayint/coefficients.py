@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayint._support.arguments import check_between, check_known
 from bayint._support.arrays import Floats
+from bayint._support.errors import InputError, InputTypeError
 from bayint.data.coding import read_rows
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.data.frames import check_frame, read_weights, select_columns
@@ -66,7 +67,7 @@ def shapley_from_coefficients(
     """
     check_between("prob", prob, 0, 1)
     if not isinstance(coefficients, Mapping | pd.Series | pd.DataFrame) or not len(coefficients):
-        raise TypeError(
+        raise InputTypeError(
             "coefficients must be a dict, Series or DataFrame with at least one term, as in "
             f"{{'age': 0.4, ('age', 'bmi'): 0.1}}, but got {coefficients!r}."
         )
@@ -93,7 +94,7 @@ def _columns(
     check_frame("data", data)
     for key in products:
         if not 1 <= len(key) <= MAX_FACTORS:
-            raise ValueError(
+            raise InputError(
                 f"The term {key!r} must have 1 to {MAX_FACTORS} factors. Give an intercept as "
                 "intercept=."
             )
@@ -111,7 +112,7 @@ def _columns(
         if name not in labelled and holds_numbers(given[name]):
             return Numeric(name, 0.0, 1.0)
         if name in numbers:
-            raise ValueError(
+            raise InputError(
                 f"coefficients uses {name!r} as a number, but it is a category here. Name its "
                 f"levels throughout, as in bayint.Level({name!r}, {given[name].tolist()[0]!r})."
             )
@@ -139,12 +140,12 @@ def _as_draws(names: Sequence[Any], values: Sequence[Any]) -> Floats:
     shape = max((array.shape for array in arrays), key=np.prod)
     for name, array in zip(names, arrays, strict=True):
         if array.dtype.kind not in "iuf" or not np.isfinite(array).all():
-            raise ValueError(
+            raise InputError(
                 f"The coefficient of {name!r} must be finite numbers, but got {array.ravel()}. "
                 "Use 0 for a term that was dropped."
             )
         if array.ndim > 2 or array.shape not in (shape, (1, 1)):
-            raise ValueError(
+            raise InputError(
                 f"The coefficient of {name!r} has shape {array.shape}. Give each term one number, "
                 f"or the same (chains, draws) as the others: {shape[-2:]}."
             )

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bayint._support.arguments import check_known, listing
 from bayint._support.arrays import Floats
+from bayint._support.errors import InputError
 from bayint.data.stacks import check_not_stacked
 from bayint.fitting import fit
 from bayint.models.linked import LinkedShrinkage
@@ -41,7 +42,7 @@ def _with_options(model: Any, options: dict[str, Any]) -> Any:
     for owner, settings in nested.items():
         learner = own.get(owner, getattr(model, owner, None))
         if not hasattr(learner, "set_params"):
-            raise ValueError(
+            raise InputError(
                 f"model__{owner}__{min(settings)} needs a model whose {owner} is an estimator, "
                 f"but the model is {model!r}."
             )
@@ -160,7 +161,7 @@ class BayintClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         check_classification_targets(y)
         self.classes_ = np.unique(y)
         if len(self.classes_) != 2:
-            raise ValueError(
+            raise InputError(
                 f"Only binary classification is supported. y has {len(self.classes_)} class(es): "
                 f"{listing(self.classes_)}. Recode it to two."
             )

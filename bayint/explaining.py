@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayint._support.arguments import check_between, listing, seed_or_new
 from bayint._support.arrays import Floats, Ints
+from bayint._support.errors import InputError, InputTypeError
 from bayint.data.frames import check_frame
 from bayint.data.inputs import Inputs
 from bayint.families.family import Scale
@@ -137,12 +138,12 @@ def point_values(
 def as_function(model: Any) -> tuple[Callable[[Any], Any], str]:
     """What gives the predictions, and their units."""
     if hasattr(model, "shapley"):
-        raise TypeError(
+        raise InputTypeError(
             "predict is a bayint Fit. Use fit.shapley(approach=...), which gives intervals too."
         )
     if not hasattr(model, "predict"):
         if not callable(model):
-            raise TypeError(
+            raise InputTypeError(
                 "predict must be a function of a DataFrame, or a fitted scikit-learn estimator, "
                 f"but got a {type(model).__name__}."
             )
@@ -155,7 +156,7 @@ def as_function(model: Any) -> tuple[Callable[[Any], Any], str]:
     if not hasattr(model, "classes_"):
         return lambda frame: model.predict(fed(frame)), "prediction"
     if len(model.classes_) != 2 or not hasattr(model, "predict_proba"):
-        raise ValueError(
+        raise InputError(
             f"predict is a classifier of {listing(model.classes_)}, and needs two classes and "
             "predict_proba. Pass a function, such as lambda rows: model.predict_proba(rows)[:, k]."
         )
@@ -166,14 +167,14 @@ def as_function(model: Any) -> tuple[Callable[[Any], Any], str]:
 def _check_takes_missing(gaps: str, method: Method, predict_all: Callable[[], Floats]) -> None:
     remedy = "Impute them, or remove those rows, as with .dropna()."
     if numeric_only := method.numeric_only:
-        raise ValueError(
+        raise InputError(
             f"The {numeric_only[0]} approach needs complete rows, but values are missing in "
             f'{gaps}. {remedy} Or use approach="ctree" or "interventional", which take them.'
         )
     try:
         predict_all()
     except (ValueError, TypeError) as error:
-        raise ValueError(
+        raise InputError(
             f"predict failed, and values are missing in {gaps}. If the model does not take missing "
             f"values: {remedy} The failure: {error}"
         ) from error
@@ -189,7 +190,7 @@ def _check_order(function: Callable[[Any], Any], rows: pd.DataFrame, other: list
     except Exception:  # whatever the model raises, it has ruled that order out
         return
     if np.abs(reordered - expected).max() > 1e-6 * np.ptp(expected) + 1e-12 * abs(expected[0]):
-        raise ValueError(
+        raise InputError(
             f"The model goes by the position of its columns, but data has the order "
             f"{listing(other)} and background has {listing(rows.columns)}. Put both in the order "
             "that the model was fitted with."
@@ -198,7 +199,7 @@ def _check_order(function: Callable[[Any], Any], rows: pd.DataFrame, other: list
 
 def _shared_names(data: pd.DataFrame, background: pd.DataFrame) -> list[Hashable]:
     if absent := [name for name in data.columns if name not in background.columns]:
-        raise ValueError(
+        raise InputError(
             f"background lacks columns of data: {listing(absent)}. Add them there or, if the model "
             "does not use them, leave them out of data."
         )
@@ -223,14 +224,14 @@ def _own_names(model: Any, columns: "pd.Index[Any]") -> list[Hashable]:
 def _checked(returned: Any, frame: pd.DataFrame) -> Floats:
     values = np.asarray(returned)
     if values.shape not in ((len(frame),), (len(frame), 1)) or values.dtype.kind not in "biuf":
-        raise ValueError(
+        raise InputError(
             f"predict must return one number for each row, but for {len(frame):,} rows it gave "
             f"shape {values.shape} and type {values.dtype}. Pick one column, as with [:, 1]."
         )
     values = values.reshape(-1).astype(np.float64, copy=False)
     if not np.isfinite(values.sum()):
         bad = frame.iloc[np.isfinite(values).argmin()].to_dict()
-        raise ValueError(
+        raise InputError(
             f"predict gave a missing or infinite value for the row {bad}. It must be defined for "
             'every mix of rows; "gaussian" and "combined" also go outside the range of the data.'
         )

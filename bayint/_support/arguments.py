@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from bayint._support.errors import InputError, Message, Name
+
 
 def listing(items: Iterable[object], limit: int = 12) -> str:
     """Quote the first few items for a message."""
@@ -18,7 +20,7 @@ def listing(items: Iterable[object], limit: int = 12) -> str:
 
 def check_choice(argument: str, value: object, choices: Collection[object]) -> None:
     if not isinstance(value, Hashable) or value not in choices:
-        raise ValueError(f"{argument} must be one of {listing(choices)}, but got {value!r}.")
+        raise InputError(Name(argument), f" must be one of {listing(choices)}, but got {value!r}.")
 
 
 def check_flag(argument: str, value: object) -> None:
@@ -29,7 +31,7 @@ def check_count(argument: str, value: Any, least: int, most: int | None = None) 
     whole = isinstance(value, Integral) and not isinstance(value, bool)
     if not (whole and least <= value <= (most or np.inf)):
         allowed = f"from {least} to {most:,}" if most else f"of at least {least}"
-        raise ValueError(f"{argument} must be a whole number {allowed}, but got {value!r}.")
+        raise InputError(Name(argument), f" must be a whole number {allowed}, but got {value!r}.")
 
 
 def check_between(argument: str, value: Any, lower: float, upper: float) -> None:
@@ -38,7 +40,7 @@ def check_between(argument: str, value: Any, lower: float, upper: float) -> None
     if not (number and lower < value < upper):
         unbounded = "that is finite" if lower == -np.inf else f"above {lower}"
         allowed = unbounded if upper == np.inf else f"between {lower} and {upper}"
-        raise ValueError(f"{argument} must be a number {allowed}, but got {value!r}.")
+        raise InputError(Name(argument), f" must be a number {allowed}, but got {value!r}.")
 
 
 def seed_or_new(seed: int | None) -> int:
@@ -61,7 +63,7 @@ def as_tuple(value: Any) -> tuple[Any, ...]:
 
 
 def check_known(
-    argument: str, names: Iterable[Any], known: Collection[Hashable], among: str
+    argument: Message, names: Iterable[Any], known: Collection[Hashable], among: str
 ) -> None:
     """Require every name to be among the known ones, and suggest the nearest."""
     unknown = [name for name in names if not isinstance(name, Hashable) or name not in known]
@@ -69,6 +71,7 @@ def check_known(
         spellings = {str(name).casefold(): name for name in known}
         nearest = difflib.get_close_matches(str(unknown[0]).casefold(), spellings, n=1)
         hint = f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
-        raise ValueError(
-            f"{argument} names {listing(unknown)}, not among {among} ({listing(known, 20)}).{hint}"
+        raise InputError(
+            Name(argument) if isinstance(argument, str) else argument,
+            f" names {listing(unknown)}, not among {among} ({listing(known, 20)}).{hint}",
         )

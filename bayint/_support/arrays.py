@@ -5,6 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from bayint._support.errors import InputError, Message
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
@@ -12,12 +14,13 @@ Bools = NDArray[np.bool_]
 MAX_CELLS = 500_000_000  # 4 GB of float64
 
 
-def check_size(what: str, remedy: str, **shape: int) -> None:
+def check_size(what: str, remedy: Message, **shape: int) -> None:
     """Refuse an array past the limit before it is allocated; `shape` names its axes."""
     cells = math.prod(shape.values())
     if cells > MAX_CELLS:
         axes = " × ".join(f"{size:,} {axis}" for axis, size in shape.items())
-        raise ValueError(
+        raise InputError(
             f"{what} would be too large: {axes} take {cells * 8 / 1e9:,.1f} GB of memory, "
-            f"and the limit is {MAX_CELLS * 8 / 1e9:.0f} GB. {remedy}"
+            f"and the limit is {MAX_CELLS * 8 / 1e9:.0f} GB. ",
+            remedy,
         )

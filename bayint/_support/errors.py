@@ -38,17 +38,17 @@ class Name:
 class Wording:
     """Text that differs altogether, such as advice to call a method of pandas."""
 
-    python: "Part"
-    command: "Part" = ""
+    python: "Message"
+    command: "Message" = ""
 
 
-Part: TypeAlias = "str | Remedy | Name | Wording | Explained | tuple[Part, ...]"
+Message: TypeAlias = "str | Remedy | Name | Wording | Explained | tuple[Message, ...]"
 
 
 class Interface:
     """Puts a message in the words of Python. The command line overrides the last three methods."""
 
-    def say(self, part: Part) -> str:
+    def say(self, part: Message) -> str:
         match part:
             case str():
                 return part
@@ -77,14 +77,14 @@ class Interface:
     def name(self, argument: str) -> str:
         return argument
 
-    def choose(self, wording: Wording) -> Part:
+    def choose(self, wording: Wording) -> Message:
         return wording.python
 
 
 class Explained(Exception):
     """Something that bayint foresaw, and explains to the user."""
 
-    def __init__(self, *parts: Part) -> None:
+    def __init__(self, *parts: Message) -> None:
         super().__init__(Interface().say(parts))
         self.parts = parts
 

@@ -25,7 +25,7 @@ class _Program(click.Group):
 def main() -> None:
     """Bayesian regression with interactions, explained by Shapley values with credible intervals.
 
-    Exit codes: 0 done, 2 bad input, 3 done but not converged.
+    Exit codes: 0 done, 2 bad input, 3 done but not converged, 70 a fault in bayint.
     """
 
 

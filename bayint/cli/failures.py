@@ -1,31 +1,54 @@
 """One clear message and an exit code, in the words of the command line."""
 
+import csv
+import io
 import os
-import re
+import shlex
 import signal
 import sys
+import traceback
 import warnings
 from typing import Any
 
 import click
 
-STAN_UNAVAILABLE, BAD_INPUT, NOT_CONVERGED, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 130, 141
-_EXPECTED = ValueError, TypeError, OSError, ImportError, RuntimeError, MemoryError
-_ARGUMENT = re.compile(
-    r"""(?<!\w)'[^']*'|\b[A-Z]\w+\(.*?\)"""  # quoted data and reprs, which stay as they are
-    r"""|\b([a-z_]+)=(\[[^\]]*\]|"[^"]*"|'[^']*'|[\w-]+(?:\.\d+)?|\.\.\.)?"""
-)
-_SYNONYMS = {"columns": "predictors"}
-_PHRASES = {
-    "Use .set_index() with their identifier.": "Name their identifier with --id.",
-    "a DataFrame of": "a file of",
-    "save the original again with include_data=True": "fit again with --include-data",
-    "fit.save": "bayint fit",
-    " columns names ": " The model names ",
-    ", or join features with groups=": "",
-    "Use .set_index() with their identifier, or .reset_index(drop=True) if they are in the same "
-    "order.": "Give the files the same rows, and name their identifier with --id.",
-}
+from bayint._support.errors import Explained, Interface, Message, Wording
+
+STAN_UNAVAILABLE, BAD_INPUT, NOT_CONVERGED = 1, 2, 3
+INTERNAL_ERROR, INTERRUPTED, PIPE_CLOSED = 70, 130, 141  # as in sysexits.h, and as shells report
+_OF_THE_MACHINE = OSError, ImportError, MemoryError  # a full disk, say, or an absent extra
+_OPTION_NAMES = {"columns": "predictors", "index": "id"}
+
+
+class CommandLine(Interface):
+    """Says --missing drop for missing="drop", if the command has that option."""
+
+    def __init__(self, command: click.Command) -> None:
+        self._flags = {flag for parameter in command.params for flag in parameter.opts}
+
+    def argument(self, name: str, value: Any) -> str:
+        flag = self.name(name)
+        if flag not in self._flags:
+            return super().argument(name, value)
+        if value is ... or value is True:
+            return flag
+        return (
+            f"{flag} {shlex.quote(_with_commas(value) if isinstance(value, list) else str(value))}"
+        )
+
+    def name(self, argument: str) -> str:
+        flag = "--" + _OPTION_NAMES.get(argument, argument).replace("_", "-")
+        return flag if flag in self._flags else argument
+
+    def choose(self, wording: Wording) -> Message:
+        return wording.command
+
+
+def _with_commas(names: list[Any]) -> str:
+    """As `options.names` reads them."""
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(names)
+    return line.getvalue()
 
 
 class Refusal(click.ClickException):
@@ -37,7 +60,7 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         def show(message: Any, *_: Any, **__: Any) -> None:
-            text = self.reworded(str(message))
+            text = self._in_own_words(message)
             ctx.meta.setdefault("warnings", []).append(text)
             click.echo(f"Warning: {text}", err=True)
 
@@ -49,7 +72,7 @@ class Command(click.Command):
                 warnings.simplefilter("default", UserWarning)
                 warnings.showwarning = show
                 return super().invoke(ctx)
-        except click.exceptions.Exit:
+        except (click.exceptions.Exit, click.ClickException):
             raise
         except BrokenPipeError:  # as after `| head`; what is still buffered must go nowhere
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -57,24 +80,16 @@ class Command(click.Command):
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)
             ctx.exit(INTERRUPTED)
-        except _EXPECTED as error:
-            raise Refusal(self.reworded(str(error) or repr(error))) from error
+        except (Explained, *_OF_THE_MACHINE) as error:
+            raise Refusal(self._in_own_words(error)) from error
+        except Exception:
+            traceback.print_exc()
+            click.echo("Internal error: this is a fault in bayint. Please report it.", err=True)
+            ctx.exit(INTERNAL_ERROR)
         finally:
             signal.signal(signal.SIGTERM, before)
 
-    def reworded(self, message: str) -> str:
-        """missing="drop" becomes --missing drop, for the options that this command has."""
-        flags = {flag for parameter in self.params for flag in parameter.opts}
-
-        def as_flag(match: re.Match[str]) -> str:
-            if match[1] is None:
-                return match[0]
-            flag = "--" + _SYNONYMS.get(match[1], match[1]).replace("_", "-")
-            value = (match[2] or "").strip("[]")
-            plain = re.sub(r"""^(["'])([\w.-]+)\1$""", r"\2", value)
-            return f"{flag} {plain}".strip() if flag in flags else match[0]
-
-        for phrase, in_commands in _PHRASES.items():
-            message = message.replace(phrase, in_commands)
-        message = re.sub(r"\bdata\[(\d+)\]", lambda match: f"file {int(match[1]) + 1}", message)
-        return _ARGUMENT.sub(as_flag, re.sub(r", as with data\[.*(?=\.$)", "", message))
+    def _in_own_words(self, problem: Exception) -> str:
+        if isinstance(problem, Explained):
+            return CommandLine(self).say(problem)
+        return str(problem) or repr(problem)

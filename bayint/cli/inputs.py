@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayint._support.arguments import listing
+from bayint._support.errors import BayintWarning, InputError
 from bayint.cli.options import LINKED, READING, RULES, Options, given
 from bayint.data.spelling import as_label, folded
 from bayint.models.linked import LinkedShrinkage
@@ -22,10 +23,10 @@ def read_file(
     """These columns, or all. Rows are labelled by --id, or else counted."""
     label = options.get("id")
     if label is not None and label in [*(columns or ()), options.get("outcome")]:
-        raise ValueError(f"--id {label} is also in the model. Name a column of identifiers.")
+        raise InputError(f"--id {label} is also in the model. Name a column of identifiers.")
     table = read_table(file, columns=columns, index=label, **given(options, *READING) | kinds)
     if label is not None and (blank := int(np.sum(table.index.isna()))):
-        warnings.warn(f"{blank:,} rows of {file} have no {label}.", stacklevel=1)
+        warnings.warn(BayintWarning(f"{blank:,} rows of {file} have no {label}."), stacklevel=1)
     return table.reset_index(drop=True) if label is None else table
 
 
@@ -54,10 +55,10 @@ def chosen_models(kinds: Iterable[str], options: Options) -> dict[str, Any]:
     for kind, its_options in (("linked", linked), ("rules", rules)):
         if its_options and kind not in kinds:
             flags = ", ".join("--" + key.replace("_", "-") for key in its_options)
-            raise ValueError(f"Only --model {kind} takes {flags}. Choose it, or leave that out.")
+            raise InputError(f"Only --model {kind} takes {flags}. Choose it, or leave that out.")
     if names := linked.get("interactions"):
         if len(names) > 1 and len(names) % 2:
-            raise ValueError(
+            raise InputError(
                 f"--interactions takes all, none, one column, or pairs, but got {listing(names)}."
             )
         pairs = list(zip(names[::2], names[1::2], strict=False))

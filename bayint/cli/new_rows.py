@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 import pandas as pd
 
+from bayint._support.errors import InputError
 from bayint.cli import inputs, outputs
 from bayint.cli.analysis import FIT_FILE
 from bayint.cli.failures import NOT_CONVERGED
@@ -44,7 +45,7 @@ def _load(options: Options) -> Fit:
     path = options["fit"] / FIT_FILE if options["fit"].is_dir() else options["fit"]
     if options["out"]:
         if options["out"].suffix.lower() not in (".csv", ".txt"):
-            raise ValueError(f"--out writes CSV, so give it a name in .csv, not {options['out']}.")
+            raise InputError(f"--out writes CSV, so give it a name in .csv, not {options['out']}.")
         sources = filter(None, [path, options["file"], options.get("background")])
         outputs.check_free([options["out"]], options["force"], list(sources))
     return load(path)
@@ -92,7 +93,7 @@ def _complete(fitted: Fit, rows: pd.DataFrame, file: Path, options: Options) -> 
     if incomplete.any():
         problem = f"{incomplete.sum():,} incomplete rows of {file} ({counts})"
         if options["missing"] != "drop":
-            raise ValueError(f"There are {problem}. Complete them, or pass --missing drop.")
+            raise InputError(f"There are {problem}. Complete them, or pass --missing drop.")
         click.echo(f"Left out {problem}.", err=True)
     return rows[~incomplete].reindex(columns=list(fitted.predictors), fill_value="(constant)")
 

@@ -12,6 +12,7 @@ import click
 import pandas as pd
 
 from bayint._support.atomic import check_writable, written_together
+from bayint._support.errors import InputError
 from bayint.data.spelling import as_number
 
 # Where a spreadsheet could start a formula, also if it splits cells at semicolons or tabs.
@@ -26,11 +27,11 @@ def check_free(paths: Iterable[Path], force: bool, inputs: Iterable[Path] = ()) 
     existing = [path for path in paths if path.exists()]
     for path in existing:
         if not path.is_file() or any(path.samefile(source) for source in inputs):
-            raise ValueError(
+            raise InputError(
                 f"{path} is an input, or no plain file, so it stays. Choose another --out."
             )
     if existing and not force:
-        raise ValueError(
+        raise InputError(
             f"Results exist already: {', '.join(map(str, existing))}. Choose another --out, or "
             "pass --force to replace them."
         )

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from bayint import studies
+from bayint._support.errors import InputError
 from bayint.cli import inputs, outputs
 from bayint.cli.failures import NOT_CONVERGED
 from bayint.cli.options import READING, SAMPLING, Options, given
@@ -44,16 +45,16 @@ def _truth(options: Options) -> Any:
     name = options["truth"]
     if generator := _GENERATORS.get(name):
         if given(options, *_OF_A_TABLE, *READING) or options["noise"]:
-            raise ValueError(
+            raise InputError(
                 f"{name} is a generator, so leave out the options for reading a table."
             )
         return generator(**given(options, "sd", "family"))
     if not Path(name).is_file():
-        raise ValueError(
+        raise InputError(
             f"TRUTH must be a file, or one of {', '.join(_GENERATORS)}, but got {name!r}."
         )
     if options["outcome"] is None or options["sd"] is not None:
-        raise ValueError(f"The master table {name} needs --outcome, and takes no --sd.")
+        raise InputError(f"The master table {name} needs --outcome, and takes no --sd.")
     table = inputs.read_cohort(Path(name), options)
     arguments, own = inputs.table_arguments(table, options), table.columns
     if options["noise"]:

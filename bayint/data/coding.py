@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayint._support.arguments import listing
 from bayint._support.arrays import Floats
+from bayint._support.errors import InputError, Wording
 from bayint.data.columns import Categorical, Column, Constant, Numeric
 from bayint.data.frames import incomplete_rows, select_columns
 from bayint.data.kinds import as_floats, holds_numbers
@@ -25,7 +26,7 @@ def read_rows(argument: str, frame: pd.DataFrame, columns: Sequence[Column]) -> 
     rows = select_columns(argument, frame, [column.name for column in columns])
     incomplete, counts = incomplete_rows(rows)
     if incomplete.any():
-        raise ValueError(
+        raise InputError(
             f"{argument} has {incomplete.sum():,} incomplete rows ({counts}). Impute them, or "
             'remove them first, as with .dropna(); missing="drop" applies to fitting only.'
         )
@@ -46,16 +47,17 @@ def encode_column(values: "pd.Series[Any]", column: Column) -> Floats:
             if not holds_numbers(values):
                 strays = values[pd.to_numeric(values.astype(str), errors="coerce").isna()]
                 examples = (strays if len(strays) else values).drop_duplicates().iloc[:3]
-                raise ValueError(
+                raise InputError(
                     f"Column {column.name!r} was numeric in the fit, but now has type "
-                    f"{values.dtype} ({listing(examples)}). Convert it with pd.to_numeric."
+                    f"{values.dtype} ({listing(examples)}). ",
+                    Wording("Convert it with pd.to_numeric.", "Store it as numbers in the file."),
                 )
             return as_floats(values)
         case Categorical():
             codes, found = pd.factorize(values)
             positions = {level: position for position, level in enumerate(column.levels)}
             if unseen := [level for level in found if level not in positions]:
-                raise ValueError(
+                raise InputError(
                     f"Column {column.name!r} has levels that the fit never saw: {listing(unseen)}. "
                     f"Recode them to one of {listing(column.levels)}, or remove those rows."
                 )

@@ -8,20 +8,21 @@ import pandas as pd
 
 from bayint._support.arguments import as_tuple, check_known, is_several, listing
 from bayint._support.arrays import Bools, Floats
+from bayint._support.errors import InputError, InputTypeError, Remedy
 from bayint.data.kinds import as_floats, holds_numbers
 from bayint.data.stacks import bookkeeping_columns, check_not_stacked, is_id_name
 
 
 def check_frame(argument: str, frame: object) -> None:
     if not isinstance(frame, pd.DataFrame):
-        raise TypeError(
+        raise InputTypeError(
             f"{argument} must be a pandas DataFrame, but got a {type(frame).__name__}. Columns are "
             "matched by name: use pd.DataFrame(...), or data.iloc[[i]] for a single row."
         )
     if isinstance(frame.columns, pd.MultiIndex):
-        raise ValueError(f"{argument} has several levels of column names. Give each column one.")
+        raise InputError(f"{argument} has several levels of column names. Give each column one.")
     if len(frame) == 0:
-        raise ValueError(f"{argument} has no rows. Check the filter or file that it came from.")
+        raise InputError(f"{argument} has no rows. Check the filter or file that it came from.")
     check_not_stacked(argument, frame)
 
 
@@ -32,14 +33,14 @@ def choose_predictors(
     for argument, names in (("outcome", [outcome]), ("predictors", named), ("exclude", excluded)):
         check_known(argument, names, frame.columns, "the columns of data")
     if outcome in named:
-        raise ValueError(f"The outcome {outcome!r} is also in predictors. Remove it from there.")
+        raise InputError(f"The outcome {outcome!r} is also in predictors. Remove it from there.")
     candidates = frame.columns.tolist() if predictors is None else named
     left_out = {outcome, *excluded, *bookkeeping_columns(frame.columns)}
     chosen = [name for name in dict.fromkeys(candidates) if name not in left_out]
     if not chosen:
-        raise ValueError(
-            f"No predictors are left beside the outcome {outcome!r}. "
-            "Check the columns of data, predictors= and exclude=."
+        raise InputError(
+            f"No predictors are left beside the outcome {outcome!r}. ",
+            Remedy("Check the columns of data, {predictors} and {exclude}."),
         )
     return chosen
 
@@ -48,13 +49,13 @@ def select_columns(argument: str, frame: pd.DataFrame, names: Sequence[Hashable]
     """The named columns, in that order, unaffected by later changes to `frame`."""
     check_frame(argument, frame)
     if absent := [name for name in names if name not in frame.columns]:
-        raise ValueError(
+        raise InputError(
             f"{argument} lacks columns that the model was fitted with: {listing(absent)}. "
             f"Add or rename them; it has {listing(frame.columns)}."
         )
     repeated = frame.columns[frame.columns.duplicated()]
     if ambiguous := [name for name in names if name in repeated]:
-        raise ValueError(
+        raise InputError(
             f"{argument} has duplicated columns named {listing(ambiguous)}. Keep one of each."
         )
     return frame.take(np.array([frame.columns.get_loc(name) for name in names]), axis=1)
@@ -94,13 +95,13 @@ def row_values(argument: str, values: Any, frame: pd.DataFrame) -> "pd.Series[An
         # A stacked table's own index is not the identifier that labels the rows of its imputations.
         stacked = is_id_name(frame.index.name) and values.index.name != frame.index.name
         if stacked or not (values.index.is_unique and frame.index.isin(values.index).all()):
-            raise ValueError(
+            raise InputError(
                 f"{argument} is a Series whose index does not match the rows. "
                 "Give it the same index, or pass an array in the order of the rows."
             )
         values = values.reindex(frame.index)
     if np.shape(values) != (len(frame),):
-        raise ValueError(
+        raise InputError(
             f"{argument} must hold one value for each of the {len(frame):,} rows, "
             f"but has shape {np.shape(values)}."
         )
@@ -116,7 +117,7 @@ def read_weights(argument: str, weights: Any, frame: pd.DataFrame) -> Floats:
     bad = ~(np.isfinite(numbers) & (numbers >= 0))
     if bad.any() or not numbers.any():
         found = listing(np.asarray(weights)[bad], 3) if bad.any() else "only zeros"
-        raise ValueError(
+        raise InputError(
             f"{argument} must be finite numbers, none negative and not all zero, but has {found}."
         )
     return numbers / float(numbers.sum())

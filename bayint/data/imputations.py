@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayint._support.arguments import listing
+from bayint._support.errors import InputError, Message, Wording
 from bayint.data.coding import Rows
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.data.frames import check_frame
@@ -24,7 +25,9 @@ def read_imputations(data: Frames, outcome: Any, **options: Any) -> list[Trainin
     if not isinstance(data, list | tuple):
         return [read_training(data, outcome, **options)]
     trainings: list[Training] = []
-    names = [f"imputation {at + 1}" if stacked else f"data[{at}]" for at in range(len(data))]
+    names = [
+        f"imputation {at + 1}" if stacked else _copy_name("data", at) for at in range(len(data))
+    ]
     for name, frame in zip(names, _aligned("data", data), strict=True):
         with _naming(name):
             training = read_training(frame, outcome, **options)
@@ -43,7 +46,7 @@ def per_imputation(argument: str, frames: Frames | None, count: int) -> list[Any
         return [frames] * count
     aligned = _aligned(argument, frames)
     if len(aligned) != count:
-        raise ValueError(
+        raise InputError(
             f"{argument} is a stack or list of {len(aligned)} frames, but the fit was made from "
             f"{count}. Pass one DataFrame, or one for each imputation."
         )
@@ -70,42 +73,53 @@ def _as_copies(argument: str, frames: Any) -> Any:
 def _aligned(argument: str, frames: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:
     """Each frame in the row order of the first."""
     if not frames:
-        raise ValueError(f"{argument} is an empty list. Pass a DataFrame, or a list of them.")
+        raise InputError(f"{argument} is an empty list. Pass a DataFrame, or a list of them.")
     for position, frame in enumerate(frames):
         check_frame(f"{argument}[{position}]", frame)
     index = frames[0].index
     for position, frame in enumerate(frames):
         shuffled = index.is_unique and len(frame) == len(index) and index.isin(frame.index).all()
         if not (frame.index.equals(index) or shuffled):
-            raise ValueError(
-                f"Imputations must hold the same participants under the same index, but "
-                f"{argument}[0] has {len(index):,} rows ({listing(index[:3])}, ...) and "
-                f"{argument}[{position}] has {len(frame):,} ({listing(frame.index[:3])}, ...). "
-                "Use .set_index() with their identifier, or .reset_index(drop=True) if they are "
-                "in the same order."
+            raise InputError(
+                "Imputations must hold the same participants under the same index, but ",
+                (_copy_name(argument, 0), f" has {len(index):,} rows ({listing(index[:3])}, ...) "),
+                ("and ", _copy_name(argument, position)),
+                f" has {len(frame):,} ({listing(frame.index[:3])}, ...). ",
+                Wording(
+                    "Use .set_index() with their identifier, or .reset_index(drop=True) if they "
+                    "are in the same order.",
+                    "Give the files the same rows, and name their identifier with --id.",
+                ),
             )
     return [frame if frame.index.equals(index) else frame.reindex(index) for frame in frames]
 
 
+def _copy_name(argument: str, position: int) -> Wording:
+    return Wording(f"{argument}[{position}]", f"file {position + 1}")
+
+
 @contextmanager
-def _naming(frame: str) -> Iterator[None]:
+def _naming(frame: Message) -> Iterator[None]:
     try:
         yield
-    except ValueError as error:
-        raise ValueError(f"In {frame}: {error}") from None
+    except InputError as error:
+        raise InputError("In ", frame, ": ", error) from None
 
 
-def _check_alike(training: Training, first: Training, first_name: str) -> None:
+def _check_alike(training: Training, first: Training, first_name: Message) -> None:
     if not training.rows.index.equals(first.rows.index):
-        raise ValueError(
-            f"Other rows are incomplete than in {first_name}. Impute the same cells in every frame."
+        raise InputError(
+            "Other rows are incomplete than in ",
+            first_name,
+            ". Impute the same cells in every copy.",
         )
     pairs = zip((training.outcome, *training.columns), (first.outcome, *first.columns), strict=True)
     for column, reference in pairs:
         if _kind(column) != _kind(reference):
-            raise ValueError(
-                f"Column {column.name!r} is {_in_words(column)}, but in {first_name} it is "
-                f"{_in_words(reference)}. Give it the same type and levels in every imputation."
+            raise InputError(
+                f"Column {column.name!r} is {_in_words(column)}, but in ",
+                first_name,
+                f" it is {_in_words(reference)}. Give it the same type and levels in every copy.",
             )
 
 

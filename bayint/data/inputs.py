@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayint._support.arguments import as_tuple, check_known
 from bayint._support.arrays import Floats
+from bayint._support.errors import InputError
 from bayint.data.coding import Rows, encode_column, read_rows
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.data.frames import select_columns
@@ -84,7 +85,7 @@ def _read_with_gaps(argument: str, rows: pd.DataFrame, columns: Sequence[Column]
         if (present := rows[column.name].notna().to_numpy()).any():
             encoded[present] = encode_column(rows[column.name][present], column)
         if infinite := np.isinf(encoded).sum():
-            raise ValueError(
+            raise InputError(
                 f"{argument} has infinite values ({column.name!r}: {infinite:,} infinite). Make "
                 "them missing, or remove those rows."
             )
@@ -98,7 +99,7 @@ def _holds(name: Hashable, dtype: Any, values: Floats) -> bool:
     if dtype.kind == "f" or hasattr(dtype, "na_value"):  # the types that can hold a missing value
         values = values[~np.isnan(values)]
     if dtype.kind != "f" and (np.abs(values) > 2**53).any():
-        raise ValueError(
+        raise InputError(
             f"Column {name!r} holds whole numbers too large to compute with exactly "
             f"({np.nanmax(np.abs(values)):.3g}). Rescale it, or pass categorical=[{name!r}]."
         )

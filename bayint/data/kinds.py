@@ -11,6 +11,7 @@ from pandas.api.types import infer_dtype
 
 from bayint._support.arguments import listing
 from bayint._support.arrays import Floats
+from bayint._support.errors import InputError, InputTypeError, Remedy, Wording
 from bayint.data.columns import FEW_ROWS, Categorical, Column, Constant, Numeric
 from bayint.data.spelling import (
     has_thousands,
@@ -80,18 +81,23 @@ def check_not_identifier(name: Hashable, values: "pd.Series[Any]") -> None:
         and all(all_whole(as_floats(part)) and part.is_unique for part in parts)
         and values.count() >= MIN_IDENTIFIER_ROWS
     ):
-        raise ValueError(
+        raise InputError(
             f"Column {name!r} looks like an identifier: it differs in each of its "
-            f"{values.count():,} rows ({listing(values.dropna().iloc[:3])}, ...). Leave it out "
-            f"with exclude=[{name!r}], or, if it is a real predictor, name it in predictors=."
+            f"{values.count():,} rows ({listing(values.dropna().iloc[:3])}, ...). ",
+            Remedy(
+                "Leave it out with {exclude}, or, if it is a real predictor, name it in "
+                "{predictors}.",
+                exclude=[name],
+            ),
         )
 
 
 def level_counts(name: Hashable, values: "pd.Series[Any]") -> "pd.Series[int]":
     """Rows per level that occurs, in a pandas category's own order, or else sorted."""
-    unusable = TypeError(
+    unusable = InputTypeError(
         f"Column {name!r} holds values such as {listing(values.iloc[:1])}, which cannot serve as "
-        "numbers or labels. Convert them, or leave the column out with exclude=."
+        "numbers or labels. ",
+        Remedy("Convert them, or leave the column out with {exclude}."),
     )
     if values.dtype.kind == "c":
         raise unusable
@@ -107,9 +113,9 @@ def level_counts(name: Hashable, values: "pd.Series[Any]") -> "pd.Series[int]":
 
 def check_level_count(name: Hashable, n_levels: int) -> None:
     if n_levels > MAX_LEVELS:
-        raise ValueError(
-            f"Column {name!r} has {n_levels:,} levels, and the limit is {MAX_LEVELS}. "
-            "Merge levels, or leave it out with exclude=."
+        raise InputError(
+            f"Column {name!r} has {n_levels:,} levels, and the limit is {MAX_LEVELS}. ",
+            Remedy("Merge levels, or leave it out with {exclude}."),
         )
 
 
@@ -122,7 +128,7 @@ def are_measurements(labels: Collection[str]) -> bool:
 
 def _check_no_spreadsheet_errors(name: Hashable, labels: list[str]) -> None:
     if errors := [label for label in labels if is_spreadsheet_error(label.strip())]:
-        raise ValueError(
+        raise InputError(
             f"Column {name!r} holds a spreadsheet's error values ({listing(errors, 5)}). Correct "
             "them, or make them missing."
         )
@@ -133,17 +139,21 @@ def _check_levels_are_groups(name: Hashable, counts: "pd.Series[int]", declared:
     n_rows, n_alone = counts.sum(), (counts == 1).sum()
     examples = listing(counts.index[:3])
     if n_alone > n_rows / 2:
-        raise ValueError(
+        raise InputError(
             f"Column {name!r} looks like an identifier: {n_alone:,} of its {n_rows:,} rows have a "
-            f"label of their own ({examples}, ...). Leave it out with exclude=[{name!r}], or "
-            "merge its labels into groups."
+            f"label of their own ({examples}, ...). ",
+            Remedy("Leave it out with {exclude}, or merge its labels into groups.", exclude=[name]),
         )
     many_and_small = len(counts) > max(_MAX_SMALL_LEVELS, n_rows / FEW_ROWS)
     if not declared and (many_and_small or len(counts) > MAX_UNDECLARED_LEVELS):
-        raise ValueError(
-            f"Column {name!r} has {len(counts):,} different labels in {n_rows:,} rows ({examples}, "
-            f"...), and may be an identifier. Pass categorical=[{name!r}] if it is a category (up "
-            f"to {MAX_LEVELS} levels), merge its levels, or leave it out with exclude=."
+        raise InputError(
+            f"Column {name!r} has {len(counts):,} different labels in {n_rows:,} rows "
+            f"({examples}, ...), and may be an identifier. ",
+            Remedy(
+                "Pass {categorical} if it is a category, merge its levels, or leave it out with "
+                "{exclude}.",
+                categorical=[name],
+            ),
         )
 
 
@@ -152,16 +162,21 @@ def _check_labels(name: Hashable, levels: tuple[Hashable, ...], typed: bool) -> 
     labels = [str(level) for level in levels]
     dated = sum(_DATE_TEXT.match(label) is not None for label in labels)
     if infer_dtype(levels) in _TIMES or dated > max(2, len(labels) / 2):
-        raise ValueError(
-            f"Column {name!r} holds dates or times (such as {labels[0]}). Turn it into a number, "
-            f"such as years since baseline, or leave it out with exclude=[{name!r}]."
+        raise InputError(
+            f"Column {name!r} holds dates or times (such as {labels[0]}). ",
+            Remedy(
+                "Turn it into a number, such as years since baseline, or leave it out with "
+                "{exclude}.",
+                exclude=[name],
+            ),
         )
     stripped = Counter(label.strip() for label in labels)
     if twins := [label for label, count in stripped.items() if count > 1]:
-        raise ValueError(
+        raise InputError(
             f"Column {name!r} has {listing(twins)} both with and without spaces around it, or as "
-            f"both number and text. Merge them with data[{name!r}].astype(str).str.strip(), or "
-            f"pass categorical=[{name!r}]."
+            "both number and text. Merge them",
+            Wording(f" with data[{name!r}].astype(str).str.strip()"),
+            Remedy(", or pass {categorical}.", categorical=[name]),
         )
     if len(labels) > (MAX_TEXT_CODES if typed else 2):
         _check_not_numbers_as_text(name, list(stripped), typed)
@@ -176,8 +191,11 @@ def _check_not_numbers_as_text(name: Hashable, labels: list[str], typed: bool) -
         numbers = list(filter(is_quantity, labels))[:3]
         others = [label for label in strays if codes_and_strays or not is_quantity(label)]
         along = f", along with {listing(others, 5)}" if others else ""
-        raise ValueError(
-            f"Column {name!r} holds numbers stored as text ({listing(numbers)}, ...){along}. "
-            "Convert it to plain numbers, without units or thousands separators; or pass "
-            f"categorical=[{name!r}] if these are labels."
+        raise InputError(
+            f"Column {name!r} holds numbers stored as text ({listing(numbers)}, ...){along}. ",
+            Remedy(
+                "Convert it to plain numbers, without units or thousands separators; or pass "
+                "{categorical} if these are labels.",
+                categorical=[name],
+            ),
         )

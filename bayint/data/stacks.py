@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayint._support.arguments import listing
+from bayint._support.errors import InputError, Wording
 
 # In lower case. `_mj` is from Stata's `mi export ice`, and `_imputat` from an XPT file.
 _NUMBER_NAMES = {".imp", "_mi_m", "_mj", "_imputation_", "_imputat", "imputation_"}
@@ -37,7 +38,7 @@ def is_id_name(name: Hashable) -> bool:
 
 def check_not_stacked(argument: str, frame: pd.DataFrame) -> None:
     if (name := _stacked_by(frame)) is not None:
-        raise ValueError(
+        raise InputError(
             f"{argument} stacks several imputations, numbered by {name!r}, so each participant "
             f"would count several times. Here, use one imputation: the rows where {name!r} is 1."
         )
@@ -54,7 +55,7 @@ def unstacked(argument: str, frame: pd.DataFrame) -> list[pd.DataFrame]:
         frame = frame.assign(**{str(name): numbers})
     present, sizes = np.unique(numbers, return_counts=True)
     if np.ptp(sizes):
-        raise ValueError(
+        raise InputError(
             f"{argument} stacks imputations of unequal size: {name!r} = {listing(present)} have "
             f"{listing(sizes)} rows. Each must hold every participant, so export them all (in "
             "Stata, after `mi convert flong`), and select rows only by values that were observed."
@@ -69,7 +70,7 @@ def unstacked(argument: str, frame: pd.DataFrame) -> list[pd.DataFrame]:
         return [copy.set_axis(first.index) for copy in copies]
     index = copies[0].index
     if not all(c.index.is_unique and c.index.isin(index).all() for c in copies):
-        raise ValueError(
+        raise InputError(
             f"The imputations that {argument} stacks by {name!r} must each hold the same "
             f"participants once, but they differ or repeat in {index.name or 'the index'!r}."
         )
@@ -99,7 +100,7 @@ def _imputation_numbers(argument: str, name: Hashable, values: "pd.Series[Any]")
     if str(name).lower() == "imputation_" and labels.nunique() == 1 and 0 not in numbers:
         numbers[np.isnan(numbers) & values.notna().to_numpy()] = 0
     if (odd := ~(numbers >= 0) | (numbers != np.floor(numbers))).any():
-        raise ValueError(
+        raise InputError(
             f"Column {name!r} of {argument} must number the imputations 1, 2, ..., with 0 for the "
             f"original rows, but has {listing(values[odd].unique(), 3)}. If it means something "
             "else, rename it."
@@ -115,8 +116,10 @@ def _check_same_order(argument: str, name: Hashable, copies: list[pd.DataFrame])
     )
     for other in others:
         if np.sum(first.to_numpy() == other.to_numpy()) < first.isin(other).sum() / 2:
-            raise ValueError(
+            raise InputError(
                 f"The imputations that {argument} stacks by {name!r} seem to be in different "
-                "orders, and nothing says which rows are one participant's. Use .set_index() with "
-                "their identifier."
+                "orders, and nothing says which rows are one participant's. ",
+                Wording(
+                    "Use .set_index() with their identifier.", "Name their identifier with --id."
+                ),
             )

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayint._support.arguments import listing
 from bayint._support.arrays import Ints
+from bayint._support.errors import InputError
 from bayint.data.frames import row_values
 
 MAX_STRATA = 100
@@ -41,7 +42,7 @@ def read_strata(by: Any, frames: Sequence[pd.DataFrame], taken: Collection[str])
         codes = np.unique(codes * len(levels) + positions, return_inverse=True)[1]
     firsts = np.unique(codes, return_index=True)[1]
     if len(firsts) > MAX_STRATA:
-        raise ValueError(
+        raise InputError(
             f"by= ({listing(names)}) makes {len(firsts):,} strata, and the limit is {MAX_STRATA}. "
             "Group a numeric column first, as in by=pd.cut(data['age'], [0, 40, 60, 120])."
         )
@@ -52,7 +53,7 @@ def read_strata(by: Any, frames: Sequence[pd.DataFrame], taken: Collection[str])
     by_frame = codes.reshape(len(frames), n_rows)
     counts = np.array([np.bincount(each, minlength=len(firsts)) for each in by_frame])
     if not counts.all():
-        raise ValueError(
+        raise InputError(
             f"The stratum {listing(labels.iloc[counts.min(axis=0).argmin()])} of by= is empty in "
             "some imputations. Merge it with another."
         )

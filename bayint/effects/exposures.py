@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayint._support.arguments import as_tuple, check_between, check_known, is_several
+from bayint._support.errors import InputError, InputTypeError
 from bayint.data.columns import Categorical, Column, Constant
 from bayint.effects.scenarios import Setting
 
@@ -43,10 +44,10 @@ def read_pair(
 ) -> tuple[Exposure, Exposure]:
     found = _find("first", columns, first), _find("second", columns, second)
     if first == second:
-        raise ValueError(f"first and second are both {first!r}. Name two different predictors.")
+        raise InputError(f"first and second are both {first!r}. Name two different predictors.")
     levels = {} if levels is None else levels
     if not isinstance(levels, Mapping):
-        raise TypeError(
+        raise InputTypeError(
             f"levels must map an exposure to its values, as in {{'bmi': (25, 35)}}, but got "
             f"{levels!r}."
         )
@@ -63,7 +64,7 @@ def _find(argument: str, columns: Sequence[Column], name: Hashable) -> tuple[int
     check_known(argument, [name], names, "the predictors")
     predictor = names.index(name)
     if isinstance(columns[predictor], Constant):
-        raise ValueError(
+        raise InputError(
             f"Column {name!r} was constant in the training rows, so the fit says nothing of its "
             "effect. Fit rows in which it varies."
         )
@@ -75,7 +76,7 @@ def _at_values(argument: str, predictor: int, column: Column, given: Any) -> Exp
     values: tuple[Any, ...] = levels if given is None else as_tuple(given)
     if len(values) < 2 or isinstance(given, set | frozenset):
         example = levels[:2] or (25, 30)
-        raise ValueError(
+        raise InputError(
             f"{argument} must be a tuple of two or more values of {column.name!r}, the reference "
             f"first, such as {example!r}, but got {given!r}."
         )

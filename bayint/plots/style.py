@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 
 from bayint._support.arguments import check_count
 from bayint._support.arrays import Floats, Ints
+from bayint._support.errors import InputError
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -46,7 +47,7 @@ def panels(ax: Any, count: int, per_row: int, size: tuple[float, float]) -> Any:
         return np.array(made)
     given = np.ravel(ax)
     if len(given) < count or not all(isinstance(each, Axes) for each in given):
-        raise ValueError(f"ax must hold {count} matplotlib axes for this plot, but got {ax!r}.")
+        raise InputError(f"ax must hold {count} matplotlib axes for this plot, but got {ax!r}.")
     return given[:count]
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bayint._support.arguments import check_known
+from bayint._support.errors import InputError
 from bayint._support.intervals import intervals_of
 from bayint._support.labels import row_index
 from bayint.plots import style
@@ -56,7 +57,7 @@ def _position(explanation: Explanation, row: Hashable) -> int:
         check_known("row", [row], index[:1000], "the index labels of the rows")
     positions = index.get_indexer_for(pd.Index([row], tupleize_cols=False))
     if len(positions) > 1:
-        raise ValueError(
+        raise InputError(
             f"row={row!r} is the label of {len(positions)} rows. Explain data with a unique "
             "index, as from .reset_index()."
         )

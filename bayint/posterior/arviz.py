@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from bayint._support.arrays import Floats, check_size
+from bayint._support.errors import InputError
 from bayint._support.intervals import draw_blocks
 from bayint._support.labels import draws_array, name_index, row_index
 from bayint._support.parallel import in_threads
@@ -31,7 +32,7 @@ def arviz_tree(posteriors: Sequence[Posterior], log_likelihood: bool) -> xr.Data
         groups["observed_data"] = {"y": xr.DataArray(observed, {"row": rows.to_numpy()})}
     if log_likelihood:
         if len(posteriors) > 1:
-            raise ValueError(
+            raise InputError(
                 "Each imputation has its own likelihood, so LOO applies to one at a time. Use "
                 "fit.imputations[k].to_arviz(log_likelihood=True), and average what ArviZ finds."
             )

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayint._support.arguments import check_choice
 from bayint._support.arrays import Floats, Ints
+from bayint._support.errors import InputError
 from bayint._support.parallel import single_threaded_blas
 from bayint.data.imputations import Frames, per_imputation
 from bayint.posterior.posterior import Posterior, read_each
@@ -36,7 +37,7 @@ def explain_fit(
     linear = scale == "link" or family.identity_link
     interventional = set(method.names) == {"interventional"}
     if background_weights is not None and not interventional:
-        raise ValueError(
+        raise InputError(
             f'background_weights needs approach="interventional", but got {method.approach!r}. '
             "Pass a background that was sampled by those weights."
         )

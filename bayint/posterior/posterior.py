@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayint._support.arrays import Floats
+from bayint._support.errors import InputError, Message, Wording
 from bayint.data.coding import Rows, read_rows
 from bayint.data.columns import Column
 from bayint.data.frames import read_weights
@@ -46,17 +47,25 @@ class Posterior:
         """The rows that a user passed, or else the training rows."""
         if frame is not None:
             return read_rows(argument, frame, self.columns)
-        remedy = f"Pass {argument}=, a DataFrame of the predictors"
+        remedy: Message = (
+            "Pass ",
+            Wording(f"{argument}=, a DataFrame", f"--{argument}, a file"),
+            " of the predictors",
+        )
         if argument == "background" and self.withheld:
-            remedy += f" (even their means were left out, since {self.withheld})"
+            remedy = remedy, f" (even their means were left out, since {self.withheld})"
         training = self.own_rows(remedy)
         return Rows(training.rows, training.x)
 
-    def own_rows(self, remedy: str) -> Training:
+    def own_rows(self, remedy: Message) -> Training:
         if self.training is None:
-            raise ValueError(
-                f"This fit was saved without its training rows. {remedy}; or save the original "
-                "again with include_data=True."
+            raise InputError(
+                "This fit was saved without its training rows. ",
+                remedy,
+                Wording(
+                    "; or save the original again with include_data=True.",
+                    "; or fit again with --include-data.",
+                ),
             )
         return self.training
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from bayint._support.errors import InputError, Remedy
 from bayint._support.intervals import Intervals, draw_blocks, intervals_of, side_by_side
 from bayint._support.labels import with_scale
 from bayint._support.parallel import in_threads
@@ -17,9 +18,9 @@ def prediction_table(
 ) -> pd.DataFrame:
     family = posteriors[0].family
     if (scale, interval) == ("link", "observation") and not family.identity_link:
-        raise ValueError(
-            f'An observation of {family.outcome.name!r} has no value on scale="link". '
-            'Use scale="response", or interval="mean".'
+        raise InputError(
+            f"An observation of {family.outcome.name!r} has no value on the link scale. ",
+            Remedy("Use {scale}, or {interval}.", scale="response", interval="mean"),
         )
     copies = read_each(posteriors, "new", new)
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayint._support.errors import InputError, Remedy
 from bayint.data.spelling import decimal_mark
 from bayint.readers.layout import HEAD, find_header, lay_out
 from bayint.readers.records import QUOTED_NA, Options, Source
@@ -67,7 +68,7 @@ def _read_lines(path: Path, encoding: str | None) -> list[str]:
             data = gzip.decompress(data)
         text = data.decode(encoding or "utf-8").removeprefix("\ufeff")
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise ValueError(f"It is damaged, or not gzipped ({error}). Export it again.") from error
+        raise InputError(f"It is damaged, or not gzipped ({error}). Export it again.") from error
     except UnicodeDecodeError as error:
         raise _wrong_encoding(data, error.start, encoding) from error
     if "\0" in text:
@@ -75,12 +76,16 @@ def _read_lines(path: Path, encoding: str | None) -> list[str]:
     return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8").readlines()
 
 
-def _wrong_encoding(data: bytes, position: int, encoding: str | None) -> ValueError:
+def _wrong_encoding(data: bytes, position: int, encoding: str | None) -> InputError:
     line = len(data[: position + 1].splitlines())
-    return ValueError(
-        f"Line {line} is not {encoding or 'UTF-8'} text (byte {data[position]:#04x}). Save it as "
-        "UTF-8, or give its encoding: often encoding='cp1252' for a CSV from Excel or SPSS, and "
-        "encoding='utf-16' for Excel's Unicode text."
+    return InputError(
+        f"Line {line} is not {encoding or 'UTF-8'} text (byte {data[position]:#04x}). ",
+        Remedy(
+            "Save it as UTF-8, or give its encoding: often {encoding} for a CSV from Excel or "
+            "SPSS, and ",
+            encoding="cp1252",
+        ),
+        Remedy("{encoding} for Excel's Unicode text.", encoding="utf-16"),
     )
 
 
@@ -93,8 +98,8 @@ def _first_rows(lines: list[str], delimiter: str) -> dict[int, list[str]]:
         raise _misquoted(reader.line_num, error) from error
 
 
-def _misquoted(line: int, error: csv.Error) -> ValueError:
-    return ValueError(
+def _misquoted(line: int, error: csv.Error) -> InputError:
+    return InputError(
         f"Line {line} has a quotation mark out of place ({error}). Correct it in the file."
     )
 
@@ -138,9 +143,10 @@ def _whole_rows(
             elif len(row) == width:
                 ends.append(done)
             else:
-                raise ValueError(
+                raise InputError(
                     f"Line {skipped + done} has {len(row)} fields instead of {width}: "
-                    f"{delimiter.join(row)[:60]!r}. Correct or delete it, or check delimiter=."
+                    f"{delimiter.join(row)[:60]!r}. ",
+                    Remedy("Correct or delete it, or check {delimiter}."),
                 )
     except csv.Error as error:
         raise _misquoted(skipped + done + 1, error) from error

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayint._support.errors import Remedy
 from bayint.readers import transport
 from bayint.readers.records import (
     Options,
@@ -35,7 +36,8 @@ def read_labelled(path: Path, options: Options) -> Source:
         return getattr(readstat, f"read_{kind}")(file, encoding=encoding, **arguments)
 
     errors = readstat.ReadstatError, readstat.PyreadstatError, UnicodeDecodeError
-    with as_damage(*errors, remedy="Export it again; or, if its text is at fault, give encoding="):
+    remedy = Remedy("Export it again; or, if its text is at fault, give {encoding}.")
+    with as_damage(*errors, remedy=remedy):
         # SPSS's declared codes are reported only if asked to be kept.
         keep_codes = {"user_missing": True} if kind == "sav" else {}
         _, about = read(metadataonly=True, disable_datetime_conversion=True, **keep_codes)

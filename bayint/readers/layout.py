@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayint._support.arguments import listing
+from bayint._support.errors import InputError, Remedy
 from bayint.data.spelling import as_label
 from bayint.readers.records import Options, Source
 
@@ -22,7 +23,7 @@ def find_header(rows: Mapping[int, Sequence[Any]]) -> tuple[int, list[str]]:
     """The number and names of the first row that is over half full; titles are emptier."""
     filled = {number: sum(as_label(cell) != "" for cell in row) for number, row in rows.items()}
     if not (fullest := max(filled.values(), default=0)):
-        raise ValueError("It is empty. Export it again.")
+        raise InputError("It is empty. Export it again.")
     for number, row in rows.items():
         one_beside_row_names = fullest == len(row) == 2 and as_label(row[1]) != ""
         if filled[number] > fullest / 2 or one_beside_row_names:
@@ -31,9 +32,12 @@ def find_header(rows: Mapping[int, Sequence[Any]]) -> tuple[int, list[str]]:
     while not names[-1]:
         names.pop()
     if all(name.isdecimal() for name in names if name) or any(map(_FRACTION.fullmatch, names)):
-        raise ValueError(
-            f"Row {number} should name the columns, but holds {listing(names, 5)}. Add a header; "
-            "or, for one column with decimal commas, pass delimiter=';'."
+        raise InputError(
+            f"Row {number} should name the columns, but holds {listing(names, 5)}. ",
+            Remedy(
+                "Add a header; or, for one column with decimal commas, pass {delimiter}.",
+                delimiter=";",
+            ),
         )
     return number, ["" if _PLACEHOLDER.fullmatch(name) else name for name in names]
 
@@ -45,10 +49,10 @@ def lay_out(cells: pd.DataFrame, names: list[str], decimal: str | None, options:
     leading = [position for position in unnamed if position < min(named, default=0)]
     if (strays := unnamed[len(leading[:1]) :]) and options.columns is None:
         values = cells[strays[0]][_is_filled(cells[strays[0]])]
-        raise ValueError(
+        raise InputError(
             f"Column {strays[0] + 1} has no name, but holds {listing(values.iloc[:1])} in "
-            f"{cells.index.name} {values.index[0]}. Give each column a name, all in one row, or "
-            "choose the others with columns=."
+            f"{cells.index.name} {values.index[0]}. ",
+            Remedy("Give each column a name, all in one row, or choose the others with {columns}."),
         )
     _check_last_row(cells.take(leading + named, axis=1) if leading else cells)
     table = cells if len(named) == cells.shape[1] else cells.take(named, axis=1)
@@ -83,7 +87,7 @@ def _check_last_row(cells: pd.DataFrame) -> None:
     titled = _SUMMARY.fullmatch(first) and (cells[last.index[0]] == last.iloc[0]).sum() == 1
     sums = (_ends_in_sum(cells[i]) for i, cell in last.items() if not isinstance(cell, str))
     if footnote or titled or (next(sums, False) and all(sums)):
-        raise ValueError(
+        raise InputError(
             f"Its last {cells.index.name} ({last.name}) looks like a total or a footnote: "
             f"{listing(last, 4)}. Delete it; or, if it is data, move it up."
         )

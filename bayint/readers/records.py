@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from bayint._support.arguments import as_tuple, check_known, listing
+from bayint._support.errors import InputError, Message, Remedy
 from bayint.data.spelling import MISSING, as_label
 from bayint.data.stacks import may_describe_stack
 
@@ -54,7 +55,9 @@ class Options:
         if self.sheet is not None:
             check_known("sheet", [self.sheet], titles, f"its {noun}")
         elif len(titles) > 1:
-            raise ValueError(f"It has the {noun} {listing(titles)}. Choose one with sheet=.")
+            raise InputError(
+                f"It has the {noun} {listing(titles)}. ", Remedy("Choose one with {sheet}.")
+            )
         return titles[0] if self.sheet is None else self.sheet
 
 
@@ -98,18 +101,19 @@ def trimmed(name: Hashable) -> Hashable:
 
 
 @contextmanager
-def as_damage(*errors: Any, remedy: str = "Export it again") -> Iterator[None]:
+def as_damage(*errors: Any, remedy: Message = "Export it again.") -> Iterator[None]:
     """Explain the errors with which a library rejects a file."""
     try:
         yield
     except errors as error:
-        raise ValueError(
-            f"It is damaged, protected, or not what its extension says ({error}). {remedy}."
+        raise InputError(
+            f"It is damaged, protected, or not what its extension says ({error}). ", remedy
         ) from error
 
 
-def unreadable_column(name: Hashable, error: Exception) -> ValueError:
-    return ValueError(
+def unreadable_column(name: Hashable, error: Exception) -> InputError:
+    return InputError(
         f"Column {name!r} has a value that cannot be read, such as a date outside the years 1 to "
-        f"9999 ({error}). Correct it in the file, or leave it out with exclude=[{name!r}]."
+        f"9999 ({error}). ",
+        Remedy("Correct it in the file, or leave it out with {exclude}.", exclude=[name]),
     )

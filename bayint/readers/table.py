@@ -9,6 +9,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from bayint._support.arguments import as_tuple, check_choice, check_known, listing
+from bayint._support.errors import InputError, Remedy, Wording
 from bayint.data.stacks import stack_columns
 from bayint.readers.delimited import read_delimited
 from bayint.readers.excel import read_excel
@@ -99,15 +100,17 @@ def read_table(
         catalog=None if catalog is None else _existing(catalog),
     )
     if both := [name for name in options.numeric if name in options.categorical]:
-        raise ValueError(f"numeric= and categorical= both name {listing(both)}. Choose one.")
+        raise InputError(
+            Remedy("{numeric} and {categorical} both name "), f"{listing(both)}. Choose one."
+        )
     file = _existing(path)
     try:
         for extension, read in _READERS.items():
             if file.name.lower().endswith(extension):
                 return _tidy(read(file, options), options, index)
-        raise ValueError(f"The extension must be one of {listing(_READERS, len(_READERS))}.")
-    except ValueError as error:
-        raise ValueError(f"Cannot read {file}. {error}") from error
+        raise InputError(f"The extension must be one of {listing(_READERS, len(_READERS))}.")
+    except InputError as error:
+        raise InputError(f"Cannot read {file}. ", error) from error
 
 
 def _existing(path: str | os.PathLike[str]) -> Path:
@@ -121,14 +124,16 @@ def _check_encoding(encoding: str | None) -> None:
     try:
         "text".encode(encoding or "utf-8")
     except LookupError as error:
-        raise ValueError(f"encoding={encoding!r} is unknown. Try encoding='cp1252'.") from error
+        raise InputError(
+            f"The encoding {encoding!r} is unknown. ", Remedy("Try {encoding}.", encoding="cp1252")
+        ) from error
 
 
 def _tidy(source: Source, options: Options, label: Hashable | None) -> pd.DataFrame:
     check_known("index", as_tuple(label), source.cells.columns, "its columns")
     names = [name for name in _chosen_names(source.cells.columns, options) if name != label]
     if len(source.cells) == 0:
-        raise ValueError("It has column names, but no rows. Export it again.")
+        raise InputError("It has column names, but no rows. Export it again.")
     stacking = {
         name: _stack_column(name, source, options)
         for name in stack_columns(source.cells)
@@ -166,16 +171,17 @@ def _stack_column(name: Hashable, source: Source, options: Options) -> "pd.Serie
 
 
 def _chosen_names(names: "pd.Index[Any]", options: Options) -> list[Hashable]:
-    for argument in ("columns", "exclude", "categorical", "numeric"):
-        check_known(argument, getattr(options, argument) or (), names, "its columns")
+    check_known(Wording("columns", "The model"), options.columns or (), names, "its columns")
+    for argument in ("exclude", "categorical", "numeric"):
+        check_known(argument, getattr(options, argument), names, "its columns")
     for argument in ("na_values", "not_missing"):
         if isinstance(by_column := getattr(options, argument), Mapping):
             check_known(argument, by_column, names, "its columns")
     if repeated := list(filter(options.asks_for, names[names.duplicated()].unique())):
-        raise ValueError(
-            f"Several columns are named {listing(repeated)}. Rename them in the file, or leave "
-            "them out with exclude=."
+        raise InputError(
+            f"Several columns are named {listing(repeated)}. ",
+            Remedy("Rename them in the file, or leave them out with {exclude}."),
         )
     if not (chosen := list(filter(options.asks_for, options.columns or names))):
-        raise ValueError("No columns are left. Check columns= and exclude=.")
+        raise InputError("No columns are left. ", Remedy("Check {columns} and {exclude}."))
     return chosen

@@ -6,6 +6,7 @@ header, and then for each table ("member") its headers and its rows, padded with
 
 import re
 
+from bayint._support.errors import InputError
 from bayint.readers.records import Options
 
 _RECORD = 80
@@ -42,4 +43,4 @@ def check_whole(member: bytes, row_length: int) -> None:
     states_count = header and header[1] == b"OBSV8" and header[2].strip().isdigit()
     too_few = header and states_count and n_rows < int(header[2])
     if len(member) % _RECORD or left_over >= _RECORD or padding.strip(b" \0") or too_few:
-        raise ValueError(f"It is cut off after {n_rows:,} rows. Copy or export it again.")
+        raise InputError(f"It is cut off after {n_rows:,} rows. Copy or export it again.")

@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from bayint._support.arguments import listing
+from bayint._support.errors import InputError, Remedy
 from bayint.data.kinds import are_measurements, holds_numbers
 from bayint.data.spelling import (
     as_label,
@@ -107,19 +108,26 @@ def _with_value_labels(texts: Texts, labels: Mapping[Any, str]) -> Texts:
 
 def _check_no_spreadsheet_errors(values: "pd.Series[Any]", texts: Texts) -> None:
     if errors := [cell for cell, text in texts.items() if is_spreadsheet_error(text)]:
-        raise ValueError(
-            f"Column {values.name!r} has a spreadsheet's error values: {_located(values, errors)}. "
-            "Correct them in the file, name them in na_values= if they mean missing, or leave the "
-            "column out with exclude=."
+        raise InputError(
+            f"Column {values.name!r} has a spreadsheet's error values: "
+            f"{_located(values, errors)}. ",
+            Remedy(
+                "Correct them in the file, name them in {na_values} if they mean missing, or "
+                "leave the column out with {exclude}."
+            ),
         )
 
 
 def _check_not_all_numbers(values: "pd.Series[Any]", texts: Texts) -> None:
     numbers = [text for text in texts.values() if possible_marks(text)]
     if len(numbers) > len(texts) / 2 and are_measurements(numbers):
-        raise ValueError(
-            f"Column {values.name!r} holds numbers stored as text ({listing(numbers, 3)}). Pass "
-            f"numeric=[{values.name!r}], or categorical=[{values.name!r}] if they are labels."
+        raise InputError(
+            f"Column {values.name!r} holds numbers stored as text ({listing(numbers, 3)}). ",
+            Remedy(
+                "Pass {numeric}, or {categorical} if they are labels.",
+                numeric=[values.name],
+                categorical=[values.name],
+            ),
         )
 
 
@@ -148,18 +156,23 @@ def _read_numbers(
         else:
             (doubtful if possible_marks(text) else strays).append(cell)
     if strays and (numbers or doubtful or values.name in options.numeric):
-        raise ValueError(
-            f"Column {values.name!r} has text among its numbers: {_located(values, strays)}. "
-            "Correct it in the file, name what means missing in na_values=, keep the column as "
-            "labels with categorical=, or leave it out with exclude=."
+        raise InputError(
+            f"Column {values.name!r} has text among its numbers: {_located(values, strays)}. ",
+            Remedy(
+                "Correct it in the file, name what means missing in {na_values}, keep the column "
+                "as labels with {categorical}, or leave it out with {exclude}."
+            ),
         )
     if doubtful:
-        remedy = f"That is not a number with decimal={decimal!r}: correct it"
-        ask = "Say which mark is the decimal one, with decimal=',' or decimal='.'"
-        raise ValueError(
-            f"Column {values.name!r} has {_located(values, doubtful)}. "
-            f"{remedy if options.decimal else ask}; or keep the column as labels with "
-            "categorical=."
+        remedy = (
+            Remedy("That is not a number with {decimal}: correct it", decimal=options.decimal)
+            if options.decimal
+            else Remedy("Say with {decimal} whether the decimal mark is ',' or '.'")
+        )
+        raise InputError(
+            f"Column {values.name!r} has {_located(values, doubtful)}. ",
+            remedy,
+            Remedy("; or keep the column as labels with {categorical}."),
         )
     return numbers
 
@@ -181,10 +194,13 @@ def _marks(
 def _check_all_labelled(values: "pd.Series[Any]", texts: Texts, labels: Mapping[Any, str]) -> None:
     if bare := [cell for cell in texts if cell not in labels]:
         found = [labels[cell] for cell in texts if cell in labels]
-        raise ValueError(
+        raise InputError(
             f"Column {values.name!r} has value labels ({listing(found, 5)}), but none for "
-            f"{_located(values, bare)}. Name the labels that mean missing in na_values=, or say "
-            "what the column is with numeric= or categorical=."
+            f"{_located(values, bare)}. ",
+            Remedy(
+                "Name the labels that mean missing in {na_values}, or say what the column is "
+                "with {numeric} or {categorical}."
+            ),
         )
 
 
@@ -195,10 +211,11 @@ def _settle_case(values: "pd.Series[Any]", texts: Texts, case: str) -> Texts:
     for cell, text in texts.items() if case == "error" else ():
         twin = first_spelt.setdefault(folded(text), cell)
         if texts[twin] != text:
-            raise ValueError(
+            raise InputError(
                 f"Column {values.name!r} has labels that differ only in case or form: "
-                f"{texts[twin]!r} and {text!r} ({_place(values, cell)}). Pass case='merge' if "
-                "they are the same, or case='keep' if they are not."
+                f"{texts[twin]!r} and {text!r} ({_place(values, cell)}). ",
+                Remedy("Pass {case} if they are the same, or ", case="merge"),
+                Remedy("{case} if they are not.", case="keep"),
             )
     return texts
 

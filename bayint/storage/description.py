@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from bayint._support.errors import InputTypeError
 from bayint.data.columns import Categorical, Constant, Numeric
 from bayint.engines.diagnostics import Diagnostics
 from bayint.models.linked import LinkedShrinkage
@@ -103,7 +104,7 @@ def _plain(value: Any) -> Any:
     for tag, (kind, describe, _) in _VALUES.items():
         if isinstance(value, kind):
             return {tag: describe(value) if tag == "array" else _plain(describe(value))}
-    raise TypeError(
+    raise InputTypeError(
         f"The name or level {value!r} is a {type(value).__name__}, which a file cannot hold. Turn "
         "it into text, as with .astype(str), and fit again; or pickle this fit."
     )

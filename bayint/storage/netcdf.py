@@ -18,6 +18,7 @@ import pandas as pd
 import xarray as xr
 
 from bayint._support.atomic import written_whole
+from bayint._support.errors import InputError, Wording
 from bayint.data.coding import decode_column
 from bayint.data.columns import Constant
 from bayint.data.training import Training
@@ -40,7 +41,7 @@ def write(
 ) -> None:
     target = Path(path).expanduser().resolve()
     if target.is_dir() or not target.parent.is_dir():
-        raise ValueError(f"path must name a file in a folder that exists, but got {str(path)!r}.")
+        raise InputError(f"path must name a file in a folder that exists, but got {str(path)!r}.")
     if target.exists() and not _is_replaceable(target):
         raise FileExistsError(
             f"{str(path)!r} exists and is not a saved bayint fit, so it stays. Choose another "
@@ -62,8 +63,9 @@ def write(
 def read(path: str | PathLike[str]) -> tuple[dict[str, Any], list[Posterior]]:
     source = BytesIO(Path(path).expanduser().read_bytes())
     refusal = (
-        f"{str(path)!r} is not a saved bayint fit, or it is truncated or damaged. Use a file "
-        "that fit.save wrote, and copy it again if it was transferred."
+        f"{str(path)!r} is not a saved bayint fit, or it is truncated or damaged. Use a file that ",
+        Wording("fit.save", "bayint fit"),
+        " wrote, and copy it again if it was transferred.",
     )
     try:
         with xr.open_datatree(source, engine="h5netcdf", phony_dims="sort") as tree:
@@ -72,8 +74,8 @@ def read(path: str | PathLike[str]) -> tuple[dict[str, Any], list[Posterior]]:
                 members = [tree[f"imputation_{k}"] for k in range(len(tree.children) - 1)]
                 return _described(tree["settings"]), [_posterior(group) for group in members]
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
-        raise ValueError(refusal) from error
-    raise ValueError(
+        raise InputError(refusal) from error
+    raise InputError(
         f"{str(path)!r} has format {version}, from the newer bayint {writer}; this bayint "
         f"{__version__} reads up to format {FORMAT}. Upgrade bayint."
     )

@@ -9,6 +9,7 @@ from scipy.linalg import solve_triangular
 from scipy.special import expit, ndtri, stdtrit
 
 from bayint._support.arrays import Floats
+from bayint._support.errors import InputError
 from bayint._support.parallel import single_threaded_blas
 from bayint.data.training import Training
 from bayint.families.family import Gaussian, family_of
@@ -94,7 +95,7 @@ def _inverse_root(information: Floats, n_rows: int) -> Floats:
     if n_rows <= len(information) or np.linalg.matrix_rank(information, hermitian=True) < len(
         information
     ):
-        raise ValueError(
+        raise InputError(
             f"Least squares has no single solution for {len(information):,} terms on these "
             f"{n_rows:,} rows. Use more rows or fewer interactions, or merge rare levels."
         )

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from bayint._support.arguments import as_tuple, check_known
+from bayint._support.errors import InputError, Remedy
 from bayint.data.training import Training, read_training
 from bayint.families.family import family_of
 from bayint.studies.least_squares import LeastSquares
@@ -44,14 +45,14 @@ class MasterTable(Truth):
     def target(self, n_test: int, n_train: int, rng: Generator) -> Target:
         whole = self._whole
         if n_test + n_train > len(whole.y):
-            raise ValueError(
-                f"The master table has {len(whole.y):,} rows, too few for n_train={n_train} and "
-                f"n_test={n_test} together. Lower them."
+            raise InputError(
+                f"The master table has {len(whole.y):,} rows, too few for both sets. ",
+                Remedy("Lower {n_train} or {n_test}.", n_train=n_train, n_test=n_test),
             )
         chosen = np.sort(rng.choice(len(whole.y), n_test, replace=False))
         truth = LeastSquares().estimate(whole, whole.x[:, chosen], prob=0.95)
         if not truth.converged:
-            raise ValueError(
+            raise InputError(
                 "The master table gives no truth: some term separates its outcome. "
                 "Merge rare levels, or use fewer predictors."
             )

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bayint._support.arguments import check_count, listing
+from bayint._support.errors import InputError
 from bayint.data.frames import check_frame
 
 
@@ -18,7 +19,7 @@ def add_noise(
     check_count("n", n, 1)
     names = [f"{prefix}{k + 1}" for k in range(n)]
     if taken := [name for name in names if name in data.columns]:
-        raise ValueError(f"data already has the columns {listing(taken)}. Pass another prefix=.")
+        raise InputError(f"data already has the columns {listing(taken)}. Pass another prefix=.")
     # A stream of its own, in case the same seed simulated the data or an earlier set of controls.
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=tuple(names[0].encode())))
     return data.assign(**dict(zip(names, rng.normal(size=(n, len(data))), strict=True)))

@@ -9,6 +9,7 @@ from joblib import Parallel, delayed
 
 from bayint._support.arguments import check_count
 from bayint._support.arrays import Floats, check_size
+from bayint._support.errors import InputError, InputTypeError
 from bayint._support.learners import seeded_copy
 from bayint._support.progress import progress_bar
 from bayint.data.coding import encode, encode_column
@@ -80,7 +81,7 @@ class Refitting:
         from sklearn.base import BaseEstimator, is_classifier
 
         if not isinstance(learner, BaseEstimator):
-            raise TypeError(
+            raise InputTypeError(
                 f"learner must be a scikit-learn estimator, such as Ridge(), but got {learner!r}."
             )
         check_count("seed", seed, 0)
@@ -88,7 +89,7 @@ class Refitting:
         self.names = choose_predictors(train, outcome, predictors, ())
         self.inputs = Inputs(data, train, self.names, categorical)
         if counts := incomplete_rows(select_columns("train", train, [outcome]))[1]:
-            raise ValueError(f"train has incomplete outcomes ({counts}). Remove those rows.")
+            raise InputError(f"train has incomplete outcomes ({counts}). Remove those rows.")
         family = "binomial" if is_classifier(learner) else "gaussian"
         column = read_outcome(outcome, train[outcome], family, event)
         self.y, self.units = encode_column(train[outcome], column), family_of(column).response_scale
@@ -104,7 +105,7 @@ class Refitting:
         inputs = self.inputs
         features, player_of = assign_players(self.names, groups)
         if len(features) > MAX_FEATURES:
-            raise ValueError(
+            raise InputError(
                 f"{len(features)} features would need 2^{len(features)} fits, and the limit is "
                 f"{MAX_FEATURES} features. Choose fewer with predictors=, or use groups=."
             )

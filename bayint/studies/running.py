@@ -11,6 +11,7 @@ from joblib import Parallel, delayed
 
 from bayint._support.arguments import check_between, check_count
 from bayint._support.arrays import check_size
+from bayint._support.errors import InputError, InputTypeError
 from bayint._support.progress import progress_bar
 from bayint.engines.diagnostics import ConvergenceWarning
 from bayint.fitting import Sampling, check_model
@@ -64,7 +65,7 @@ def coverage(
         Keeps each replicate as it finishes. The same call then resumes, or adds replicates.
     """
     if not isinstance(truth, Truth):
-        raise TypeError(
+        raise InputTypeError(
             "truth must be a generator such as studies.friedman(), or "
             f"studies.MasterTable(data, outcome), but got a {type(truth).__name__}."
         )
@@ -92,7 +93,7 @@ def coverage(
     if (errors := result.replicates["error"]).ne("").all():
         if store:
             store.forget(range(replicates))
-        raise ValueError(f"Every fit failed. The first: {errors.iloc[0]}")
+        raise InputError(f"Every fit failed. The first: {errors.iloc[0]}")
     _warn_of_failures(result)
     return result
 
@@ -119,7 +120,7 @@ def _warn_of_failures(result: Coverage) -> None:
         )
     if count := result.by_model["not_converged"].sum():
         warnings.warn(
-            f"{count} fits did not converge; the tables count and include them. Raise draws=.",
+            f"{count} fits did not converge; the tables count and include them. Use more draws.",
             ConvergenceWarning,
             stacklevel=3,
         )

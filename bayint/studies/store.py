@@ -10,6 +10,7 @@ import numpy as np
 
 from bayint._support.arguments import listing
 from bayint._support.atomic import written_whole
+from bayint._support.errors import InputError
 from bayint.studies.replicates import Record, Study
 from bayint.version import __version__
 
@@ -27,12 +28,12 @@ class Store:
             before = _read_settings(path)
             for key, now in settings.items():
                 if before.get(key) != now:
-                    raise ValueError(
+                    raise InputError(
                         f"The folder {str(folder)!r} holds a study with other settings: {key} was "
                         f"{before.get(key)}, and is now {now}. Restore that, or use a new folder."
                     )
         elif any(not entry.name.startswith(".") for entry in folder.iterdir()):
-            raise ValueError(
+            raise InputError(
                 f"The folder {str(folder)!r} holds files but no study. Use a new or empty folder."
             )
         else:
@@ -85,7 +86,7 @@ def _read_settings(path: Path) -> dict[str, str]:
     try:
         return dict(json.loads(path.read_bytes()))
     except (ValueError, TypeError) as error:
-        raise ValueError(
+        raise InputError(
             f"{str(path)!r} is damaged, so nothing says which study the replicates beside it "
             "belong to. Restore it, or use a new folder."
         ) from error

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bayint._support.arrays import Floats, Ints
+from bayint._support.errors import InputError, Name, Wording
 from bayint.shapley.closed_form import Players
 from bayint.shapley.estimated.coalitions import MAX_COALITIONS
 from bayint.shapley.estimated.solving import Solution
@@ -39,10 +40,13 @@ class Estimated:
         if len(players) == 1:
             return players[0]
         if len(self.solution.values) == count:
-            raise ValueError(
+            raise InputError(
                 f"These values have no interaction values, which need all {1 << count:,} "
-                "coalitions and are kept only for a modest number of rows. Raise max_coalitions "
-                f"(up to {MAX_COALITIONS:,}), join features with groups=, or explain fewer rows."
+                "coalitions and are kept only for a modest number of rows. Raise ",
+                Name("max_coalitions"),
+                f" (up to {MAX_COALITIONS:,})",
+                Wording(", join features with groups="),
+                ", or explain fewer rows.",
             )
         first, second = players
         return count + first * count - first * (first - 1) // 2 + second - first

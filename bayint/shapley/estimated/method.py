@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from bayint._support.arguments import as_tuple, check_between, check_choice, check_count, listing
 from bayint._support.arrays import Floats, Ints, check_size
+from bayint._support.errors import InputError, Remedy, Wording
 from bayint.data.columns import Categorical, Column
 from bayint.shapley.estimated.coalitions import (
     MAX_COALITIONS,
@@ -87,9 +88,10 @@ class Method:
 
     def _coalitions(self, n_players: int, rng: Generator) -> Coalitions:
         if self.max_coalitions < (least := least_coalitions(n_players)):
-            raise ValueError(
-                f"max_coalitions={self.max_coalitions} is too few for {n_players} features. "
-                f"Use at least {least}, or join features with groups=."
+            raise InputError(
+                Remedy("{max_coalitions} is too few for ", max_coalitions=self.max_coalitions),
+                f"{n_players} features. Use at least {least}",
+                Wording(", or join features with groups=.", "."),
             )
         shape = {"replicates": REPLICATES, "features": n_players, "coalitions": self.max_coalitions}
         check_size("The weights of the coalitions", "Lower max_coalitions.", **shape)
@@ -135,17 +137,19 @@ class Method:
 
 def _check_numeric(approach: str, columns: Sequence[Column], background: Floats) -> None:
     if categories := [column.name for column in columns if _is_category(column)]:
-        raise ValueError(
+        raise InputError(
             f"The {approach} approach needs numeric columns, but these are categories: "
-            f'{listing(categories)}. Use approach="ctree", which takes both kinds.'
+            f"{listing(categories)}. ",
+            Remedy("Use {approach}, which takes both kinds.", approach="ctree"),
         )
     scores = Moments.of(background).scores(background)
     varying = np.flatnonzero(scores.any(axis=1))
     if len(varying) and (involved := collinear_columns(scores[varying])).any():
-        raise ValueError(
+        raise InputError(
             f"The columns {listing(columns[j].name for j in varying[involved])} are exactly "
             f"collinear in the background's {background.shape[1]:,} rows, which the {approach} "
-            'approach cannot condition on. Leave one out, or use approach="ctree".'
+            "approach cannot condition on. ",
+            Remedy("Leave one out, or use {approach}.", approach="ctree"),
         )
 
 
