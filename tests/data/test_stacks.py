@@ -1,5 +1,7 @@
 """Imputations stacked in one table are read as imputations, or refused."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pyreadstat
@@ -105,8 +107,10 @@ def write_spss_labels(path):
 
 
 def write_sas(path):
-    long = stack("_IMPUTAT", None, first=1).astype({"region": str, "smoker": int})
+    long = stack("QIMPUTAT", None, first=1).astype({"region": str, "smoker": int})
     pyreadstat.write_xport(long, path, file_format_version=5)
+    file = Path(path)  # older pyreadstat writes no name that starts with an underscore
+    file.write_bytes(file.read_bytes().replace(b"QIMPUTAT", b"_IMPUTAT"))
 
 
 @pytest.mark.parametrize(
