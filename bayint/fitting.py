@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from bayint._support.arguments import check_choice, check_count, seed_or_new
 from bayint._support.arrays import check_size
 from bayint._support.parallel import single_threaded_blas
 from bayint._support.progress import progress_bar
+from bayint.data.columns import numbers_of_levels
 from bayint.data.imputations import Frames, read_imputations
 from bayint.data.training import Training
 from bayint.engines.diagnostics import ConvergenceWarning
@@ -20,6 +21,7 @@ from bayint.models.linked import LinkedShrinkage
 from bayint.models.rules.ensemble import RuleEnsemble
 from bayint.posterior.convergence import convergence_message, diagnoser
 from bayint.posterior.posterior import Posterior
+from bayint.privacy import thinly_imputed
 from bayint.result import Fit
 from bayint.terms.design import Model
 
@@ -145,7 +147,7 @@ def fit_tables(
         single_threaded_blas(),
         progress_bar("Sampling", len(trainings), "imputations", progress and not alone) as bar,
     ):
-        for training in trainings:
+        for training in _with_thin_imputations_marked(trainings):
             family = family_of(training.outcome)
             design, sample = model.plan(training, family, sampling.engine, next(seeds))
             shape = {"draws": len(trainings) * chains * draws, "terms": len(design.terms)}
@@ -165,3 +167,8 @@ def fit_tables(
             posteriors.append(posterior)
             bar.update()
     return Fit(posteriors, model=model, engine=sampling.engine, seed=seed)
+
+
+def _with_thin_imputations_marked(trainings: Sequence[Training]) -> list[Training]:
+    thin = thinly_imputed([each.x for each in trainings], numbers_of_levels(trainings[0].columns))
+    return [replace(training, thinly_imputed=thin) for training in trainings]

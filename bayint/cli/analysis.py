@@ -19,7 +19,6 @@ from bayint.data.frames import incomplete_rows
 from bayint.data.stacks import bookkeeping_columns, unstacked
 from bayint.datasets import NHANES_FILE, load_nhanes
 from bayint.fitting import fit
-from bayint.report.discretion import has_few_events
 from bayint.report.page import Source, report_page
 from bayint.result import Fit
 from bayint.version import __version__
@@ -84,11 +83,10 @@ def _finish(fitted: Fit, source: Source, options: Options) -> None:
             if options.get("include_data")
             else "shapley.csv holds"
         )
-        few_events = has_few_events(fitted._posteriors)
-        report = "describes the few events" if few_events else "shows no single participant"
         click.echo(
-            f"\nWrote {', '.join(_FILES)} to {options['out']}.\nreport.html {report}. "
-            f"{private} each participant's values: treat that like the data.",
+            f"\nWrote {', '.join(_FILES)} to {options['out']}.\n"
+            f"report.html shows no single participant. {private} each participant's values: "
+            "treat that like the data.",
             err=True,
         )
     if not fitted.diagnostics.converged:

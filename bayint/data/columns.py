@@ -1,13 +1,10 @@
 """The kinds of column, as the maths sees them."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from bayint._support.arrays import Bools, Floats
-
-FEW_ROWS = 5  # a figure about fewer participants than this is about them, and is not passed on
+from bayint._support.arrays import Floats
+from bayint.privacy import centre_and_scale
 
 
 @dataclass(frozen=True)
@@ -20,8 +17,8 @@ class Numeric:
 
     @classmethod
     def of(cls, name: Hashable, values: Floats) -> "Numeric":
-        """Described by its values in the training rows."""
-        return cls(name, float(values.mean()), float(values.std(ddof=1)))
+        """By its training values, without any few that would dominate the mean and sd."""
+        return cls(name, *centre_and_scale(values))
 
 
 @dataclass(frozen=True)
@@ -43,9 +40,9 @@ class Constant:
 Column = Numeric | Categorical | Constant
 
 
-def rare_rows(column: Column, values: Floats) -> Bools:
-    """The rows in a level with few rows, or among few that differ from a number's usual value."""
-    if isinstance(column, Categorical):
-        return (np.array(column.counts) < FEW_ROWS).take(values.astype(np.intp))
-    apart: Bools = values != np.median(values[: 2 * FEW_ROWS + 1])
-    return apart if apart.sum() < FEW_ROWS else np.zeros_like(apart)
+def numbers_of_levels(columns: Sequence[Column]) -> list[int]:
+    """How many levels each has: 0 for a number, and 1 for a constant."""
+    return [
+        len(column.levels) if isinstance(column, Categorical) else int(isinstance(column, Constant))
+        for column in columns
+    ]

@@ -12,7 +12,7 @@ from pandas.api.types import infer_dtype
 from bayint._support.arguments import listing
 from bayint._support.arrays import Floats
 from bayint._support.errors import InputError, InputTypeError, Remedy, Wording
-from bayint.data.columns import FEW_ROWS, Categorical, Column, Constant, Numeric
+from bayint.data.columns import Categorical, Column, Constant, Numeric
 from bayint.data.spelling import (
     has_thousands,
     is_quantity,
@@ -20,6 +20,7 @@ from bayint.data.spelling import (
     level_order,
     possible_marks,
 )
+from bayint.privacy import FEW_ROWS
 
 MAX_LEVELS = 500
 MAX_UNDECLARED_LEVELS = 50  # more than this is seldom meant as a category

@@ -26,6 +26,7 @@ class Training:
     x: Floats  # (predictors, rows), encoded
     y: Floats  # (rows,), in the outcome's units, or 0 and 1
     n_dropped: int
+    thinly_imputed: tuple[int, ...] = ()  # predictors in which a few rows tell the copies apart
 
     def subset(self, positions: Ints) -> "Training":
         """Some of the rows, coded as they would be alone. Each column keeps its kind."""

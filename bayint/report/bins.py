@@ -6,7 +6,7 @@ import numpy as np
 
 from bayint._support.arrays import Floats, Ints
 from bayint._support.intervals import intervals_of
-from bayint.data.columns import FEW_ROWS
+from bayint.privacy import FEW_ROWS, outlying
 from bayint.shapley import reductions
 from bayint.shapley.explanation import Explanation
 
@@ -30,7 +30,10 @@ def binned(explanation: Explanation, player: int) -> list[Bin]:
     if len(rows) < FEW_ROWS:
         return []
     names = [*map(str, levels), "other levels"] if levels else []
-    merged = _small_levels_joined(codes, len(levels)) if levels else _small_runs_joined(codes)
+    if levels:
+        merged = _small_levels_joined(codes, len(levels))
+    else:
+        merged = _dominated_runs_joined(_small_runs_joined(codes), values[rows])
     kept, codes, counts = np.unique(merged, return_inverse=True, return_counts=True)
     draws = reductions.averages(explanation.outputs("total", [(player,)], rows), codes)
     labels = [names[code] if levels else "" for code in kept]
@@ -54,6 +57,16 @@ def _small_runs_joined(codes: Ints) -> Ints:
     if not len(large):
         return np.zeros_like(codes)
     return np.asarray(large[np.abs(codes[:, None] - large).argmin(axis=1)])
+
+
+def _dominated_runs_joined(codes: Ints, values: Floats) -> Ints:
+    """Each with its neighbour on the side of the middle, until no few rows dominate a run."""
+    runs = np.unique(codes)
+    for position, run in enumerate(runs):
+        if len(runs) > 1 and outlying(values[codes == run]).any():
+            neighbour = runs[position + (1 if position < len(runs) / 2 else -1)]
+            return _dominated_runs_joined(np.where(codes == run, neighbour, codes), values)
+    return codes
 
 
 def _by_mid_rank(values: Floats) -> Ints:

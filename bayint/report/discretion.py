@@ -1,39 +1,56 @@
-"""What the report leaves out, because it would describe a few participants."""
+"""What the report leaves out, by the rule in `bayint.privacy`."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import compress
 
 import numpy as np
+import pandas as pd
 
-from bayint.data.columns import FEW_ROWS, Categorical, rare_rows
+from bayint._support.arrays import Floats
+from bayint.data.columns import Categorical, Column, Numeric, numbers_of_levels
 from bayint.posterior.posterior import Posterior
+from bayint.privacy import FEW_ROWS, Exposure, outlying
 
 
-def has_few_events(posteriors: Sequence[Posterior]) -> bool:
-    outcomes = [posterior.family.outcome for posterior in posteriors]
-    return any(isinstance(each, Categorical) and min(each.counts) < FEW_ROWS for each in outcomes)
+def outcome_is_dominated(posteriors: Sequence[Posterior]) -> bool:
+    """Every result would then describe the few rows with the rare or outlying outcome."""
+    return any(outlying(each.own_rows("The report needs them").y).any() for each in posteriors)
 
 
 class Discretion:
-    """A `telling` column only tells a few rows from the rest, so its figures are theirs."""
+    """A `telling` column's figures would be those of a few rows, as would a hidden term's."""
 
     def __init__(self, posteriors: Sequence[Posterior]) -> None:
         self.telling: set[int] = set()
         self.hidden_terms: set[str] = set()
+        self._posteriors = posteriors
         for posterior in posteriors:
-            columns, x = posterior.columns, posterior.read("data", None).x
-            rare = [rare_rows(*pair) for pair in zip(columns, x, strict=True)]
-            with_rare = {j for j, rows in enumerate(rare) if rows.any()}
-            self.telling |= {j for j in with_rare if len(np.unique(x[j, ~rare[j]])) < 2}
-            categories = [j for j, column in enumerate(columns) if isinstance(column, Categorical)]
-            small_cells = [
-                {j, k}
-                for j, k in combinations(categories, 2)
-                if np.unique(x[j] * len(x[j]) + x[k], return_counts=True)[1].min() < FEW_ROWS
-            ]
-            design = posterior.design
-            for label, used in zip(
-                design.report.labels, map(set, design.terms.predictors.tolist()), strict=True
-            ):
-                if used & with_rare or any(pair <= used for pair in small_cells):
-                    self.hidden_terms.add(label)
+            columns, x, design = posterior.columns, posterior.read("data", None).x, posterior.design
+            self.telling.update(compress(range(len(x)), map(_is_telling, columns, x)))
+            exposed = Exposure(x, numbers_of_levels(columns)).of(design.terms)
+            hidden = design.terms.involving_all(exposed)
+            self.hidden_terms.update(compress(design.report.labels, hidden))
+
+    def rows_to_explain(self) -> list[pd.DataFrame] | None:
+        """Each imputation with outliers set to their column's centre; None if there are none.
+
+        Through interactions, an outlier would stand out in the figures of other predictors too.
+        """
+        columns = self._posteriors[0].columns
+        numbers = [j for j in self.telling if isinstance(columns[j], Numeric)]
+        if not numbers:
+            return None
+        frames = []
+        for posterior in self._posteriors:
+            given, x = posterior.read("data", None)
+            frames.append(given.copy())
+            for j in numbers:
+                apart = outlying(x[j])
+                frames[-1].isetitem(j, np.where(apart, x[j, ~apart].mean(), x[j]))
+        return frames
+
+
+def _is_telling(column: Column, values: Floats) -> bool:
+    if isinstance(column, Categorical):  # rare levels can be pooled with one of two others
+        return sum(count >= FEW_ROWS for count in column.counts) < 2
+    return bool(outlying(values).any())

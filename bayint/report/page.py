@@ -4,15 +4,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from bayint.data.columns import FEW_ROWS, Categorical, Column, Numeric
+from bayint.data.columns import Categorical, Column, Numeric
 from bayint.engines.diagnostics import MAX_R_HAT, MIN_ESS_PER_CHAIN
 from bayint.posterior.term_table import most_notable
+from bayint.privacy import FEW_ROWS
 from bayint.report.axis import Axis, figure
 from bayint.report.bins import binned
-from bayint.report.discretion import Discretion, has_few_events
+from bayint.report.discretion import Discretion, outcome_is_dominated
 from bayint.result import Fit
 from bayint.terms.curves import Curve
 from bayint.values import ShapleyValues
@@ -37,8 +39,11 @@ def report_page(
     source: Source,
     cautions: Sequence[str],
 ) -> str:
-    explanation, posterior = values._explanation, fit._posteriors[0]
-    discretion = Discretion(fit._posteriors)
+    discretion, posterior = Discretion(fit._posteriors), fit._posteriors[0]
+    if rows := discretion.rows_to_explain():
+        values = fit.shapley(rows, rows, prob=values.prob)
+        importance = values.importance()
+    explanation, no_results = values._explanation, outcome_is_dominated(fit._posteriors)
     withheld = [fit.predictors[at] for at in sorted(discretion.telling)]
     importance = importance[~importance.index.isin(withheld)]
     shown_terms = terms.iloc[1:].loc[lambda table: ~table.index.isin(discretion.hidden_terms)]
@@ -68,7 +73,7 @@ def report_page(
         baseline=explanation.baseline.mean(),
         source=source,
         cautions=cautions,
-        columns=[_outcome_as_read(posterior.family.outcome)]
+        columns=[_outcome_as_read(posterior.family.outcome, no_results)]
         + [(column.name, *_as_read(column, column.name in withheld)) for column in fit.columns],
         importance=importance.reset_index().to_dict("records"),
         features=features,
@@ -76,7 +81,8 @@ def report_page(
         terms=most_notable(shown_terms, _N_TERMS).reset_index().to_dict("records"),
         n_hidden_terms=len(terms) - 1 - len(shown_terms),
         withheld=withheld,
-        few_events=has_few_events(fit._posteriors),
+        no_results=no_results,
+        outliers_centred=rows is not None,
         has_curves=any(isinstance(factor, Curve) for factor in posterior.design.terms.factors),
         has_products=posterior.design.terms.slots.shape[1] > 1,
         rules="support" in terms,
@@ -90,22 +96,29 @@ def report_page(
     )
 
 
-def _outcome_as_read(outcome: Numeric | Categorical) -> tuple[Any, str, str]:
+def _outcome_as_read(outcome: Numeric | Categorical, withheld: bool) -> tuple[Any, str, str]:
     kind = "outcome, " + ("Gaussian" if isinstance(outcome, Numeric) else "binomial")
-    return outcome.name, kind, _as_read(outcome, withheld=False)[1]
+    return outcome.name, kind, _as_read(outcome, withheld)[1]
 
 
 def _as_read(column: Column, withheld: bool) -> tuple[str, str]:
     """No minimum, maximum or rare level, each of which could point to a person."""
     if withheld:
         kind = "number" if isinstance(column, Numeric) else "category"
-        return kind, f"not shown, as under {FEW_ROWS} rows differ from the rest"
+        return kind, f"not shown, as under {FEW_ROWS} rows stand apart from the rest"
     if isinstance(column, Numeric):
         return "number", f"mean {figure(column.mean, 4)}, sd {figure(column.sd)}"
     if not isinstance(column, Categorical):
         return "constant", "given no effect"
-    counted = zip(column.levels, column.counts, strict=True)
-    shown = [f"{level} ({count:,})" for level, count in counted if count >= FEW_ROWS]
+    counts = np.array(column.counts)
+    rare = counts < FEW_ROWS
+    # Subtraction would give the rare levels' count, unless one more is left out.
+    uncounted = np.where(rare, np.inf, counts).argmin() if rare.any() else None
+    shown = [
+        str(level) if at == uncounted else f"{level} ({counts[at]:,})"
+        for at, level in enumerate(column.levels)
+        if not rare[at]
+    ]
     if hidden := len(column.levels) - len(shown):
         place = 0 if column.counts[0] < FEW_ROWS else len(shown)  # the reference comes first
         shown.insert(place, f"{hidden} with under {FEW_ROWS} rows, not named")

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from bayint._support.arrays import Floats
+from bayint.privacy import blurred, outlying
 from bayint.terms.factors import Factor, Standardized
 
 KNOT_QUANTILES = (0.05, 0.35, 0.65, 0.95)
@@ -28,14 +29,17 @@ class Curve(Factor):
 
 
 def curve_factors(standardized: Standardized, values: Floats) -> list[Curve]:
-    """Up to two curves of variance 1, uncorrelated with each other and with the predictor."""
-    z = np.sort(standardized(values))
+    """Up to two curves of variance 1, uncorrelated with each other and with the predictor.
+
+    Outlying rows take no part, because the knots and weights are saved.
+    """
+    z = np.sort(standardized(values[~outlying(values)]))
     distinct = z[np.diff(z, prepend=-np.inf) > 0]
     if len(distinct) < MIN_DISTINCT_VALUES:
         return []
-    knots = np.quantile(z, KNOT_QUANTILES)
+    knots = blurred(np.quantile(z, KNOT_QUANTILES), z, 0.0, 1.0)
     if np.diff(knots).min() < _NEGLIGIBLE:  # ties: count each value once to move the knots apart
-        knots = np.quantile(distinct, KNOT_QUANTILES)
+        knots = blurred(np.quantile(distinct, KNOT_QUANTILES), z, 0.0, 1.0)
     if np.diff(knots).min() <= 0:
         return []
 

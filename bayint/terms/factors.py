@@ -53,7 +53,7 @@ class ByLevel(Factor):
 
 
 def linear_factors(predictor: int, column: Column) -> list[Factor]:
-    """The coded columns of a predictor, each with mean 0 in the training rows."""
+    """The coded columns of a predictor, each with mean 0 in the training rows, outliers apart."""
     match column:
         case Numeric():
             return [Standardized(predictor, column.mean, column.sd)]

@@ -1,6 +1,6 @@
 """The one representation of a model: eta = sum of coef * term, a term a product of factors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -38,6 +38,10 @@ class Terms:
     def __len__(self) -> int:
         return len(self.slots)
 
+    def __iter__(self) -> Iterator[Term]:
+        for row in self.slots.tolist():
+            yield tuple(self.factors[slot] for slot in row if slot >= 0)
+
     def subset(self, chosen: Bools) -> "Terms":
         return Terms(self.factors, self.slots[chosen]).compacted()
 
@@ -54,6 +58,13 @@ class Terms:
 
     def involving(self, predictors: Sequence[int]) -> Bools:
         return np.asarray(np.isin(self.predictors, predictors).any(axis=1))
+
+    def involving_all(self, sets: Iterable[Sequence[int]]) -> Bools:
+        """Which terms hold every predictor of at least one of the sets."""
+        found = np.zeros(len(self), dtype=bool)
+        for predictors in sets:
+            found |= np.all([self.involving([each]) for each in predictors], axis=0)
+        return found
 
     def factor_values(self, x: Floats) -> Floats:
         """Shape (factors, rows), from x of shape (predictors, rows)."""

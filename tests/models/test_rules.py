@@ -225,8 +225,9 @@ def test_ramps_rise_smoothly_through_their_cut(seed, skew, zeros):
     assert_allclose(scale(np.array(scale.knots)), scale.shares)
     cut = Between(0, lower=ordered[200])
     ramp = Ramp.across(cut, scale, ordered)
-    midway = np.array([cut.lower + ordered[ordered > cut.lower][0]]) / 2
-    expected = 1 / (1 + np.exp(-6 * (scale(ordered) - scale(midway))))
+    below, above = scale(np.array([cut.lower, ordered[ordered > cut.lower][0]]))
+    assert below < ramp.lower < above
+    expected = 1 / (1 + np.exp(-6 * (scale(ordered) - ramp.lower)))
     assert_allclose(ramp(ordered), expected)
 
 

@@ -87,7 +87,7 @@ def test_users_text_stays_text_and_the_methods_follow_the_settings(opened):
 
 def test_no_single_participant_is_shown(opened):
     table = cohort().astype({"region": str}).assign(key=[f"subject-{k}" for k in range(200)])
-    table.loc[0, ["region", "bmi", "y"]] = "Atlantis", 77.7, 300
+    table.loc[0, ["region", "bmi", "y"]] = "Atlantis", 77.7, 200
     page, _ = opened(
         table.assign(dose=[37.5, 112.25] + [0] * 198, hiv=["yes"] + ["no"] * 199), "--id key"
     )

@@ -104,7 +104,7 @@ def test_the_default_file_holds_nobodys_values(model, path):
             call()
 
 
-@pytest.mark.parametrize("count", [1, 4, 5])
+@pytest.mark.parametrize("count", [1, 4, 60])
 def test_a_rare_level_keeps_the_background_out(model, path, count):
     data = cohort().assign(site=["rare"] * count + ["usual"] * (200 - count))
     fitted = quick_fit(data, "y", model=model)
@@ -125,7 +125,7 @@ def test_other_ways_of_being_nearly_alone_keep_it_out_too(data, path):
     for table, model, reason in [
         (one_imputed, bayint.LinkedShrinkage(), "two imputations of 'bmi'"),
         (data.assign(dose=[40, 0.001] + [0] * 198), bayint.LinkedShrinkage(), "apart in 'dose'"),
-        (pair, bayint.RuleEnsemble(smooth=True, rules=[cell]), "gradual"),
+        (pair, bayint.RuleEnsemble(smooth=True, rules=[cell]), "'first' × 'second'"),
     ]:
         loaded = saved(saved(quick_fit(table, "y", model=model), path), path)
         with pytest.raises(ValueError, match=reason):

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from bayint.engines.records import Likelihood
+from bayint.privacy import outlying
 from bayint.terms.curves import curve_factors
 from bayint.terms.factors import Standardized
 from bayint.terms.terms import Terms
@@ -20,6 +21,7 @@ def curves_of(values):
 def test_curves_are_orthonormal_and_ignore_direction_despite_ties(seed, zeros, skew):
     rng = np.random.default_rng(seed)
     values = rng.lognormal(sigma=skew, size=1000) * (rng.random(1000) >= zeros)
+    values = values[~outlying(values)]
     basis, mirrored = (np.array([curve(v) for curve in curves_of(v)]) for v in (values, -values))
     assert_allclose(np.cov([values / values.std(ddof=1), *basis]), np.eye(3), atol=1e-6)
     assert_allclose(basis.mean(axis=1), 0, atol=1e-6)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from bayint._support.arrays import Floats, Ints
 from bayint.data.columns import Categorical, Column, Constant
 from bayint.models.rules.conditions import Between, Condition
+from bayint.privacy import FEW_ROWS
 from bayint.terms.factors import ByLevel
 
 N_BINS = 20
@@ -56,19 +57,32 @@ class Bins:
 
 
 def bin_tops(values: Floats) -> Floats:
-    """About equal bins, by mid-rank, so that a much-tied value gets a bin to itself."""
+    """About equal bins, by mid-rank, so that a much-tied value gets a bin to itself.
+
+    None is small, or its cuts would tell the values in it.
+    """
     distinct, counts = np.unique(values, return_counts=True)
     bins = (np.cumsum(counts) - counts / 2) * N_BINS // len(values)
-    last = np.flatnonzero((np.diff(bins) > 0) | (len(distinct) <= N_BINS))
-    return np.array([*map(_short_cut, distinct[last], distinct[last + 1]), np.inf])
+    ends = np.flatnonzero((np.diff(bins) > 0) | (len(distinct) <= N_BINS))
+    n_below = np.cumsum(counts)
+    kept: list[int] = []
+    for end in sorted(ends, key=lambda end: -counts[end : end + 2].max()):  # ties first
+        if np.abs(n_below[end] - [0, len(values), *n_below[kept]]).min() >= FEW_ROWS:
+            kept.append(end)
+    tops = [_short_cut(distinct[k], distinct[k + 1], counts[k] >= FEW_ROWS) for k in sorted(kept)]
+    return np.array([*tops, np.inf])
 
 
-def _short_cut(below: float, above: float) -> float:
-    """A number with few digits, at or just past `below`, so that a rule is exactly as printed."""
+def _short_cut(below: float, above: float, is_common: bool) -> float:
+    """A number with few digits from `below` to `above`, so that a rule is exactly as printed.
+
+    It keeps close to `below` only if that is a common value, and not a few rows' own.
+    """
     roundings = (
         Context(digits, ROUND_CEILING).create_decimal(str(below)) for digits in range(1, 18)
     )
-    return next(cut for cut in map(float, roundings) if cut - below <= (above - below) / 10)
+    room = (above - below) / (10 if is_common else 1)
+    return next(cut for cut in map(float, roundings) if cut - below < room)
 
 
 @dataclass(frozen=True, eq=False)

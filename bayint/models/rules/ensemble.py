@@ -13,7 +13,6 @@ from numpy.random import Generator
 
 from bayint._support.arguments import as_tuple, check_between, check_count, check_flag
 from bayint._support.arrays import Floats, check_size
-from bayint.data.columns import FEW_ROWS
 from bayint.engines.gibbs.rules.logistic import RuleLogistic
 from bayint.engines.gibbs.rules.sampler import RuleGibbs
 from bayint.engines.gibbs.running import run_gibbs
@@ -29,6 +28,7 @@ from bayint.models.rules.given import Clause, as_clauses, read_rule
 from bayint.models.rules.library import Entry, sharp_entries, smooth_entries
 from bayint.models.rules.linear import least_squares, logistic
 from bayint.models.rules.overlap import Overlap, rule_design
+from bayint.privacy import FEW_ROWS
 from bayint.terms.design import Plan, Table
 from bayint.terms.factors import linear_factors
 from bayint.terms.terms import INTERCEPT, MAX_FACTORS, MAX_TERMS, Term, Terms

@@ -1,18 +1,22 @@
 """How much of each rule the linear terms can express, and to which part that is credited."""
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from bayint._support.arrays import Floats
+from bayint._support.arrays import Bools, Floats
 from bayint._support.parallel import add_up, in_threads
-from bayint.data.columns import FEW_ROWS, Categorical, Column, Numeric, rare_rows
+from bayint.data.columns import Categorical, Column, Numeric, numbers_of_levels
 from bayint.models.rules.library import Entry
+from bayint.privacy import FEW_ROWS, Exposure, Itself, Predictors, outlying, power_of_two
 from bayint.terms.contrasts import INTERCEPT_READING, Ranking, Reading, Report, linear_reading
 from bayint.terms.design import Design, Part, Table
 from bayint.terms.terms import Terms
+
+_FINEST_STEP = 1e-6  # for a rule that the linear terms express exactly in the rows that are left
 
 
 class Overlap(NamedTuple):
@@ -49,11 +53,15 @@ def rule_design(
     overlap: Overlap,
     credit_linear: bool,
 ) -> Design:
-    """With `credit_linear`, each rule's projection counts as linear, in parts and in slopes."""
+    """With `credit_linear`, each rule's projection counts as linear, in parts and in slopes.
+
+    The design is saved, so where a few rows would dominate its figures they are rounded.
+    """
+    exposed = _exposed(table, terms)
     n_terms, n_linear = len(terms), len(overlap.projection)
     moved = np.zeros((n_linear, n_terms))
     if credit_linear:
-        moved[:, n_linear:] = _credited(table, terms, overlap)
+        moved[:, n_linear:] = _rounded(table, terms, overlap) if exposed else overlap.projection
     credit = sparse.csr_array(moved)
     credit.resize(n_terms, n_terms)
     linear = Part.of_terms(np.arange(1, n_linear), n_terms)
@@ -64,6 +72,10 @@ def rule_design(
 
     units = np.array([entry.unit for entry in entries])
     spread = units * (overlap.residual_sd if credit_linear else overlap.sd)
+    telling = terms.involving_all(exposed)[n_linear:]
+    spread = np.where(telling, power_of_two(spread), spread)
+    step = FEW_ROWS / len(table.y)
+    support = np.where(telling, np.clip(step * np.round(support / step), step, 1 - step), support)
     readings = [INTERCEPT_READING, *map(linear_reading, table.columns)]
     readings.append(Reading([entry.label for entry in entries], sparse.diags_array(1 / units)))
     plain = Report.of(readings)
@@ -76,15 +88,36 @@ def rule_design(
     return Design(terms, {"linear": linear, "rule": rule}, report, shrunk, {}, interchangeable=True)
 
 
-def _credited(table: Table, terms: Terms, overlap: Overlap) -> Floats:
-    """The projection, but not over rows that stand apart: a saved fit would give them away."""
-    columns, x = table.columns, table.x
-    rare = np.any([rare_rows(*pair) for pair in zip(columns, x, strict=True)], axis=0)
-    if not rare.any():
-        return overlap.projection
-    if (~rare).sum() < FEW_ROWS:
+def _exposed(table: Table, terms: Terms) -> list[Predictors]:
+    """A projection rests on the product of every two predictors, as well as on the terms.
+
+    To save time, a term on one category at most is judged by its predictors' pairs alone.
+    """
+    n_levels = numbers_of_levels(table.columns)
+    columns = [Itself(j) for j in range(len(n_levels))]
+    pairs = [
+        pair for pair in combinations(columns, 2) if not all(n_levels[f.predictor] for f in pair)
+    ]
+    in_cells = [term for term in terms if sum(n_levels[f.predictor] > 0 for f in term) > 1]
+    found = Exposure(table.x, n_levels).of([*combinations(columns, 1), *pairs, *in_cells])
+    return [*found, *((j,) for j in table.thinly_imputed)]
+
+
+def _rounded(table: Table, terms: Terms, overlap: Overlap) -> Floats:
+    """The projection without outliers and rare levels, and only to about its standard error."""
+    usual = ~np.any(list(map(_rows_apart, table.columns, table.x)), axis=0)
+    if usual.sum() < FEW_ROWS:
         return np.zeros_like(overlap.projection)
-    return Overlap.of(terms, x[:, ~rare], len(overlap.projection)).projection
+    if not usual.all():
+        overlap = Overlap.of(terms, table.x[:, usual], len(overlap.projection))
+    step = power_of_two(np.maximum(overlap.residual_sd / np.sqrt(usual.sum()), _FINEST_STEP))
+    return np.asarray(step * np.round(overlap.projection / step))
+
+
+def _rows_apart(column: Column, values: Floats) -> Bools:
+    if isinstance(column, Categorical):
+        return (np.array(column.counts) < FEW_ROWS).take(values.astype(np.intp))
+    return outlying(values)
 
 
 def _spreads(column: Column) -> Floats:

@@ -8,13 +8,13 @@ import numpy as np
 from scipy.special import expit
 
 from bayint._support.arrays import Floats
-from bayint.data.columns import FEW_ROWS
 from bayint.models.rules.conditions import Between
+from bayint.privacy import FEW_ROWS, are_common, blurred, centre_and_scale, roundest
 from bayint.terms.factors import Factor
 
 RAMP_WIDTH = 1 / 6  # the logistic's scale, as a share of the rows
 # Few knots: the noise in a finer empirical distribution would put wiggles in every ramp.
-_INNER_QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
+_KNOT_QUANTILES = (0.0, 0.1, 0.25, 0.5, 0.75, 0.9, 1.0)
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,13 @@ class QuantileScale:
 
     @classmethod
     def of(cls, ordered: Floats) -> "QuantileScale":
-        """The outer knots are means of a few rows: an extreme value would point to a person."""
-        few = min(FEW_ROWS, len(ordered) // 2)
-        outer = [end[0] + (end[:few] - end[0]).mean() for end in (ordered, ordered[::-1])]
-        knots = np.append(outer, np.quantile(ordered, _INNER_QUANTILES))
+        """The knots are saved, so none is the value of a few rows."""
+        centre, spread = centre_and_scale(ordered)
+        knots = blurred(np.quantile(ordered, _KNOT_QUANTILES), ordered, centre, spread)
         mid_ranks = (ordered.searchsorted(knots) + ordered.searchsorted(knots, "right")) / 2
         mid_ranks, distinct = np.unique(mid_ranks, return_index=True)
+        if len(distinct) < 2:  # all but a few rows have one value
+            return cls((centre, centre + spread), (0.5, 1.0))
         return cls(tuple(knots[distinct].tolist()), tuple((mid_ranks / len(ordered)).tolist()))
 
     def __call__(self, values: Floats) -> Floats:
@@ -65,9 +66,8 @@ class Ramp(Factor):
     def across(cls, sharp: Between, scale: QuantileScale, ordered: Floats) -> "Ramp":
         """Centred between the sorted training values that the sharp condition separates."""
         inside = np.flatnonzero(sharp(ordered))
-        padded = np.concatenate([[-np.inf], ordered, [np.inf]])
-        first_and_past = np.array([inside[0], inside[-1] + 1])
-        lower, upper = scale((padded[first_and_past] + padded[first_and_past + 1]) / 2).tolist()
+        lower = _edge(sharp.lower, int(inside[0]), scale, ordered)
+        upper = _edge(sharp.upper, int(inside[-1]) + 1, scale, ordered)
         return cls(sharp.predictor, scale, lower, upper)
 
     def __call__(self, values: Floats) -> Floats:
@@ -86,3 +86,14 @@ class Ramp(Factor):
         distinct, which = np.unique(np.reshape(edges, (-1, 2)), axis=0, return_inverse=True)
         sides = expit(distinct[:, 1:] * factors[0].scale(values) - distinct[:, :1])
         return np.asarray(sides[which[::2]] * sides[which[1::2]])
+
+
+def _edge(cut: float, n_below: int, scale: QuantileScale, ordered: Floats) -> float:
+    """A cut's place on the scale: about midway between its neighbours, without telling them."""
+    if n_below in (0, len(ordered)):
+        return np.inf if n_below else -np.inf
+    if min(n_below, len(ordered) - n_below) < FEW_ROWS:
+        return float(scale(np.array([cut]))[0])
+    neighbours = ordered[n_below - 1 : n_below + 1]
+    low, middle, high = scale(neighbours[0] + np.diff(neighbours) * [0.25, 0.5, 0.75]).tolist()
+    return middle if are_common(neighbours, ordered) else roundest(low, high)
