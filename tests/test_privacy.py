@@ -124,7 +124,7 @@ def test_the_only_womans_dose_cannot_be_recovered_from_the_means(reloaded):
     with pytest.raises(ValueError, match="stand apart in 'dose' × 'sex'"):
         loaded.shapley(data)
     assert (
-        inside(reloaded(quick_fit(with_doses(5), "y", predictors=["dose", "sex"]))).withheld == ""
+        inside(reloaded(quick_fit(with_doses(10), "y", predictors=["dose", "sex"]))).withheld == ""
     )
 
 

@@ -68,7 +68,7 @@ def bin_tops(values: Floats) -> Floats:
     kept: list[int] = []
     for end in sorted(ends, key=lambda end: -counts[end : end + 2].max()):  # ties first
         if np.abs(n_below[end] - [0, len(values), *n_below[kept]]).min() >= FEW_ROWS:
-            kept.append(end)
+            kept.append(int(end))
     tops = [_short_cut(distinct[k], distinct[k + 1], counts[k] >= FEW_ROWS) for k in sorted(kept)]
     return np.array([*tops, np.inf])
 
