@@ -10,11 +10,11 @@ import pandas as pd
 from bayint._support.arguments import check_between, check_known
 from bayint._support.arrays import Floats
 from bayint._support.errors import InputError, InputTypeError
+from bayint._support.scales import Scale
 from bayint.data.coding import read_rows
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.data.frames import check_frame, read_weights, select_columns
 from bayint.data.kinds import holds_numbers
-from bayint.families.family import Scale
 from bayint.shapley.closed_form import background_means
 from bayint.shapley.explanation import Explanation
 from bayint.shapley.games import ClosedForm

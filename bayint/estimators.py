@@ -17,7 +17,7 @@ from bayint._support.errors import InputError
 from bayint.data.stacks import check_not_stacked
 from bayint.fitting import fit
 from bayint.models.linked import LinkedShrinkage
-from bayint.terms.design import Model
+from bayint.models.model import Model
 
 
 def _options(model: Any) -> dict[str, Any]:

@@ -9,9 +9,9 @@ import pandas as pd
 from bayint._support.arguments import check_between, listing, seed_or_new
 from bayint._support.arrays import Floats, Ints
 from bayint._support.errors import InputError, InputTypeError
+from bayint._support.scales import Scale
 from bayint.data.frames import check_frame
 from bayint.data.inputs import Inputs
-from bayint.families.family import Scale
 from bayint.shapley.estimated.function_worth import FunctionValuer
 from bayint.shapley.estimated.games import Estimated
 from bayint.shapley.estimated.method import Method

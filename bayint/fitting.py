@@ -8,23 +8,26 @@ import numpy as np
 
 from bayint._support.arguments import check_choice, check_count, seed_or_new
 from bayint._support.arrays import check_size
+from bayint._support.errors import BayintWarning, InputTypeError
 from bayint._support.parallel import single_threaded_blas
 from bayint._support.progress import progress_bar
 from bayint.data.columns import numbers_of_levels
 from bayint.data.imputations import Frames, read_imputations
 from bayint.data.training import Training
 from bayint.engines.diagnostics import ConvergenceWarning
-from bayint.engines.records import Settings
+from bayint.engines.gibbs.driver import sample_by_gibbs
+from bayint.engines.records import Engine, Problem, Settings
 from bayint.engines.stan.cmdstan import find_cmdstan
-from bayint.families.family import family_of
+from bayint.engines.stan.running import sample_by_stan
 from bayint.models.linked import LinkedShrinkage
+from bayint.models.model import Model
 from bayint.models.rules.ensemble import RuleEnsemble
 from bayint.posterior.convergence import convergence_message, diagnoser
 from bayint.posterior.posterior import Posterior
 from bayint.privacy import thinly_imputed
 from bayint.result import Fit
-from bayint.terms.design import Model
 
+ENGINES: dict[str, Engine] = {"gibbs": sample_by_gibbs, "stan": sample_by_stan}
 _MIN_DRAWS = 8  # R-hat splits each chain in two, and ESS needs pairs of lags
 
 
@@ -37,6 +40,7 @@ def fit(
     model: Model = LinkedShrinkage(),  # noqa: B008  (frozen)
     family: str | None = None,
     event: Hashable | None = None,
+    person_time: Hashable | None = None,
     categorical: Iterable[Hashable] = (),
     missing: str = "error",
     engine: str = "gibbs",
@@ -60,9 +64,12 @@ def fit(
     model
         `LinkedShrinkage` or `RuleEnsemble`, with its options.
     family
-        "gaussian" or "binomial". Inferred where it is plain.
+        "gaussian" or "binomial", which are inferred where that is plain. With a log link:
+        "poisson" or "negative_binomial" for counts, and "gamma" for positive amounts.
     event
         The level of a binomial outcome that is modelled as 1. Implied for 0/1, booleans and no/yes.
+    person_time
+        For counts, the column of each row's time at risk. The model is then one of rates.
     categorical
         Columns to treat as categories, such as integer codes.
     missing
@@ -97,15 +104,17 @@ def fit(
         exclude=exclude,
         family=family,
         event=event,
+        person_time=person_time,
         categorical=categorical,
         missing=missing,
     )
     result = fit_tables(trainings, model, sampling, seed, progress)
-    for caution in dict.fromkeys(c for training in trainings for c in training.cautions()):
+    cautions = (BayintWarning(caution) for each in trainings for caution in each.cautions())
+    for caution in {str(caution): caution for caution in cautions}.values():
         warnings.warn(caution, stacklevel=2)
     if not result.diagnostics.converged:
         message = convergence_message(result.diagnostics, draws)
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warnings.warn(ConvergenceWarning(message), stacklevel=2)
     return result
 
 
@@ -119,7 +128,7 @@ class Sampling:
     warmup: int | None
 
     def __post_init__(self) -> None:
-        check_choice("engine", self.engine, ("gibbs", "stan"))
+        check_choice("engine", self.engine, ENGINES)
         check_count("chains", self.chains, 1)
         check_count("draws", self.draws, _MIN_DRAWS)
         if self.warmup is not None:
@@ -130,7 +139,7 @@ class Sampling:
 
 def check_model(argument: str, model: object) -> None:
     if not isinstance(model, LinkedShrinkage | RuleEnsemble):
-        raise TypeError(
+        raise InputTypeError(
             f"{argument} must be bayint.LinkedShrinkage() or bayint.RuleEnsemble(), "
             f"but got {model!r}."
         )
@@ -148,17 +157,19 @@ def fit_tables(
         progress_bar("Sampling", len(trainings), "imputations", progress and not alone) as bar,
     ):
         for training in _with_thin_imputations_marked(trainings):
-            family = family_of(training.outcome)
-            design, sample = model.plan(training, family, sampling.engine, next(seeds))
+            likelihood = training.likelihood
+            plan = model.plan(training, likelihood, next(seeds))
+            design, problem = plan.design, Problem(plan, training.x, likelihood)
             shape = {"draws": len(trainings) * chains * draws, "terms": len(design.terms)}
             check_size("The posterior", "Ask for fewer draws or chains.", **shape)
             settings = Settings(chains, draws, sampling.warmup, next(seeds), progress and alone)
-            sampled, diagnostics = sample(settings, diagnoser(design, training.x))
+            sample = ENGINES[sampling.engine]
+            sampled, diagnostics = sample(problem, settings, diagnoser(design, training.x))
             posterior = Posterior(
                 columns=training.columns,
-                family=family,
+                family=training.family,
                 design=design,
-                draws=family.in_data_units(sampled),
+                draws=sampled.in_data_units(likelihood.outcome),
                 diagnostics=diagnostics,
                 n_rows=len(training.y),
                 n_dropped=training.n_dropped,

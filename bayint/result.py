@@ -13,13 +13,13 @@ from bayint.effects import exposures, joint, single
 from bayint.effects.cohort import Cohort
 from bayint.effects.measures import read_measure
 from bayint.engines.diagnostics import Diagnostics
+from bayint.models.model import Model
 from bayint.posterior.facts import fit_facts
 from bayint.posterior.games import explain_fit
 from bayint.posterior.posterior import Posterior
 from bayint.posterior.predictions import prediction_table
 from bayint.posterior.term_table import chosen_terms, term_table
 from bayint.shapley.estimated.method import Method
-from bayint.terms.design import Model
 from bayint.values import ShapleyValues
 
 if TYPE_CHECKING:

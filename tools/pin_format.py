@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import bayint
-from bayint.storage.netcdf import FORMAT
+from bayint.storage.migrations import FORMAT
 
 FOLDER = Path(__file__).parents[1] / "tests" / "storage" / "saved"
 PREDICTORS = ["age", "bmi", "sex", "smoking"]

@@ -3,10 +3,13 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.ccallback import CFunc
+from numba.core.sigutils import normalize_signature
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,15 +28,28 @@ def _package_digest() -> str:
 _CACHE_STAMP = _package_digest()
 
 
+def _cache_on_disk(function: Any) -> None:
+    with suppress(RuntimeError):  # nowhere is writable, so each process compiles for itself
+        function.enable_caching()
+        function._cache._cache_file._source_stamp = _CACHE_STAMP
+
+
 def kernel(function: Function, inline: bool = True) -> Function:
     """Compile on first use, cache the result on disk, and run without the GIL."""
     dispatcher = numba.njit(nogil=True, forceinline=inline, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # nowhere is writable, so each process compiles for itself
-        dispatcher.enable_caching()
-        dispatcher._cache._cache_file._source_stamp = _CACHE_STAMP
+    _cache_on_disk(dispatcher)
     return cast("Function", dispatcher)
 
 
 def large_kernel(function: Function) -> Function:
     """One that is not copied into its callers, which would only take longer to compile."""
     return kernel(function, inline=False)
+
+
+@cache
+def callback(compiled: Any, signature: str) -> Any:
+    """A kernel as an argument for others, which are then compiled once for all such arguments."""
+    function = CFunc(compiled.py_func, normalize_signature(signature), {}, _OPTIONS)
+    _cache_on_disk(function)
+    function.compile()
+    return function

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayint._support.scales import Scale
 from bayint._support.tables import Table
-from bayint.families.family import Scale
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -6,6 +6,7 @@ from typing import NoReturn
 import click
 import cmdstanpy
 
+from bayint._support.errors import SetupError
 from bayint._support.parallel import core_count
 from bayint.cli.failures import STAN_UNAVAILABLE
 from bayint.datasets import load_nhanes
@@ -27,7 +28,7 @@ def check_engines() -> None:
     click.echo(f"The Gibbs engine works: {_trial('gibbs')}.")
     try:
         folder = find_cmdstan()
-    except RuntimeError as error:
+    except SetupError as error:
         _fail(str(error))
     try:
         click.echo(f"The Stan engine works, with CmdStan in {folder}: {_trial('stan')}.")

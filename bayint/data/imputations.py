@@ -113,8 +113,8 @@ def _check_alike(training: Training, first: Training, first_name: Message) -> No
             first_name,
             ". Impute the same cells in every copy.",
         )
-    pairs = zip((training.outcome, *training.columns), (first.outcome, *first.columns), strict=True)
-    for column, reference in pairs:
+    own, firsts = ((each.family.outcome, *each.columns) for each in (training, first))
+    for column, reference in zip(own, firsts, strict=True):
         if _kind(column) != _kind(reference):
             raise InputError(
                 f"Column {column.name!r} is {_in_words(column)}, but in ",

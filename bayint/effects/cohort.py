@@ -10,8 +10,8 @@ from bayint._support.intervals import Intervals
 from bayint.data.imputations import Frames, per_imputation
 from bayint.data.strata import read_strata
 from bayint.effects.exposures import Exposure
-from bayint.effects.measures import Measure
 from bayint.effects.scenarios import Scenario, Scenarios
+from bayint.families.links import Measure
 from bayint.posterior.posterior import Posterior, read_each
 
 _COLUMNS = "contrast", "measure", "kind", "rows", *Intervals._fields, "shrunk", "shrunk_covariates"
@@ -31,7 +31,7 @@ class Cohort:
 
     def means(self, scenarios: Sequence[Scenario], measure: Measure | None = None) -> Floats:
         """Shape (scenarios, strata, draws): the mean outcome, or the mean on a measure's scale."""
-        mean = None if self.family.identity_link else self.family.mean
+        mean = None if self.family.link.is_identity else self.family.link.mean
         transform = mean if measure is None else measure.from_eta
         each = zip(self.scenarios(scenarios), self.rows, self.strata.codes, strict=True)
         return np.dstack(

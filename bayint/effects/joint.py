@@ -1,5 +1,6 @@
 """Two exposures, as Knol and VanderWeele (2012, Int J Epidemiol 41, 514-520) present them."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
 from typing import Any
@@ -10,11 +11,12 @@ import pandas as pd
 from bayint._support.arrays import Floats, check_size
 from bayint._support.intervals import Intervals, intervals_of
 from bayint._support.labels import with_scale
+from bayint._support.scales import Scale
 from bayint.data.columns import Categorical
 from bayint.effects.cohort import Cohort, kind, marginal
 from bayint.effects.exposures import Exposure
-from bayint.effects.measures import RISK_RATIO, Measure
-from bayint.families.family import Scale
+from bayint.effects.measures import effect_intervals, effect_scale
+from bayint.families.links import Measure
 from bayint.posterior.posterior import count_draws
 
 
@@ -41,7 +43,7 @@ def joint_table(
     )
     cells = list(np.ndindex(shape))
     both = [(i, k) for i, k in cells if i and k]
-    binomial = not cohort.family.identity_link
+    family = cohort.family
 
     def section(
         quantity: str, labels: list[str], name: str, figures: Intervals, **more: Any
@@ -51,21 +53,24 @@ def joint_table(
 
     def effects(quantity: str, labels: list[str], differences: Floats) -> pd.DataFrame:
         flat = differences.reshape(len(labels), -1)
-        return section(quantity, labels, measure.name, measure.intervals(flat, prob))
+        return section(quantity, labels, measure.name, effect_intervals(measure, flat, prob))
 
     def interactions() -> Iterator[pd.DataFrame]:
         labels = [f"({first.contrast(i)}) × ({second.contrast(k)})" for i, k in both]
         if not measure.is_ratio:
             figures = intervals_of(_interaction(outcomes), prob)
             yield section("additive interaction", labels, "difference in differences", figures)
-        if binomial:
+        if of_means := family.ratio_of_means:
             ratio, logs, how = (measure, outcomes, conditional)
             if not measure.is_ratio:
-                ratio, logs, how = RISK_RATIO, marginal(means, RISK_RATIO), False
+                ratio, logs, how = of_means, marginal(means, of_means), False
             reri = intervals_of(_interaction(np.exp(logs - logs[0, 0])), prob)
             name = f"RERI, from {ratio.name}s"
             yield section("additive interaction", labels, name, reri, kind=kind(how))
-            name, figures = f"ratio of {ratio.name}s", ratio.intervals(_interaction(logs), prob)
+            name, figures = (
+                f"ratio of {ratio.name}s",
+                effect_intervals(ratio, _interaction(logs), prob),
+            )
             yield section("multiplicative interaction", labels, name, figures, kind=kind(how))
 
     names = [f"{first.at(i)}, {second.at(k)}" for i, k in cells]
@@ -73,10 +78,10 @@ def joint_table(
         section(
             "standardised outcome",
             names,
-            "risk" if binomial else "mean",
+            family.mean_name,
             intervals_of(means.reshape(len(cells), -1).copy(), prob),
             kind=kind(conditional=False),
-            **_counts(cohort, first, second, events=binomial and own_rows),
+            **_counts(cohort, first, second, events=family.counts_events and own_rows),
         ),
         effects("joint effect", names, outcomes - outcomes[0, 0]),
         effects(
@@ -92,7 +97,7 @@ def joint_table(
         *interactions(),
     ]
     table = pd.concat(sections, ignore_index=True).assign(**cohort.shrinkage(first, second))
-    return with_scale(table, Scale("see measure", measure.scale(cohort.family).full))
+    return with_scale(table, Scale("see measure", effect_scale(measure, family).full))
 
 
 def _interaction(cells: Floats) -> Floats:
@@ -105,17 +110,19 @@ def _counts(cohort: Cohort, first: Exposure, second: Exposure, events: bool) -> 
     """What was observed in each cell of two categories, on average over the imputations."""
     if not all(isinstance(exposure.column, Categorical) for exposure in (first, second)):
         return {}
-    counts: dict[str, list[Floats]] = {"rows": [], "events": []}
+    totals = defaultdict(list)
     for posterior, rows in zip(cohort.posteriors, cohort.rows, strict=True):
         left, right = (
             np.array([rows.x[s.predictor] == s.value for s in exposure.settings], dtype=float)
             for exposure in (first, second)
         )
-        counts["rows"].append(left @ right.T)
-        if events and posterior.training:
-            counts["events"].append((left * posterior.training.y) @ right.T)
+        totals["rows"].append(left @ right.T)
+        if events and (training := posterior.training):
+            totals["events"].append((left * training.y) @ right.T)
+            if training.person_time is not None:
+                totals["person_time"].append((left * training.person_time) @ right.T)
+    means = {name: np.mean(each, axis=0).ravel() for name, each in totals.items()}
     return {
-        name: pd.array(np.mean(each, axis=0).round().astype(np.int64).ravel(), dtype="Int64")
-        for name, each in counts.items()
-        if each
+        name: mean if name == "person_time" else pd.array(mean.round(), dtype="Int64")
+        for name, mean in means.items()
     }

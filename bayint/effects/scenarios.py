@@ -8,7 +8,7 @@ import numpy as np
 from bayint._support.arrays import Floats, Ints
 from bayint._support.intervals import draw_blocks
 from bayint._support.parallel import add_up, in_threads
-from bayint.effects.measures import Measure, Transform
+from bayint.families.links import Measure, Transform
 from bayint.terms.terms import Terms
 
 
@@ -31,7 +31,7 @@ class Scenarios:
         self._others, self._other_coef = terms.subset(~touched), coef[~touched]
         self._scenarios, self._n_draws = scenarios, coef.shape[1]
 
-    def averages(self, x: Floats, strata: Ints, transform: Transform) -> Floats:
+    def averages(self, x: Floats, strata: Ints, transform: Transform | None) -> Floats:
         """Shape (scenarios, strata, draws): each stratum's mean of the transformed eta."""
         sizes = np.bincount(strata)[:, None]
 

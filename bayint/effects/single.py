@@ -10,7 +10,8 @@ from bayint._support.parallel import in_threads
 from bayint.data.imputations import shared_cells
 from bayint.effects.cohort import Cohort, kind
 from bayint.effects.exposures import Exposure
-from bayint.effects.measures import Measure
+from bayint.effects.measures import effect_intervals, effect_scale
+from bayint.families.links import Measure
 from bayint.posterior.posterior import count_draws
 
 
@@ -26,12 +27,12 @@ def average_table(
         "measure": measure.name,
         "kind": kind(conditional),
         "rows": np.bincount(cohort.strata.codes.ravel())[stratum] // len(cohort.rows),
-        **measure.intervals(differences.reshape(len(stratum), -1), prob)._asdict(),
+        **effect_intervals(measure, differences.reshape(len(stratum), -1), prob)._asdict(),
         **cohort.shrinkage(exposure),
     }
     labels = cohort.strata.labels.iloc[stratum].reset_index(drop=True)
     table = pd.concat([labels, pd.DataFrame(columns)], axis=1)
-    return with_scale(table, measure.scale(cohort.family))
+    return with_scale(table, effect_scale(measure, cohort.family))
 
 
 def individual_table(
@@ -44,7 +45,7 @@ def individual_table(
         each = zip(scenarios, cohort.rows, strict=True)
         differences = [under.differences(rows.x[:, block], measure) for under, rows in each]
         pooled = map(side_by_side, zip(*differences, strict=True))
-        return np.stack([measure.intervals(draws, prob) for draws in pooled], axis=-1)
+        return np.stack([effect_intervals(measure, draws, prob) for draws in pooled], axis=-1)
 
     given = shared_cells(cohort.rows).given
     n_draws = count_draws(cohort.posteriors)
@@ -59,7 +60,7 @@ def individual_table(
         **dict(zip(Intervals._fields, figures.reshape(3, -1), strict=True)),
         **cohort.shrinkage(exposure),
     }
-    return with_scale(pd.DataFrame(columns), measure.scale(cohort.family))
+    return with_scale(pd.DataFrame(columns), effect_scale(measure, cohort.family))
 
 
 def _contrasts(exposure: Exposure) -> "pd.Index[str]":

@@ -12,6 +12,7 @@ from scipy import fft
 from scipy.special import ndtri
 
 from bayint._support.arrays import Floats
+from bayint._support.errors import BayintWarning
 from bayint._support.parallel import in_threads, row_blocks
 
 MAX_R_HAT = 1.02
@@ -19,7 +20,7 @@ MIN_ESS_PER_CHAIN = 100
 _BLOCK_QUANTITIES = 16
 
 
-class ConvergenceWarning(UserWarning):
+class ConvergenceWarning(BayintWarning):
     """The draws may not represent the posterior."""
 
 
@@ -31,6 +32,7 @@ class Diagnostics:
     ess: float
     divergences: int
     chains: int
+    route: str = ""  # of the Gibbs engine: "condensed", "resampled" or "exact"
 
     @classmethod
     def worst_of(cls, several: Sequence["Diagnostics"]) -> "Diagnostics":
@@ -40,6 +42,7 @@ class Diagnostics:
             float(np.min([each.ess for each in several])),
             sum(each.divergences for each in several),
             several[0].chains,
+            " and ".join(sorted({each.route for each in several})),
         )
 
     @property

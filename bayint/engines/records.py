@@ -1,53 +1,29 @@
 """What goes into either engine, and what comes out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.linalg.lapack import dpstrf
 
-from bayint._support.arrays import Floats, Ints
+from bayint._support.arrays import Floats
 from bayint.engines.diagnostics import Diagnostics
+from bayint.families.family import Standardized
+from bayint.families.likelihood import Likelihood
+from bayint.models.model import Plan
+from bayint.terms.terms import Terms
 
-UNPENALIZED_VARIANCE = 100.0
-SIGMA_PRIOR_SHAPE, SIGMA_PRIOR_SCALE = 1.0, 0.001  # sigma^2 ~ InverseGamma(shape, scale)
 
+class Problem(NamedTuple):
+    """A posterior to sample."""
 
-class Likelihood(NamedTuple):
-    """A regression of `target` on `columns`, which for a Gaussian outcome may be condensed."""
+    plan: Plan
+    x: Floats  # (predictors, rows)
+    likelihood: Likelihood
 
-    binomial: bool
-    columns: NDArray[Any]  # (terms, rows held), in single or double precision
-    target: Floats  # (rows held,)
-    extent: Ints  # (terms,): each column is zero from this row on
-    gram: Floats  # columns @ columns.T if condensed, or else empty
-    n_rows: int  # in the data
-
-    @classmethod
-    def of_rows(cls, binomial: bool, columns: Floats, target: Floats) -> "Likelihood":
-        extent = np.full(len(columns), len(target), dtype=np.int64)
-        return cls(binomial, columns, target, extent, np.empty((0, 0)), len(target))
-
-    @classmethod
-    def condensed(cls, cross_products: Floats, n_rows: int) -> "Likelihood":
-        """At most terms + 1 made-up rows with the cross products [X y]'[X y] of the real ones.
-
-        Every residual sum of squares is then the data's, so sampling costs the same for any
-        number of rows. Pivoting copes with collinear terms and with more terms than rows.
-        """
-        upper, pivots, rank, _ = dpstrf(cross_products)
-        position = np.argsort(pivots).astype(np.int64)
-        root = np.ascontiguousarray(np.triu(upper[:rank]).T[position])
-        extent = np.minimum(position[:-1] + 1, rank)
-        return cls(False, root[:-1], root[-1], extent, cross_products[:-1, :-1].copy(), n_rows)
-
-    def in_single_precision(self) -> "Likelihood":
-        """A sweep over rules is as fast as their columns can be read."""
-        columns = self.columns.astype(np.float32)
-        rounded = columns.astype(np.float64)
-        return self._replace(columns=columns, gram=rounded @ rounded.T)
+    @property
+    def terms(self) -> Terms:
+        return self.plan.design.terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +31,16 @@ class Draws:
     """Posterior draws. Every array starts with the axes (chains, draws)."""
 
     coef: Floats  # a last axis of terms
-    scales: dict[str, Floats]  # sigma and the prior's scales, by their names in Stan
+    scales: dict[str, Floats]  # the family's parameters and the prior's, by their names in Stan
     sample_stats: dict[str, Floats]  # by their names in ArviZ
+
+    def in_data_units(self, outcome: Standardized) -> "Draws":
+        """The first term must be the intercept."""
+        coef = self.coef * outcome.unit
+        coef[..., 0] += outcome.centre
+        units = {"sigma": outcome.unit}
+        scales = {name: values * units.get(name, 1.0) for name, values in self.scales.items()}
+        return replace(self, coef=np.ascontiguousarray(coef), scales=scales)
 
 
 @dataclass(frozen=True)
@@ -69,9 +53,5 @@ class Settings:
 
 
 Diagnose = Callable[[Draws], Diagnostics]
-
-
-class Engine(Protocol):
-    """Samples until `diagnose` is satisfied, or its own cap on effort is reached."""
-
-    def __call__(self, settings: Settings, diagnose: Diagnose) -> tuple[Draws, Diagnostics]: ...
+# Samples until `Diagnose` is satisfied, or its own cap on effort is reached.
+Engine = Callable[[Problem, Settings, Diagnose], tuple[Draws, Diagnostics]]

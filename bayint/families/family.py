@@ -1,141 +1,159 @@
-"""Families: the scales, likelihoods and limits of a Gaussian and a binomial outcome."""
+"""What every family says about its outcome. No code outside this package asks which it has."""
 
-from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import expit, log_expit, ndtri
 
-from bayint._support.arrays import Floats, check_size
-from bayint._support.intervals import Intervals, intervals_of
-from bayint.data.columns import Categorical, Numeric
-from bayint.engines.records import Draws, Likelihood
-from bayint.terms.terms import Terms
+from bayint._support.arguments import listing
+from bayint._support.arrays import Floats
+from bayint._support.compiled import kernel
+from bayint._support.errors import InputError, Message, Remedy, Wording
+from bayint._support.intervals import Intervals
+from bayint._support.scales import Scale
+from bayint.data.columns import Categorical, Column, Numeric
+from bayint.families.links import Link, Measure
+
+UNPENALIZED_VARIANCE = 100.0  # of a coefficient that is not shrunk, on the link scale
+Parameters = Mapping[str, Floats]  # draws by name; here each has one axis, of all draws
 
 
-class Scale(NamedTuple):
-    """The units of a result, briefly and in full."""
+@dataclass(frozen=True, eq=False)
+class Standardized:
+    """An outcome as it is sampled, so that no prior depends on its units.
 
-    brief: str
-    full: str
+    The linear predictor in the data's units is centre + unit * eta, and `y` follows eta + offset.
+    """
+
+    y: Floats
+    offset: Floats
+    centre: float = 0.0
+    unit: float = 1.0
+
+
+@kernel
+def _no_shape(statistics: Floats, shape: float) -> float:
+    return 0.0
 
 
 @dataclass(frozen=True)
-class Gaussian:
-    """Sampled on the standardised outcome, and reported in the outcome's units."""
+class Family(ABC):
+    """A subclass is registered in `choosing.py`, and has its namesake in `stan/families/`."""
 
-    outcome: Numeric
-    name: ClassVar[str] = "gaussian"
-    identity_link: ClassVar[bool] = True
+    outcome: Numeric | Categorical
+    person_time: Hashable | None = None  # the name of that column, if there is one
+
+    name: ClassVar[str]
+    regression: ClassVar[str]  # as in "Bayesian logistic regression"
+    mean_name: ClassVar[str] = "mean"  # what the mean outcome is called
+    link: ClassVar[Link]
+    parameters: ClassVar[Mapping[str, str]] = {}  # its own, each with its label in a printout
+    takes_person_time: ClassVar[bool] = False
+    counts_events: ClassVar[bool] = False  # whether the sum of the outcome is a number of events
+    # True if the log-likelihood is quadratic in eta. The rows are then condensed without loss, and
+    # the engines draw the noise sd, sigma, by which the priors are scaled.
+    quadratic: ClassVar[bool] = False
+
+    # A kernel (y, eta, shape, out), which writes three rows to `out`: each row's log density, less
+    # what does not depend on eta; its slope in eta; and minus its second derivative.
+    density: ClassVar[Any]
+    # A kernel (statistics, shape) for what `density` leaves out that depends on the shape.
+    normalizer: ClassVar[Any] = staticmethod(_no_shape)
+
+    @classmethod
+    def read(
+        cls, column: Numeric | Categorical, x: Floats, event: Hashable | None
+    ) -> tuple[Self, Floats]:
+        """The family and y, from the outcome read as any column is. By default, y is numbers."""
+        y = x if isinstance(column, Numeric) else _levels_as_numbers(cls.name, column, x)
+        if event is not None:
+            raise InputError(
+                Remedy("{event} needs a binomial outcome, but ", event=event),
+                f"{column.name!r} is {cls.name} here, with the values {listing(np.unique(y), 6)}. ",
+                Remedy("Recode it to two values, or leave {event} out.", event=event),
+            )
+        cls.check_values(column.name, y)
+        return cls(Numeric.of(column.name, y)), y
+
+    @classmethod  # noqa: B027  (most families need no check)
+    def check_values(cls, name: Hashable, y: Floats) -> None:
+        """Refuse numbers that the outcome cannot take."""
+
+    def cautions(self, columns: tuple[Column, ...], x: Floats, y: Floats) -> Iterator[Message]:
+        """What a user should know about this outcome in these rows, which can still be fitted."""
+        return iter(())
 
     @property
-    def response_scale(self) -> Scale:
-        return Scale(f"{self.outcome.name} units", f"units of {self.outcome.name}")
+    @abstractmethod
+    def response_scale(self) -> Scale: ...
 
     @property
-    def link_scale(self) -> Scale:
+    @abstractmethod
+    def link_scale(self) -> Scale: ...
+
+    @property
+    @abstractmethod
+    def measures(self) -> Mapping[str, Measure]:
+        """The effect measures, by the names that users give. The first is the default."""
+
+    @property
+    def ratio_of_means(self) -> Measure | None:
+        """The first ratio among the measures; None if the mean outcome can be negative."""
+        return next((measure for measure in self.measures.values() if measure.is_ratio), None)
+
+    @property
+    def observation_scale(self) -> Scale:
+        """That of `observation_intervals`."""
         return self.response_scale
 
     @property
     def description(self) -> str:
-        return f"{self.outcome.name} (gaussian)"
+        return f"{self.outcome.name} ({self.name})"
 
-    def sampled_outcome(self, y: Floats) -> Floats:
-        return (y - self.outcome.mean) / self.outcome.sd
+    def typical(self, draws: Floats) -> float:
+        """The one figure that a printout gives for each of `parameters`."""
+        return float(draws.mean())
 
-    def effective_rows(self, n_rows: int) -> float:
-        return n_rows
+    @abstractmethod
+    def standardized(self, y: Floats, person_time: Floats | None) -> Standardized: ...
 
-    def check_size(self, n_rows: int, n_terms: int) -> None:
-        """Any number of rows will do, because they are condensed."""
+    def statistics(self, y: Floats) -> Floats:
+        """What `normalizer` needs of the outcome."""
+        return np.empty(0)
 
-    def likelihood(self, terms: Terms, x: Floats, y: Floats) -> Likelihood:
-        return Likelihood.condensed(terms.cross_products(x, self.sampled_outcome(y)), len(y))
+    def effective_rows(self, y: Floats) -> float:
+        """The size of a sample of numbers, or of evenly split events, that is as informative."""
+        return len(y)
 
-    def in_data_units(self, draws: Draws) -> Draws:
-        """The first term must be the intercept."""
-        coef = draws.coef * self.outcome.sd
-        coef[..., 0] += self.outcome.mean
-        scales = draws.scales | {"sigma": draws.scales["sigma"] * self.outcome.sd}
-        return replace(draws, coef=coef, scales=scales)
+    @abstractmethod
+    def row_weights(self, eta: Floats, shape: float) -> Floats:
+        """How much each row counts in the rule ensemble's prior."""
 
-    def mean(self, eta: Floats) -> Floats:
-        return eta
+    @abstractmethod
+    def log_likelihood(self, y: Floats, eta: Floats, parameters: Parameters) -> Floats:
+        """In the data's units. `eta` and the result have shape (rows, all draws)."""
 
-    def log_likelihood(self, y: Floats, eta: Floats, draws: Draws) -> Floats:
-        """`eta` and the result have shape (rows, all draws)."""
-        sigma = draws.scales["sigma"].ravel()
-        z = (y[:, None] - eta) / sigma
-        return np.asarray(-0.5 * z**2 - np.log(sigma * np.sqrt(2 * np.pi)))
-
-    def observation_intervals(self, mean: Floats, draws: list[Draws], prob: float) -> Intervals:
-        """Adds noise to each draw of the mean: evenly spaced normal scores, in a fixed shuffle.
-
-        That has far less Monte Carlo error than random noise, and repeats exactly.
-        """
-        sigma = np.ravel([each.scales["sigma"] for each in draws])
-        scores = ndtri((np.random.default_rng(0).permutation(len(sigma)) + 0.5) / len(sigma))
-        return intervals_of(mean + sigma * scores, prob)._replace(mean=mean.mean(axis=1))
+    @abstractmethod
+    def observation_intervals(self, mean: Floats, parameters: Parameters, prob: float) -> Intervals:
+        """For a new outcome in each row, from its mean's draws, of shape (rows, all draws)."""
 
 
-@dataclass(frozen=True)
-class Binomial:
-    """A logit link. The outcome's second level is the event."""
+def even_shares(count: int) -> Floats:
+    """Evenly spaced probabilities in a fixed shuffle, one for each draw.
 
-    outcome: Categorical
-    name: ClassVar[str] = "binomial"
-    identity_link: ClassVar[bool] = False
+    Noise made from them has far less Monte Carlo error than random noise, and repeats exactly.
+    """
+    return (np.random.default_rng(0).permutation(count) + 0.5) / count
 
-    @property
-    def response_scale(self) -> Scale:
-        return self._scale("probability")
 
-    @property
-    def link_scale(self) -> Scale:
-        return self._scale("log-odds")
-
-    def _scale(self, measure: str) -> Scale:
-        return Scale(measure, f"{measure} of {self.outcome.name} = {self.outcome.levels[1]}")
-
-    @property
-    def description(self) -> str:
-        (other, event), (n_others, n_events) = self.outcome.levels, self.outcome.counts
-        return (
-            f"{self.outcome.name} (binomial); event = {event!r} ({n_events:,} rows), "
-            f"against {other!r} ({n_others:,})"
+def _levels_as_numbers(family: str, column: Categorical, x: Floats) -> Floats:
+    levels = column.levels
+    if any(isinstance(level, str | bytes) or not hasattr(level, "__float__") for level in levels):
+        raise InputError(
+            f"The outcome {column.name!r} has the levels {listing(levels)}. A {family} outcome "
+            "needs numbers, and a binomial one exactly two levels: recode it",
+            Wording(f", as with data[{column.name!r}] == {levels[-1]!r}.", "."),
         )
-
-    def sampled_outcome(self, y: Floats) -> Floats:
-        return y
-
-    def effective_rows(self, n_rows: int) -> float:
-        """The size of an evenly split sample that is as informative."""
-        return 4 * self.outcome.counts[0] * self.outcome.counts[1] / n_rows
-
-    def check_size(self, n_rows: int, n_terms: int) -> None:
-        remedy = "Use fewer rows or predictors, or fewer interactions or rules."
-        check_size("The design of this binomial fit", remedy, rows=n_rows, terms=n_terms)
-
-    def likelihood(self, terms: Terms, x: Floats, y: Floats) -> Likelihood:
-        return Likelihood.of_rows(True, terms.evaluate(x), y)
-
-    def in_data_units(self, draws: Draws) -> Draws:
-        return replace(draws, coef=np.ascontiguousarray(draws.coef))
-
-    def mean(self, eta: Floats) -> Floats:
-        return np.asarray(expit(eta))
-
-    def log_likelihood(self, y: Floats, eta: Floats, draws: Draws) -> Floats:
-        return np.asarray(log_expit((2 * y[:, None] - 1) * eta))
-
-    def observation_intervals(self, mean: Floats, draws: list[Draws], prob: float) -> Intervals:
-        """The quantiles, each 0 or 1, of one draw with the posterior mean probability."""
-        risk, tail = mean.mean(axis=1), (1 - prob) / 2
-        return Intervals(risk, *(np.heaviside(risk - end, 0) for end in (1 - tail, tail)))
-
-
-Family = Gaussian | Binomial
-
-
-def family_of(outcome: Numeric | Categorical) -> Family:
-    return Gaussian(outcome) if isinstance(outcome, Numeric) else Binomial(outcome)
+    return np.array(levels, dtype=np.float64)[x.astype(np.intp)]

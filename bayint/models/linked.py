@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import combinations, product
 from typing import Any, Literal, NamedTuple
 
@@ -17,18 +16,14 @@ from bayint._support.arguments import (
     is_several,
     listing,
 )
+from bayint._support.errors import InputError, Wording
 from bayint.data.columns import Categorical, Column, Numeric
-from bayint.engines.gibbs.linked.blocks import LinkedInBlocks, gains_from_blocks
-from bayint.engines.gibbs.linked.logistic import LinkedLogistic
-from bayint.engines.gibbs.linked.sampler import LinkedGibbs
-from bayint.engines.gibbs.running import run_gibbs
-from bayint.engines.stan.linked import linked_program
-from bayint.engines.stan.running import run_stan
-from bayint.families.family import Family
+from bayint.families.likelihood import Likelihood
 from bayint.models.linked_prior import CURVE, INTERACTION, MAIN, UNPENALIZED, LinkedPrior
+from bayint.models.model import Plan
 from bayint.terms.contrasts import INTERCEPT_READING, Reading, Report, linear_reading
 from bayint.terms.curves import curve_factors
-from bayint.terms.design import Design, Plan, Table, main_and_interaction
+from bayint.terms.design import Design, Table, main_and_interaction
 from bayint.terms.factors import Standardized, linear_factors
 from bayint.terms.terms import INTERCEPT, MAX_TERMS, Term, Terms
 
@@ -94,17 +89,7 @@ class LinkedShrinkage:
         )
         object.__setattr__(self, "unpenalized", unpenalized)
 
-    def plan(self, table: Table, family: Family, engine: str, seed: np.random.SeedSequence) -> Plan:
-        design, prior = self.design_and_prior(table)
-        family.check_size(len(table.y), len(design.terms))
-        likelihood = family.likelihood(design.terms, table.x, table.y)
-        if engine == "stan":
-            return Plan(design, partial(run_stan, linked_program(likelihood, prior)))
-        gaussian = LinkedInBlocks if gains_from_blocks(prior) else LinkedGibbs
-        sampler = LinkedLogistic if likelihood.binomial else gaussian
-        return Plan(design, partial(run_gibbs, sampler(likelihood, prior)))
-
-    def design_and_prior(self, table: Table) -> tuple[Design, LinkedPrior]:
+    def plan(self, table: Table, likelihood: Likelihood, seed: np.random.SeedSequence) -> Plan:
         blocks = self._blocks(table)
         of_term = [block for block in blocks for _ in block.terms]
         shrunk = sorted({j for b in of_term if b.kind != UNPENALIZED for j in b.predictors})
@@ -126,7 +111,7 @@ class LinkedShrinkage:
             shrunk=prior.kind != UNPENALIZED,
             scale_axes={"tau": {"predictor": [table.columns[j].name for j in shrunk]}},
         )
-        return design, prior
+        return Plan(design, prior)
 
     def _blocks(self, table: Table) -> list[_Block]:
         columns = table.columns
@@ -181,7 +166,7 @@ class LinkedShrinkage:
             elif (pair := _locate("unpenalized", item, positions)) in pairs:
                 unshrunk.add(pair)
             else:
-                raise ValueError(
+                raise InputError(
                     f"unpenalized names the pair {item!r}, which is not in "
                     f"interactions={self.interactions!r}. Add it there, or remove it here."
                 )
@@ -193,10 +178,11 @@ class LinkedShrinkage:
         if n_terms > MAX_TERMS:
             widest = [c.name for c in sorted(columns, key=_width, reverse=True) if _width(c) > 9]
             levels = f", or merge levels of {listing(widest, 3)}" if widest else ""
-            raise ValueError(
+            raise InputError(
                 f"The design is too large for memory: {len(columns):,} predictors give up to "
-                f"{n_terms:,} terms, and the limit is {MAX_TERMS:,}. Use fewer predictors, or "
-                f"LinkedShrinkage(interactions=...) with one exposure or a list of pairs{levels}."
+                f"{n_terms:,} terms, and the limit is {MAX_TERMS:,}. Use fewer predictors, or ",
+                Wording("LinkedShrinkage(interactions=...)", "--interactions"),
+                f" with one exposure or a list of pairs{levels}.",
             )
 
 
@@ -210,7 +196,7 @@ def _width(column: Column) -> int:
 def _as_pair(argument: str, value: Any) -> tuple[Hashable, Hashable]:
     names = as_tuple(value)
     if len(names) != 2 or names[0] == names[1]:
-        raise ValueError(
+        raise InputError(
             f"{argument} takes pairs of two different columns, as in [('age', 'sex')], "
             f"but got {value!r} as one."
         )

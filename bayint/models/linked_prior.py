@@ -6,7 +6,7 @@ import numpy as np
 
 from bayint._support.arrays import Floats, Ints
 from bayint._support.compiled import kernel
-from bayint.engines.records import UNPENALIZED_VARIANCE
+from bayint.families.family import UNPENALIZED_VARIANCE
 
 UNPENALIZED, MAIN, CURVE, INTERACTION = range(4)  # the kinds of term
 LOWEST_SHARED_SCALE = 0.01  # tau_curve, tau_int ~ Uniform(this, 1)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bayint._support.arrays import Floats
+from bayint._support.errors import Message, Remedy
 from bayint.engines.diagnostics import Diagnostics, r_hat_and_ess
 from bayint.engines.records import Diagnose, Draws
 from bayint.shapley import closed_form, reductions
@@ -53,13 +54,16 @@ def _shapley_and_fitted(design: Design, x: Floats) -> Callable[[Draws], Floats]:
     return monitored
 
 
-def convergence_message(diagnostics: Diagnostics, draws: int) -> str:
-    remedies = []
+def convergence_message(diagnostics: Diagnostics, draws: int) -> Message:
+    parts: list[Message] = [f"The fit has not converged: {'; '.join(diagnostics.problems())}."]
     if not diagnostics.mixed:
-        remedies.append(
-            f"Fit again with more draws, such as draws={max(4 * draws, 1000)}. If that fails, look "
-            "for nearly collinear predictors, or one that separates the outcome."
-        )
+        parts += [
+            Remedy(" Fit again with more draws, such as {draws}.", draws=max(4 * draws, 1000)),
+            " If that fails, look for nearly collinear predictors, or one that separates the "
+            "outcome.",
+        ]
     if diagnostics.divergences:
-        remedies.append('engine="gibbs" samples the same posterior and cannot diverge.')
-    return f"The fit has not converged: {'; '.join(diagnostics.problems())}. {' '.join(remedies)}"
+        parts.append(
+            Remedy(" {engine} samples the same posterior and cannot diverge.", engine="gibbs")
+        )
+    return tuple(parts)

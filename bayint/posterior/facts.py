@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from bayint._support.arguments import listing
 from bayint.data.columns import Categorical, Constant, Numeric
 from bayint.engines.diagnostics import Diagnostics
-from bayint.posterior.posterior import Posterior
-from bayint.terms.design import Model
+from bayint.models.model import Model
+from bayint.posterior.posterior import Posterior, family_parameters
 
 
 def fit_facts(
@@ -19,7 +17,10 @@ def fit_facts(
     dropped = f" ({first.n_dropped:,} incomplete rows dropped)" if first.n_dropped else ""
     (simple, part), (further, _) = first.design.parts.items()
     n_simple, n_further = len(part.terms), n_terms - 1 - len(part.terms)
-    sigma = [each.draws.scales["sigma"] for each in posteriors if "sigma" in each.draws.scales]
+    parameters = {
+        first.family.parameters[name]: f"{first.family.typical(values):.4g}"
+        for name, values in family_parameters(posteriors).items()
+    }
     findings = diagnostics.problems() or [
         f"R-hat at most {diagnostics.r_hat:.3f}",
         f"ESS at least {diagnostics.ess:,.0f}",
@@ -39,7 +40,7 @@ def fit_facts(
         "Constant": ", ".join(str(c.name) for c in columns if isinstance(c, Constant)),
         "Model": repr(model),
         "Terms": f"an intercept, {n_simple:,} {simple} and {n_further:,} {further} terms",
-        "Residual sd": f"{np.mean(sigma):.4g}" if sigma else "",
+        **parameters,
         "Sampling": f"{engine}, {chains} × {draws:,} draws, seed {seed}",
         "Diagnostics": ("converged: " if diagnostics.converged else "NOT CONVERGED: ")
         + "; ".join(findings),

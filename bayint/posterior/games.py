@@ -14,7 +14,7 @@ from bayint.posterior.posterior import Posterior, read_each
 from bayint.shapley.closed_form import background_means
 from bayint.shapley.estimated.games import Estimated
 from bayint.shapley.estimated.method import Method
-from bayint.shapley.estimated.probability import Probability
+from bayint.shapley.estimated.response import Response
 from bayint.shapley.estimated.solving import Problem, solve
 from bayint.shapley.estimated.term_worth import TermValuer
 from bayint.shapley.explanation import Explanation
@@ -34,7 +34,7 @@ def explain_fit(
 ) -> Explanation:
     check_choice("scale", scale, ("link", "response"))
     columns, family = posteriors[0].columns, posteriors[0].family
-    linear = scale == "link" or family.identity_link
+    linear = scale == "link" or family.link.is_identity
     interventional = set(method.names) == {"interventional"}
     if background_weights is not None and not interventional:
         raise InputError(
@@ -89,8 +89,8 @@ def _estimated(
 ) -> Estimated:
     terms, coef = posterior.design.terms, posterior.draws.coef
     if not linear:
-        probability = Probability(terms, posterior.coef, background, weights)
-        solution, baseline = probability.solution(problem, n_samples)
+        response = Response(terms, posterior.family.link, posterior.coef, background, weights)
+        solution, baseline = response.solution(problem, n_samples)
         return Estimated(solution, baseline.reshape(coef.shape[:2]))
     operator = problem.operator(len(terms))
     valuer = TermValuer(terms, posterior.coef.mean(axis=1), n_samples, len(weights))

@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 
 from bayint._support.arrays import Floats
-from bayint._support.errors import InputError, Message, Wording
+from bayint._support.errors import InputError, Message, Remedy, Wording
 from bayint.data.coding import Rows, read_rows
 from bayint.data.columns import Column
-from bayint.data.frames import read_weights
+from bayint.data.frames import read_weights, select_columns
 from bayint.data.imputations import Frames, per_imputation
+from bayint.data.outcome import read_person_time
 from bayint.data.training import Training
 from bayint.engines.diagnostics import Diagnostics
 from bayint.engines.records import Draws
-from bayint.families.family import Family
+from bayint.families.family import Family, Parameters
 from bayint.shapley.closed_form import background_means
 from bayint.terms.design import Design
 
@@ -69,6 +70,20 @@ class Posterior:
             )
         return self.training
 
+    def person_time(self, argument: str, frame: pd.DataFrame | None) -> Floats | None:
+        """That of the rows that a user passed, or else the training rows'. None if unused."""
+        name = self.family.person_time
+        if name is None:
+            return None
+        if frame is None:
+            return self.own_rows(f"Pass {argument}=, a DataFrame").person_time
+        if name not in frame.columns:
+            raise InputError(
+                f"A new count depends on its person-time, but {argument} has no column {name!r}. ",
+                Remedy("Add it, or pass {interval} for rates.", interval="mean"),
+            )
+        return read_person_time(select_columns(argument, frame, [name]).iloc[:, 0])
+
     def background(self, frame: pd.DataFrame | None, weights: Any) -> tuple[Floats, Floats]:
         """Encoded rows, and their weights."""
         given, x = self.read("background", frame)
@@ -92,6 +107,17 @@ def read_each(posteriors: Sequence[Posterior], argument: str, frames: Frames | N
     """The rows for each imputation."""
     each = per_imputation(argument, frames, len(posteriors))
     return [p.read(argument, frame) for p, frame in zip(posteriors, each, strict=True)]
+
+
+def family_parameters(posteriors: Sequence[Posterior]) -> Parameters:
+    """The family's own parameters, with the draws of every imputation on one axis."""
+    names = posteriors[0].family.parameters
+    return {name: np.ravel([each.draws.scales[name] for each in posteriors]) for name in names}
+
+
+def with_person_time(eta: Floats, person_time: Floats | None, rows: slice) -> Floats:
+    """From the log rates of some rows, of shape (rows, draws), to their log expected counts."""
+    return eta if person_time is None else eta + np.log(person_time[rows, None])
 
 
 def count_draws(posteriors: Sequence[Posterior]) -> int:

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from bayint._support.arguments import check_choice, check_known
 from bayint._support.arrays import Floats, Ints
 from bayint._support.intervals import Intervals, intervals_of
+from bayint._support.scales import Scale
 from bayint.data.coding import Rows
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.data.imputations import shared_cells
-from bayint.families.family import Scale
 from bayint.shapley import reductions
 from bayint.shapley.closed_form import Players
 from bayint.shapley.games import Chosen, Game

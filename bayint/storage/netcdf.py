@@ -1,6 +1,6 @@
 """The file: a group of arrays for each imputation, and a description of the rest.
 
-docs/saving.md gives the layout. A change to it needs a new FORMAT, and a migration.
+docs/saving.md gives the layout. A change to it needs a step in migrations.py.
 
 HDF5 never opens the file itself: it crashes the interpreter after meeting a full disk, and reports
 another program's lock as it does damage.
@@ -23,13 +23,13 @@ from bayint.data.coding import decode_column
 from bayint.data.columns import Constant
 from bayint.data.training import Training
 from bayint.engines.records import Draws
-from bayint.families.family import family_of
+from bayint.families.choosing import FAMILIES
 from bayint.posterior.posterior import Posterior
 from bayint.storage.description import from_json, to_json
 from bayint.storage.disclosure import objection
+from bayint.storage.migrations import FORMAT, migrated
 from bayint.version import __version__
 
-FORMAT = 1
 _DRAW_AXES = "chain", "draw"
 
 
@@ -72,7 +72,8 @@ def read(path: str | PathLike[str]) -> tuple[dict[str, Any], list[Posterior]]:
             version, writer = tree.attrs["bayint_format"], tree.attrs["bayint_version"]
             if version <= FORMAT:
                 members = [tree[f"imputation_{k}"] for k in range(len(tree.children) - 1)]
-                return _described(tree["settings"]), [_posterior(group) for group in members]
+                posteriors = [_posterior(group, version) for group in members]
+                return _described(tree["settings"]), posteriors
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(refusal) from error
     raise InputError(
@@ -97,7 +98,9 @@ def _group(posterior: Posterior, include_data: bool, withheld: str) -> xr.Datase
     draws = posterior.draws
     described: dict[str, Any] = {
         "columns": posterior.columns,
+        "family": posterior.family.name,
         "outcome": posterior.family.outcome,
+        "person_time": posterior.family.person_time,
         "design": posterior.design,
         "diagnostics": posterior.diagnostics,
         "n_rows": posterior.n_rows,
@@ -112,26 +115,27 @@ def _group(posterior: Posterior, include_data: bool, withheld: str) -> xr.Datase
     if include_data:
         training = posterior.own_rows("Leave include_data=True out")
         arrays |= {"x": (("predictor", "row"), training.x), "y": ("row", training.y)}
+        if training.person_time is not None:
+            arrays["person_time"] = "row", training.person_time
         described["rows"] = _rows_described(training)
     elif not withheld:
         arrays["background_means"] = ("term", "subset"), posterior.background_means()
     return xr.Dataset(_description(described) | arrays)
 
 
-def _posterior(group: Any) -> Posterior:
-    described = _described(group)
+def _posterior(group: Any, version: int) -> Posterior:
+    described = migrated(_described(group), version)
     arrays = {str(name): variable.to_numpy() for name, variable in group.data_vars.items()}
     scales, stats = ({n: arrays[n] for n in described[key]} for key in ("scales", "sample_stats"))
-    columns, outcome = described["columns"], described["outcome"]
-    training = None
+    family = FAMILIES[described["family"]](described["outcome"], described["person_time"])
+    columns, training = described["columns"], None
     if "rows" in described:
         rows = _rows(described["rows"], columns, arrays["x"])
-        training = Training(
-            columns, outcome, rows, arrays["x"], arrays["y"], described["n_dropped"]
-        )
+        x, y, time = arrays["x"], arrays["y"], arrays.get("person_time")
+        training = Training(columns, family, rows, x, y, described["n_dropped"], time)
     return Posterior(
         columns=columns,
-        family=family_of(outcome),
+        family=family,
         design=described["design"],
         draws=Draws(arrays["coef"], scales, stats),
         diagnostics=described["diagnostics"],

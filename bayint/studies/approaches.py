@@ -13,8 +13,8 @@ from bayint._support.arguments import as_tuple, check_between, check_choice, che
 from bayint._support.arrays import Floats
 from bayint._support.labels import with_scale
 from bayint._support.printout import Printable
+from bayint._support.scales import Scale
 from bayint.explaining import explain
-from bayint.families.family import Scale
 from bayint.shapley.estimated.coalitions import least_coalitions
 from bayint.shapley.players import assign_players
 from bayint.studies.refitting import Refitting

@@ -18,8 +18,8 @@ from bayint._support.arguments import (
     check_known,
 )
 from bayint._support.arrays import Floats, check_size
+from bayint._support.scales import Scale
 from bayint.data.training import Training, read_training
-from bayint.families.family import Scale
 from bayint.shapley.closed_form import shapley_formula
 from bayint.studies.truth import Target, Truth
 

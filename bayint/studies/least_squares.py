@@ -6,19 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.special import expit, ndtri, stdtrit
+from scipy.special import ndtri, stdtrit
 
 from bayint._support.arrays import Floats
 from bayint._support.errors import InputError
 from bayint._support.parallel import single_threaded_blas
 from bayint.data.training import Training
-from bayint.families.family import Gaussian, family_of
+from bayint.families.likelihood import Likelihood
 from bayint.models.linked import LinkedShrinkage
+from bayint.models.pilot import fit_pilot
 from bayint.shapley import closed_form, reductions
 from bayint.shapley.outputs import Linear
 from bayint.terms.terms import Terms
 
-_NEWTON_STEPS = 30
+_SETTLED_STEP = 0.01  # on the link scale. Towards an infinite estimate, a step is about 1
 
 
 class Estimate(NamedTuple):
@@ -40,7 +41,7 @@ class _Solution(NamedTuple):
 class LeastSquares:
     """Least squares with its exact t intervals, as a model in a study.
 
-    For a binomial outcome it is maximum likelihood with Wald intervals. The options choose the
+    For the other families it is maximum likelihood with Wald intervals. The options choose the
     terms, as they do for `LinkedShrinkage`.
     """
 
@@ -49,15 +50,11 @@ class LeastSquares:
 
     def estimate(self, training: Training, x: Floats, prob: float) -> Estimate:
         """For the encoded rows `x`, which are also the background."""
-        shape = LinkedShrinkage(interactions=self.interactions, curvature=self.curvature)
-        family, tail = family_of(training.outcome), (1 + prob) / 2
+        model = LinkedShrinkage(interactions=self.interactions, curvature=self.curvature)
+        likelihood = training.likelihood
         with single_threaded_blas():
-            terms = shape.design_and_prior(training)[0].terms
-            family.check_size(len(training.y), len(terms))
-            if isinstance(family, Gaussian):
-                solution = _gaussian(terms, training, family, tail)
-            else:
-                solution = _binomial(terms.evaluate(training.x), training.y, tail)
+            terms = model.plan(training, likelihood, np.random.SeedSequence(0)).design.terms
+            solution = _solve(terms, training.x, likelihood, (1 + prob) / 2)
             attribution, _ = closed_form.of_each_predictor(terms, x, x)
             both = reductions.all_draws(Linear(attribution, np.column_stack(solution[:2])))
             eta = solution.coef @ terms.evaluate(x)
@@ -67,37 +64,30 @@ class LeastSquares:
         )
 
 
-def _gaussian(terms: Terms, training: Training, family: Gaussian, tail: float) -> _Solution:
-    products = terms.cross_products(training.x, family.sampled_outcome(training.y))
-    spare = len(training.y) - len(terms)
-    root = _inverse_root(products[:-1, :-1], len(training.y))
-    explained = products[-1, :-1] @ root
-    sigma = np.sqrt(max(products[-1, -1] - explained @ explained, 0) / spare)
-    coef = family.outcome.sd * root @ explained
-    coef[0] += family.outcome.mean
-    return _Solution(coef, family.outcome.sd * sigma * root, stdtrit(spare, tail), True)
-
-
-def _binomial(values: Floats, y: Floats, tail: float) -> _Solution:
-    coef = np.zeros(len(values))
-    for _ in range(_NEWTON_STEPS):
-        risk = expit(coef @ values)
-        # Under separation the steps never shrink; the floor lets that be counted, not raised.
-        root = _inverse_root((values * np.maximum(risk * (1 - risk), 1e-8)) @ values.T, len(y))
-        step = root @ (values @ (y - risk) @ root)
-        coef += step
-        if converged := bool(np.abs(step).max() < 1e-7):
-            break
-    return _Solution(coef, root, ndtri(tail), converged)
-
-
-def _inverse_root(information: Floats, n_rows: int) -> Floats:
-    if n_rows <= len(information) or np.linalg.matrix_rank(information, hermitian=True) < len(
-        information
-    ):
-        raise InputError(
-            f"Least squares has no single solution for {len(information):,} terms on these "
-            f"{n_rows:,} rows. Use more rows or fewer interactions, or merge rare levels."
-        )
-    upper = np.linalg.cholesky(information, upper=True)
-    return np.asarray(solve_triangular(upper, np.eye(len(upper))))
+def _solve(terms: Terms, x: Floats, likelihood: Likelihood, tail: float) -> _Solution:
+    n_rows, outcome = x.shape[1], likelihood.outcome
+    refusal = InputError(
+        f"Least squares has no single solution for {len(terms):,} terms on these "
+        f"{n_rows:,} rows. Use more rows or fewer interactions, or merge rare levels."
+    )
+    if (spare := n_rows - len(terms)) <= 0:
+        raise refusal
+    try:
+        pilot = fit_pilot(terms, x, likelihood, prior_variance=np.inf)
+        if likelihood.family.quadratic:
+            sigma, critical_value = np.sqrt(pilot.slope @ pilot.slope / spare), stdtrit(spare, tail)
+            converged = True
+        else:
+            # Under separation the gains vanish, but the steps do not. So look at one more.
+            before, pilot = pilot, fit_pilot(terms, x, likelihood, np.inf, pilot.coef, most_steps=1)
+            sigma, critical_value = 1.0, ndtri(tail)
+            converged = bool(np.abs(pilot.eta - before.eta).max() < _SETTLED_STEP)
+        upper = np.linalg.cholesky(pilot.information, upper=True)
+    except np.linalg.LinAlgError:
+        raise refusal from None
+    if np.linalg.matrix_rank(pilot.information, hermitian=True) < len(terms):
+        raise refusal
+    coef = outcome.unit * pilot.coef
+    coef[0] += outcome.centre
+    root = outcome.unit * sigma * solve_triangular(upper, np.eye(len(terms)))
+    return _Solution(coef, root, critical_value, converged)

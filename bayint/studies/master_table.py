@@ -11,7 +11,6 @@ from numpy.random import Generator
 from bayint._support.arguments import as_tuple, check_known
 from bayint._support.errors import InputError, Remedy
 from bayint.data.training import Training, read_training
-from bayint.families.family import family_of
 from bayint.studies.least_squares import LeastSquares
 from bayint.studies.truth import Target, Truth
 
@@ -24,8 +23,8 @@ class MasterTable(Truth):
     Parameters
     ----------
     data, outcome
-        As for `bayint.fit`, as are the `options` predictors, exclude, family, event, categorical
-        and missing. The table should be many times as large as a training set.
+        As for `bayint.fit`, as are the `options` predictors, exclude, family, event, person_time,
+        categorical and missing. The table should be many times as large as a training set.
     noise
         The columns that are negative controls, such as those from `add_noise`.
     """
@@ -39,8 +38,10 @@ class MasterTable(Truth):
 
     def __repr__(self) -> str:
         whole = self._whole
-        checksum = hashlib.sha256(whole.x.tobytes() + whole.y.tobytes()).hexdigest()[:16]
-        return f"MasterTable({len(whole.y):,} rows, outcome={whole.outcome.name!r}, {checksum=})"
+        arrays = (each for each in (whole.x, whole.y, whole.person_time) if each is not None)
+        checksum = hashlib.sha256(b"".join(each.tobytes() for each in arrays)).hexdigest()[:16]
+        outcome, family = whole.family.outcome.name, whole.family.name
+        return f"MasterTable({len(whole.y):,} rows, {outcome=}, {family=}, {checksum=})"
 
     def target(self, n_test: int, n_train: int, rng: Generator) -> Target:
         whole = self._whole
@@ -56,7 +57,7 @@ class MasterTable(Truth):
                 "The master table gives no truth: some term separates its outcome. "
                 "Merge rare levels, or use fewer predictors."
             )
-        rows, scale = whole.rows.iloc[chosen].set_axis(chosen), family_of(whole.outcome).link_scale
+        rows, scale = whole.rows.iloc[chosen].set_axis(chosen), whole.family.link_scale
         return Target(rows, truth.shapley[0], truth.eta, self._noise, scale)
 
     def training(self, n_train: int, target: Target, rng: Generator) -> Training:

@@ -12,13 +12,12 @@ from bayint._support.arrays import Floats, check_size
 from bayint._support.errors import InputError, InputTypeError
 from bayint._support.learners import seeded_copy
 from bayint._support.progress import progress_bar
-from bayint.data.coding import encode, encode_column
+from bayint.data.coding import encode
 from bayint.data.columns import Categorical, Column
 from bayint.data.frames import check_frame, choose_predictors, incomplete_rows, select_columns
 from bayint.data.inputs import Inputs
 from bayint.data.outcome import read_outcome
 from bayint.explaining import as_function, point_values
-from bayint.families.family import family_of
 from bayint.shapley.estimated.coalitions import MAX_COALITIONS, every_coalition
 from bayint.shapley.estimated.solving import Solution
 from bayint.shapley.players import assign_players
@@ -90,9 +89,9 @@ class Refitting:
         self.inputs = Inputs(data, train, self.names, categorical)
         if counts := incomplete_rows(select_columns("train", train, [outcome]))[1]:
             raise InputError(f"train has incomplete outcomes ({counts}). Remove those rows.")
-        family = "binomial" if is_classifier(learner) else "gaussian"
-        column = read_outcome(outcome, train[outcome], family, event)
-        self.y, self.units = encode_column(train[outcome], column), family_of(column).response_scale
+        read_as = "binomial" if is_classifier(learner) else "gaussian"
+        family, self.y = read_outcome(outcome, train[outcome], read_as, event)
+        self.units = family.response_scale
         self._learner = seeded_copy(learner, seed)
 
     def whole_model(self) -> Any:

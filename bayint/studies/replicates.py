@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayint._support.errors import InputError
 from bayint.data.coding import encode
 from bayint.data.training import Training
 from bayint.fitting import Sampling, fit_tables
+from bayint.models.model import Model
 from bayint.studies.least_squares import Estimate, LeastSquares
 from bayint.studies.truth import Target, Truth
-from bayint.terms.design import Model
 
 # Arrays with a first axis of models: shapley and eta (see Estimate), converged, seconds, error.
 Record = dict[str, NDArray[Any]]
@@ -39,9 +40,9 @@ class Study:
             try:
                 training = training or self.training(replicate)
                 estimate = self._estimate(model, training, seed)
-            except ValueError as refusal:  # a sample may lack a level, or any event
+            except InputError as refusal:  # a sample may lack a level, or any event
                 estimate = Estimate(np.full((3, *shape), np.nan), np.full(shape[0], np.nan), False)
-                error = str(refusal) or repr(refusal)
+                error = str(refusal)
             lines.append((*estimate, time.perf_counter() - began, error))
         names = *Estimate._fields, "seconds", "error"
         return replicate, dict(zip(names, map(np.array, zip(*lines, strict=True)), strict=True))

@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 
 from bayint._support.arguments import check_between, check_count
 from bayint._support.arrays import check_size
-from bayint._support.errors import InputError, InputTypeError
+from bayint._support.errors import BayintWarning, InputError, InputTypeError
 from bayint._support.progress import progress_bar
 from bayint.engines.diagnostics import ConvergenceWarning
 from bayint.fitting import Sampling, check_model
@@ -114,13 +114,16 @@ def _warn_of_failures(result: Coverage) -> None:
     failed = result.replicates[result.replicates["error"] != ""]
     if len(failed):
         warnings.warn(
-            f"{len(failed)} fits failed; the tables count them, and describe the others. "
-            f"The first, of {failed['model'].iloc[0]!r}: {failed['error'].iloc[0]}",
+            BayintWarning(
+                f"{len(failed)} fits failed; the tables count them, and describe the others. "
+                f"The first, of {failed['model'].iloc[0]!r}: {failed['error'].iloc[0]}"
+            ),
             stacklevel=3,
         )
     if count := result.by_model["not_converged"].sum():
         warnings.warn(
-            f"{count} fits did not converge; the tables count and include them. Use more draws.",
-            ConvergenceWarning,
+            ConvergenceWarning(
+                f"{count} fits did not converge; the tables count and include them. Use more draws."
+            ),
             stacklevel=3,
         )

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayint._support.arguments import listing
 from bayint._support.atomic import written_whole
-from bayint._support.errors import InputError
+from bayint._support.errors import BayintWarning, InputError
 from bayint.studies.replicates import Record, Study
 from bayint.version import __version__
 
@@ -51,7 +51,9 @@ class Store:
                     records[replicate] = record
         if damaged:
             warnings.warn(
-                f"Damaged in {str(self._folder)!r}, and so run again: {listing(damaged)}.",
+                BayintWarning(
+                    f"Damaged in {str(self._folder)!r}, and so run again: {listing(damaged)}."
+                ),
                 stacklevel=3,
             )
         return records

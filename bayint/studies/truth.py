@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.random import Generator
 
 from bayint._support.arrays import Floats
+from bayint._support.scales import Scale
 from bayint.data.training import Training
-from bayint.families.family import Scale
 
 
 @dataclass(frozen=True, eq=False)

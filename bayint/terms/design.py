@@ -9,8 +9,6 @@ from scipy import sparse
 
 from bayint._support.arrays import Bools, Floats, Ints
 from bayint.data.columns import Column
-from bayint.engines.records import Engine
-from bayint.families.family import Family
 from bayint.terms.contrasts import Report
 from bayint.terms.terms import Terms
 
@@ -50,23 +48,11 @@ class Design:
 
 
 class Table(Protocol):
-    """The training rows as arrays."""
+    """The predictors of the training rows."""
 
     @property
     def columns(self) -> tuple[Column, ...]: ...
     @property
     def x(self) -> Floats: ...
     @property
-    def y(self) -> Floats: ...
-    @property
     def thinly_imputed(self) -> tuple[int, ...]: ...
-
-
-class Plan(NamedTuple):
-    design: Design
-    engine: Engine
-
-
-class Model(Protocol):
-    def plan(self, table: Table, family: Family, engine: str, seed: np.random.SeedSequence) -> Plan:
-        """Choose the terms, and set the named engine up to sample their coefficients."""

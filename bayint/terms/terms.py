@@ -89,13 +89,19 @@ class Terms:
         """Runs of rows short enough for every term's values to be held at once."""
         return row_blocks(n_rows, max(_MIN_BLOCK_ROWS, _BLOCK_CELLS // len(self)))
 
-    def cross_products(self, x: Floats, y: Floats) -> Floats:
-        """[X y]'[X y] for the matrix X of term values, in one pass that never holds X whole."""
+    def combine(self, coef: Floats, x: Floats) -> Floats:
+        """coef @ the terms' values, which are never held whole."""
+        etas = in_threads(lambda rows: coef @ self.evaluate(x[:, rows]), self.blocks(x.shape[1]))
+        return np.concatenate(list(etas), axis=-1)
+
+    def cross_products(self, x: Floats, y: Floats, weight: Floats | None = None) -> Floats:
+        """[X y]'W[X y] for the matrix X of term values, in one pass that never holds X whole."""
 
         def of_block(rows: slice) -> Floats:
             values = np.empty((len(self) + 1, rows.stop - rows.start))
-            _multiply_factors(self.factor_values(x[:, rows]), self.slots, values)
-            values[-1] = y[rows]
+            root = np.ones(values.shape[1]) if weight is None else np.sqrt(weight[rows])
+            _multiply_factors(self.factor_values(x[:, rows]), self.slots, root, values)
+            values[-1] = root * y[rows]
             return values @ values.T
 
         return add_up(in_threads(of_block, self.blocks(len(y))))
@@ -103,16 +109,17 @@ class Terms:
 
 def products(factor_values: Floats, slots: Ints) -> Floats:
     """Shape (terms, rows)."""
-    values = np.empty((len(slots), factor_values.shape[1]))
-    _multiply_factors(factor_values, slots, values)
+    values = np.empty((len(slots), factor_values.shape[1]), factor_values.dtype)
+    _multiply_factors(factor_values, slots, np.ones(values.shape[1]), values)
     return values
 
 
 @kernel
-def _multiply_factors(factor_values: Floats, slots: Ints, out: Floats) -> None:
+def _multiply_factors(factor_values: Floats, slots: Ints, multiplier: Floats, out: Floats) -> None:
     for term in range(len(slots)):
         product = out[term]
-        product[:] = 1.0
+        for row in range(len(product)):
+            product[row] = multiplier[row]
         for factor in slots[term]:
             if factor >= 0:
                 values = factor_values[factor]

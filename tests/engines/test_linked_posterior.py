@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from bayint.engines.gibbs.linked.logistic import LinkedLogistic
 from helpers import (
     assert_same_distribution,
     assert_within_error,
@@ -20,7 +21,6 @@ from sklearn.datasets import load_diabetes
 
 from bayint import LinkedShrinkage
 from bayint.engines.gibbs import surrogate
-from bayint.engines.gibbs.linked.logistic import LinkedLogistic
 from bayint.models import linked
 
 OPTIONS = {

@@ -1,6 +1,6 @@
 """SciPy's BLAS and LAPACK inside kernels, in place and on one triangle.
 
-numba's own `np.linalg` copies its input, has no symmetric product or triangular solve, and
+numba's own `np.linalg` copies its input, has no triangular solve, and
 compiles slowly. Routines are linked by name, because a kernel holding an address cannot be cached.
 
 Fortran reads a C-ordered matrix as its transpose, so its "L" below is our upper triangle.
@@ -24,11 +24,9 @@ def _link(library: str, routine: str, n_arguments: int) -> Any:
 
 
 _dpotrf = _link("lapack", "dpotrf", 5)
-_dsyrk = _link("blas", "dsyrk", 10)
 _dtrsv = _link("blas", "dtrsv", 8)
 
 _LOWER, _PLAIN, _TRANSPOSED = (np.array([ord(flag)], dtype=np.uint8) for flag in "LNT")
-_ONE = np.ones(1)
 
 
 @kernel
@@ -54,14 +52,4 @@ def solve_upper(upper: Floats, vector: Floats, transposed: bool) -> None:
     _dtrsv(
         _LOWER.ctypes, flag.ctypes, _PLAIN.ctypes, size.ctypes,
         upper.ctypes, size.ctypes, vector.ctypes, stride.ctypes,
-    )  # fmt: skip
-
-
-@kernel
-def add_gram(vectors: Floats, gram: Floats) -> None:
-    """Add vectors @ vectors.T to the upper triangle of `gram`."""
-    size, length = _integer(len(vectors)), _integer(vectors.shape[1])
-    _dsyrk(
-        _LOWER.ctypes, _TRANSPOSED.ctypes, size.ctypes, length.ctypes, _ONE.ctypes,
-        vectors.ctypes, length.ctypes, _ONE.ctypes, gram.ctypes, size.ctypes,
     )  # fmt: skip

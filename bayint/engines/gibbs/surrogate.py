@@ -1,137 +1,122 @@
-"""Sampling a logistic regression mostly on a Gaussian surrogate of its likelihood.
+"""A Gaussian surrogate of any family's likelihood, and the judging of draws made on it.
 
-Pólya-Gamma weights make the regression Gaussian, but each sweep then passes over the rows many
-times, and moves little where events are rare. A surrogate is condensed, and has the likelihood's
-real curvature. A reversible run of moves on it is a proposal, which the real likelihood accepts by
-what it gains beyond the surrogate: the surrogate transition method of Liu (2001), Monte Carlo
-Strategies in Scientific Computing. Sweeps with weights remain, as far as proposals fail.
+Each row's log density is replaced by a parabola in its eta. The rows then condense like those of a
+Gaussian outcome. A draw's importance weight is its real likelihood over the surrogate's.
 """
 
-import math
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from numpy.random import Generator
+from numpy.polynomial.hermite_e import hermegauss
+from scipy.special import softmax
 
 from bayint._support.arrays import Floats
-from bayint._support.compiled import kernel
-from bayint.engines.gibbs.logistic import try_coef
-from bayint.engines.gibbs.regression import Regression, weighted_gram
-from bayint.engines.gibbs.running import Sampler, Sweeps
-from bayint.engines.records import Likelihood
+from bayint._support.compiled import callback, kernel
+from bayint._support.parallel import in_threads, row_blocks
+from bayint.engines.condensed import Condensed
+from bayint.engines.records import Problem
+from bayint.families.likelihood import DENSITY, Likelihood
+from bayint.models.pilot import LEAST_CURVATURE
 
-_LEAST_WEIGHT = 1e-7
-_LONGEST_GAP = 8
-_HOPELESS = 0.02  # the share of accepted proposals under which none are made after warm-up
-
-
-class Pace(NamedTuple):
-    """How a chain divides its work. Any amounts give the same posterior."""
-
-    weights_every: int  # sweeps from one with Pólya-Gamma weights to the next
-    attempts: int  # proposals in each sweep
+_BLOCK_ROWS, _BLOCK_DRAWS = 1024, 1000  # a block of etas stays in the processor's cache
+_NODES, _NODE_WEIGHTS = hermegauss(12)
 
 
-class Gauge(NamedTuple):
-    """Sums over the sweeps since the surrogate was made."""
+class Surrogate(NamedTuple):
+    """Row i has the log density -weight_i (eta_i - working_i)^2 / 2."""
 
-    moments: Floats  # (3, rows): of eta, the probability p, and p (1 - p)
-    tally: Floats  # sweeps, proposals and accepted ones
+    weight: Floats
+    working: Floats
+    shape: float  # at which it was made
 
+    @classmethod
+    def tangent(cls, likelihood: Likelihood, eta: Floats) -> "Surrogate":
+        """With each row's slope and curvature at eta."""
+        shape = likelihood.best_shape(eta)
+        _, slope, curvature = likelihood.at(eta, shape)
+        weight = np.maximum(curvature, LEAST_CURVATURE)
+        return cls(weight, eta + slope / weight, shape)
 
-@dataclass
-class State:
-    chain: Any
-    surrogate: Likelihood
-    proposer: Any  # a chain on the surrogate
-    pace: Pace
-    gauge: Gauge
+    def condensed(self, problem: Problem) -> Condensed:
+        products = problem.terms.cross_products(problem.x, self.working, self.weight)
+        return Condensed.of(products, len(self.weight))
 
+    def matched(
+        self, likelihood: Likelihood, mean: Floats, sd: Floats, shape: float
+    ) -> "Surrogate":
+        """A step of expectation propagation (Minka 2001), from eta's posterior under this one.
 
-class OnSurrogate(ABC):
-    """Makes each chain's surrogate anew during warm-up, and sets its pace."""
-
-    refits: tuple[float, ...]  # after these shares of the warm-up
-    most_attempts: int
-
-    def __init__(self, likelihood: Likelihood, base: Sampler) -> None:
-        """`base` is the same model's sampler for given weights."""
-        self.likelihood, self.warmup, self.ess_margin = likelihood, base.warmup, base.ess_margin
-        self.record_size, self.sweep_cells = base.record_size, base.sweep_cells
-        self.unpack = base.unpack
-
-    @abstractmethod
-    def _run(self, state: State, rng: Generator, sweeps: Sweeps, out: Floats) -> None: ...
-
-    @abstractmethod
-    def _propose_from(self, state: State, surrogate: Likelihood) -> None:
-        """Set the state's surrogate and proposer."""
-
-    def _state_of(self, chain: Any) -> State:
-        gauge = Gauge(np.zeros((3, self.likelihood.n_rows)), np.zeros(3))
-        return State(chain, self.likelihood, chain, Pace(1, 0), gauge)
-
-    def advance(self, state: State, rng: Generator, sweeps: Sweeps, out: Floats) -> None:
-        first, reviews = sweeps.first, {math.ceil(at * sweeps.warmup) for at in (*self.refits, 1)}
-        for stop in sorted({sweeps.stop} | {at for at in reviews if first < at < sweeps.stop}):
-            self._run(state, rng, sweeps._replace(first=first, stop=stop), out)
-            if first < stop and stop in reviews:
-                self._review(state, refit=stop < sweeps.warmup)
-            first = stop
-
-    def _review(self, state: State, refit: bool) -> None:
-        moments, (n_sweeps, proposed, accepted) = state.gauge
-        if refit:
-            self._propose_from(
-                state, _surrogate_of(self.likelihood, state.chain.regression, moments / n_sweeps)
-            )
-            state.gauge = Gauge(np.zeros_like(moments), np.zeros(3))
-        rate = accepted / proposed if proposed else 0.7 * refit
-        attempts = min(self.most_attempts, round(1 / max(rate, _HOPELESS)))
-        state.pace = Pace(
-            int(np.clip(1.5 * _LONGEST_GAP * rate, 1, _LONGEST_GAP)),
-            attempts if rate > _HOPELESS else int(refit),
-        )
+        A row's new parabola gives its eta the mean and variance that its real density would. That
+        follows a skewed posterior better than a tangent does, and errs on the wide side.
+        """
+        nodes = mean + sd * _NODES[:, None]
+        real = np.array([likelihood.at(eta, shape)[0] for eta in nodes])
+        excess = real + self.weight * (nodes - self.working) ** 2 / 2
+        shares = softmax(excess - excess[len(_NODES) // 2] + np.log(_NODE_WEIGHTS)[:, None], axis=0)
+        shift = _NODES @ shares
+        spread = np.maximum(_NODES**2 @ shares - shift**2, 0.1)
+        weight = np.maximum(self.weight + (1 / spread - 1) / sd**2, LEAST_CURVATURE)
+        # The slope at the new mean, with the pull of the prior and the other rows unchanged.
+        centre = mean + sd * shift
+        slope = self.weight * (self.working - centre) + shift / sd
+        return Surrogate(weight, centre + slope / weight, shape)
 
 
-def _surrogate_of(likelihood: Likelihood, state: Regression, moments: Floats) -> Likelihood:
-    """It has the mean slope and curvature of the real rows. Made-up rows stay as they are."""
-    (eta, p, curvature), n_rows, n_terms = moments, likelihood.n_rows, len(state.coef)
-    weight, working = state.weight.copy(), likelihood.target.copy()
-    weight[:n_rows] = np.maximum(curvature, _LEAST_WEIGHT)
-    working[:n_rows] = eta + (working[:n_rows] - p) / weight[:n_rows]
-    gram = np.empty((n_terms, n_terms))
-    weighted_gram(likelihood.columns, np.arange(n_terms), weight, gram)
-    cross = np.einsum("tr,r->t", likelihood.columns, weight * working)
-    products = np.block([[gram + np.triu(gram, 1).T, cross[:, None]], [cross, weight @ working**2]])
-    return Likelihood.condensed(products, n_rows)
+class Judgement(NamedTuple):
+    log_weights: Floats  # (draws,), up to a constant
+    mean: Floats  # (rows,), of eta over the draws
+    sd: Floats
+
+
+def judge(problem: Problem, surrogate: Surrogate, coef: Floats, shapes: Floats) -> Judgement:
+    """One product of rows by draws, in blocks. `coef` has shape (draws, terms).
+
+    The product is in single precision, but only of each draw's distance from their mean.
+    """
+    terms, outcome, centre = problem.terms, problem.likelihood.outcome, coef.mean(axis=0)
+    distances = (coef - centre).astype(np.float32)
+    density = callback(problem.likelihood.family.density, DENSITY)
+
+    def of_block(rows: slice) -> tuple[Floats, Floats, Floats]:
+        values = terms.evaluate(problem.x[:, rows])
+        mean, single = centre @ values, values.astype(np.float32)
+        log_weights, squares = np.empty(len(coef)), np.zeros(len(mean))
+        for draws in row_blocks(len(coef), _BLOCK_DRAWS):
+            _weigh(
+                density, outcome.y[rows], mean + outcome.offset[rows], surrogate.weight[rows],
+                surrogate.working[rows] - mean, distances[draws] @ single, shapes[draws],
+                log_weights[draws], squares,
+            )  # fmt: skip
+        return log_weights, mean, squares
+
+    blocks = row_blocks(len(outcome.y), _BLOCK_ROWS)
+    log_weights, means, squares = zip(*in_threads(of_block, blocks), strict=True)
+    sd = np.sqrt(np.concatenate(squares) / len(coef))
+    return Judgement(np.sum(log_weights, axis=0), np.concatenate(means), sd)
 
 
 @kernel
-def add_moments(state: Regression, gauge: Gauge) -> None:
-    sums = gauge.moments
-    for i in range(sums.shape[1]):
-        eta = state.response[i] - state.residual[i]
-        p = 1 / (1 + math.exp(-eta))
-        sums[0, i] += eta
-        sums[1, i] += p
-        sums[2, i] += p * (1 - p)
-    gauge.tally[0] += 1
-
-
-@kernel
-def try_proposal(
-    likelihood: Likelihood,
-    state: Regression,
-    coef: Floats,
-    gain: float,
-    gauge: Gauge,
-    rng: Generator,
-) -> bool:
-    """Move to `coef`, which gained so much log-likelihood on the surrogate, if it is accepted."""
-    accepted = try_coef(likelihood, state, coef, -gain, rng)
-    gauge.tally[1] += 1
-    gauge.tally[2] += accepted
-    return accepted
+def _weigh(
+    density: Callable[[Floats, Floats, float, Floats], None],
+    y: Floats,
+    mean: Floats,
+    weight: Floats,
+    residual: Floats,
+    distances: Floats,
+    shapes: Floats,
+    log_weights: Floats,
+    squares: Floats,
+) -> None:
+    """`distances` has shape (draws, rows), and `residual` is the surrogate's at the mean."""
+    eta, out = np.empty(len(y)), np.empty((3, len(y)))
+    for draw in range(len(distances)):
+        distance, total = distances[draw], 0.0
+        for i in range(len(y)):
+            eta[i] = mean[i] + distance[i]
+            squares[i] += distance[i] * distance[i]
+            total -= weight[i] * distance[i] * (residual[i] - distance[i] / 2)
+        density(y, eta, shapes[draw], out)
+        for i in range(len(y)):
+            total += out[0, i]
+        log_weights[draw] = total

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from bayint._support.errors import SetupError
 from bayint._support.parallel import thread_pool
 
 _LINES_IN_ERROR = 10
@@ -43,7 +44,7 @@ def run_chains(commands: Sequence[Sequence[str]], on_iteration: Callable[[], obj
                     messages.append(line)
         if process.returncode:
             last = "".join(messages[-_LINES_IN_ERROR:])
-            raise RuntimeError(f"Stan stopped with code {process.returncode}, after:\n{last}")
+            raise SetupError(f"Stan stopped with code {process.returncode}, after:\n{last}")
 
     with thread_pool() as pool:
         try:

@@ -1,38 +1,35 @@
-"""The inputs of the linked shrinkage programs in `stan/`."""
+"""The inputs of `stan/priors/linked.stan`."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
-from scipy.special import expit
 
 from bayint._support.arrays import Floats
-from bayint.engines.records import SIGMA_PRIOR_SCALE, Likelihood
-from bayint.engines.stan.running import Program
+from bayint.engines.records import Problem
+from bayint.engines.stan.program import PriorPart
+from bayint.families.gaussian import SIGMA_PRIOR_SCALE
 from bayint.models.linked_prior import UNPENALIZED, LinkedPrior, prior_variances
+from bayint.models.pilot import fit_pilot
 
 _PILOT_ROUNDS = 20
 _PILOT_SHARED_SCALE = 0.1
 
 
-class Pilot(NamedTuple):
+class _Guess(NamedTuple):
     """A rough fit. It sets where chains start and how Stan scales coefficients, not the model."""
 
     information: Floats  # (terms,): the precision that the data give a coefficient
     score: Floats  # (terms,): that precision times the data's estimate
     tau: Floats
     sigma: float
+    shape: float
 
 
-def linked_program(likelihood: Likelihood, prior: LinkedPrior) -> Program:
-    pilot = _fit_pilot(likelihood, prior)
+def linked_part(prior: LinkedPrior, problem: Problem) -> PriorPart:
+    guess = _guess(prior, problem)
     free = prior.free_shared_scales()
     data = {
-        "n_rows": likelihood.n_rows,
-        "n_held": len(likelihood.target),
-        "n_terms": len(prior.kind),
-        "x": likelihood.columns.T,
-        "y": likelihood.target.astype(int) if likelihood.binomial else likelihood.target,
         "n_tau": prior.n_tau,
         "kind": prior.kind,
         "first": prior.first + 1,
@@ -41,52 +38,50 @@ def linked_program(likelihood: Likelihood, prior: LinkedPrior) -> Program:
         "free_tau_curve": int("tau_curve" in free),
         "free_tau_int": int("tau_int" in free),
         "interaction_scale": np.nan_to_num(prior.interaction_scale, nan=1.0),
-        "information": pilot.information,
-        "score": pilot.score,
+        "information": guess.information,
+        "score": guess.score,
     }
 
     def start(rng: np.random.Generator) -> dict[str, Any]:
         return {
             "z": rng.normal(size=len(prior.kind)),
-            "tau": pilot.tau * np.exp(rng.uniform(-1, 1, prior.n_tau)),
-            "sigma_squared": pilot.sigma**2,
+            "tau": guess.tau * np.exp(rng.uniform(-1, 1, prior.n_tau)),
+            "sigma": guess.sigma,
+            "dispersion": guess.shape**-0.5,
             **{name: rng.uniform(0.02, 0.5, 1) for name in free},
         }
 
     scales = dict.fromkeys(free, ()) | {"tau": (prior.n_tau,)}
-    if not likelihood.binomial:
-        scales["sigma"] = ()
-    name = "linked_binomial" if likelihood.binomial else "linked_gaussian"
-    return Program(name, data, start, scales, warmup=400, target_acceptances=(0.8, 0.95, 0.99))
+    return PriorPart("linked", data, start, scales, 400, (0.8, 0.95, 0.99))
 
 
-def _fit_pilot(likelihood: Likelihood, prior: LinkedPrior) -> Pilot:
+def _guess(prior: LinkedPrior, problem: Problem) -> _Guess:
     """Alternate a Newton step on the coefficients with an EM-like step on the scales."""
-    x, y = likelihood.columns, likelihood.target
-    coef, sigma, tau = np.zeros(len(x)), 1.0, np.full(prior.n_tau, 0.5)
-    shrunk = prior.kind != UNPENALIZED
+    likelihood, n_rows = problem.likelihood, problem.x.shape[1]
+    sigma, tau, pilot = 1.0, np.full(prior.n_tau, 0.5), None
+    shrunk, quadratic = prior.kind != UNPENALIZED, likelihood.family.quadratic
     owners = np.concatenate([prior.first[shrunk], prior.second[shrunk]])
     for _ in range(_PILOT_ROUNDS):
         variance = prior_variances(prior, prior.scales_at(tau, _PILOT_SHARED_SCALE), sigma)
-        if likelihood.binomial:
-            risk = expit(coef @ x)
-            # The floor keeps Newton's method from overshooting when classes separate.
-            gram = (x * np.maximum(risk * (1 - risk), 0.002)) @ x.T
-            score = x @ (y - risk) + gram @ coef
-        else:
-            gram, score = likelihood.gram / sigma**2, x @ y / sigma**2
+        if pilot is None or not quadratic:  # whose one parabola serves every round
+            start = None if pilot is None else pilot.coef
+            pilot = fit_pilot(problem.terms, problem.x, likelihood, variance, start, most_steps=1)
+            score = pilot.information @ pilot.coef + pilot.gradient
+        gram = pilot.information / sigma**2
         precision = gram + np.diag(1 / variance + 1e-10 * np.diag(gram))
-        covariance = cho_solve(cho_factor(precision), np.eye(len(x)))
-        coef, spread = covariance @ score, np.diag(covariance)
-        from_data = np.clip(1 - spread / variance, 0, 1)
-        if not likelihood.binomial:
-            spare_rows = max(likelihood.n_rows - from_data.sum(), 1)
-            sigma = np.sqrt((np.sum((y - coef @ x) ** 2) + 2 * SIGMA_PRIOR_SCALE) / spare_rows)
-        # One made-up term that agrees with the current tau keeps it from collapsing to 0.
+        covariance = cho_solve(cho_factor(precision), np.eye(len(gram)))
+        coef = covariance @ score / sigma**2 if quadratic else pilot.coef
+        from_data = np.clip(1 - np.diag(covariance) / variance, 0, 1)
+        if quadratic:
+            y, spare_rows = likelihood.outcome.y, max(n_rows - from_data.sum(), 1)
+            squares = abs(y @ y - coef @ (2 * score - pilot.information @ coef))
+            sigma = float(np.sqrt((squares + 2 * SIGMA_PRIOR_SCALE) / spare_rows))
+        # One pseudo-term that agrees with the current tau keeps it from collapsing to 0.
         seen, expected = (
             1 + np.bincount(owners, np.tile(share[shrunk], 2), prior.n_tau) / 2
             for share in (coef**2 / variance, from_data)
         )
         tau = tau * np.sqrt((seen + 0.5) / (expected + tau**2 / (1 + tau**2)))
+    assert pilot is not None
     information = np.diag(gram)
-    return Pilot(information, (information + 1 / variance) * coef, tau, float(sigma))
+    return _Guess(information, (information + 1 / variance) * coef, tau, float(sigma), pilot.shape)

@@ -1,33 +1,29 @@
-"""The inputs of the rule ensemble's programs in `stan/`."""
+"""The inputs of `stan/priors/rules.stan`."""
 
 from typing import Any
 
 import numpy as np
 
-from bayint.engines.rule_problem import RuleProblem
-from bayint.engines.stan.running import Program
+from bayint.engines.stan.program import PriorPart
+from bayint.models.rules.prior import HorseshoePrior
 
 # A changed rule alone has information of 1 or more, but its near-duplicates leave it little. The
 # non-centred form (0) diverges at strong rules; much more than this, and duplicates mix slowly.
 _INFORMATION = 0.05
 
 
-def rule_program(problem: RuleProblem) -> Program:
-    likelihood, n_linear = problem.likelihood, problem.n_linear
-    n_rules = len(problem.rule_scale)
+def rules_part(prior: HorseshoePrior) -> PriorPart:
+    n_linear, n_rules = prior.projection.shape
     data = {
-        "n_rows": likelihood.n_rows,
-        "n_held": len(likelihood.target),
         "n_linear": n_linear,
         "n_rules": n_rules,
-        "x": likelihood.columns.T,
-        "y": likelihood.target.astype(int) if likelihood.binomial else likelihood.target,
-        "projection": problem.projection,
-        "rule_length": problem.length,
-        "rule_scale": problem.rule_scale,
-        "tau_power": problem.tau_power,
-        "tau_knee": problem.tau_knee,
-        "largest_sd": problem.largest_sd,
+        "linear_precision": 1 / prior.linear_variance,
+        "projection": prior.projection,
+        "rule_length": prior.length,
+        "rule_scale": prior.rule_scale,
+        "tau_power": prior.tau_power,
+        "tau_knee": prior.tau_knee,
+        "largest_sd": prior.largest_sd,
         "information": np.full(n_rules, _INFORMATION),
     }
 
@@ -35,13 +31,10 @@ def rule_program(problem: RuleProblem) -> Program:
         return {
             "changed_linear": rng.normal(0, 0.1, n_linear),
             "z": rng.normal(size=n_rules),
-            "free_lambda" if likelihood.binomial else "lambda": np.exp(rng.uniform(-1, 1, n_rules)),
-            "tau": problem.starting_tau(rng),
-            "sigma_squared": 1.0,
+            "free_lambda": np.exp(rng.uniform(-1, 1, n_rules)),
+            "tau": prior.starting_tau(rng),
+            "sigma": 1.0,
+            "dispersion": 1.0,
         }
 
-    scales: dict[str, tuple[int, ...]] = {"tau": ()}
-    if not likelihood.binomial:
-        scales["sigma"] = ()
-    name = "rules_binomial" if likelihood.binomial else "rules_gaussian"
-    return Program(name, data, start, scales, warmup=500, target_acceptances=(0.9, 0.99))
+    return PriorPart("rules", data, start, {"tau": ()}, 500, (0.9, 0.99), prior.changed_columns)

@@ -2,34 +2,32 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from bayint._support.arguments import as_tuple, check_between, check_count, check_flag
+from bayint._support.arguments import as_tuple, check_between, check_count, check_flag, listing
 from bayint._support.arrays import Floats, check_size
-from bayint.engines.gibbs.rules.logistic import RuleLogistic
-from bayint.engines.gibbs.rules.sampler import RuleGibbs
-from bayint.engines.gibbs.running import run_gibbs
-from bayint.engines.rule_problem import RuleProblem
-from bayint.engines.stan.rules import rule_program
-from bayint.engines.stan.running import run_stan
-from bayint.families.family import Family, Gaussian
+from bayint._support.errors import BayintWarning, InputError, InputTypeError, Name, Remedy, Wording
+from bayint.families.family import UNPENALIZED_VARIANCE
+from bayint.families.likelihood import Likelihood
+from bayint.models.model import Plan
+from bayint.models.pilot import fit_pilot
 from bayint.models.rules.bins import Bins
 from bayint.models.rules.candidates import Sieve, ranked_rules
 from bayint.models.rules.conditions import Rule
 from bayint.models.rules.forest import parametric_forest, users_forest
 from bayint.models.rules.given import Clause, as_clauses, read_rule
 from bayint.models.rules.library import Entry, sharp_entries, smooth_entries
-from bayint.models.rules.linear import least_squares, logistic
 from bayint.models.rules.overlap import Overlap, rule_design
+from bayint.models.rules.prior import HorseshoePrior
 from bayint.privacy import FEW_ROWS
-from bayint.terms.design import Plan, Table
+from bayint.terms.collinearity import collinear_columns
+from bayint.terms.design import Table
 from bayint.terms.factors import linear_factors
 from bayint.terms.terms import INTERCEPT, MAX_FACTORS, MAX_TERMS, Term, Terms
 
@@ -40,8 +38,8 @@ _SPANNED = 1e-4  # a term is dropped if the linear terms leave less than this sh
 TAU_POWER = 10.0
 ROWS_PER_RULE = 10.0
 PRODUCT_SPREAD = 4.0
-# In log-odds. Unbounded, a rule whose rows all have one outcome would have no posterior mean, and
-# a few hundred rows would be fitted exactly.
+# On the link scale. Unbounded, a rule whose rows have no events would have no posterior mean, and a
+# few hundred rows would be fitted exactly.
 LARGEST_SPREAD = 1.5
 
 
@@ -113,21 +111,21 @@ class RuleEnsemble:
             _check_learner(self.learner)
         if self.rules is not None:
             if self.learner is not None:
-                raise ValueError("RuleEnsemble got both rules= and learner=. Give one of them.")
+                raise InputError("RuleEnsemble got both rules= and learner=. Give one of them.")
             object.__setattr__(self, "rules", tuple(map(as_clauses, as_tuple(self.rules))))
 
-    def plan(self, table: Table, family: Family, engine: str, seed: np.random.SeedSequence) -> Plan:
-        columns, x, y = table.columns, table.x, table.y
+    def plan(self, table: Table, likelihood: Likelihood, seed: np.random.SeedSequence) -> Plan:
+        columns, x, family = table.columns, table.x, likelihood.family
         factors = [f for j, column in enumerate(columns) for f in linear_factors(j, column)]
         linear_terms = [INTERCEPT, *((factor,) for factor in factors)]
-        self._check_size(len(linear_terms), family, len(y))
+        self._check_size(len(linear_terms), x.shape[1])
         linear = Terms.of(linear_terms).evaluate(x)
-        if isinstance(family, Gaussian):
-            owners = [columns[factor.predictor].name for factor in factors]
-            pilot = least_squares(linear, family.sampled_outcome(y), owners)
-        else:
-            pilot = logistic(linear, y)
-        entries = self._entries(table, linear, pilot.residual, np.random.default_rng(seed))
+        linear_variance = math.inf if family.quadratic else UNPENALIZED_VARIANCE
+        if linear_variance == math.inf:
+            _check_full_rank(linear, [columns[factor.predictor].name for factor in factors])
+        pilot = fit_pilot(Terms.of(linear_terms), x, likelihood, linear_variance)
+        # Trees get the slopes: working residuals would rest on a few rows when events are rare.
+        entries = self._entries(table, linear, pilot.slope, np.random.default_rng(seed))
 
         def measure(chosen: Iterable[Term]) -> tuple[Terms, Overlap]:
             terms = Terms.of([*linear_terms, *chosen])
@@ -140,23 +138,25 @@ class RuleEnsemble:
         mean_of = dict(zip((entry.term for entry in entries), overlap.mean, strict=True))
         support = np.array([mean_of.get(entry.rule or (), np.nan) for entry in entries])
 
-        likelihood = family.likelihood(terms, x, y)
-        weight = np.broadcast_to(pilot.weight, likelihood.target.shape)
-        problem = RuleProblem.of(
-            likelihood,
-            weight=weight,
-            rule_scale=self._rule_scale(entries, support, overlap),
+        weight = family.row_weights(pilot.eta + likelihood.outcome.offset, pilot.shape)
+        weighted = overlap if np.ptp(weight) == 0 else Overlap.of(terms, x, len(linear), weight)
+        length = weighted.residual_sd * np.sqrt(weight.sum())
+        rule_scale = self._rule_scale(entries, support, overlap) * length
+        # About tau * sum(rule_scale) rules escape shrinkage (Piironen and Vehtari 2017). tau is
+        # pushed no further than the rows can afford: a small sample would be fitted exactly.
+        affordable = family.effective_rows(likelihood.outcome.y) / ROWS_PER_RULE
+        bounded = self.smooth and not family.quadratic
+        prior = HorseshoePrior(
+            projection=weighted.projection / length,
+            length=length,
+            rule_scale=rule_scale,
+            linear_variance=linear_variance,
             tau_power=TAU_POWER if self.smooth else 0.0,
-            affordable=family.effective_rows(len(y)) / ROWS_PER_RULE,
-            largest_spread=LARGEST_SPREAD if self.smooth and likelihood.binomial else math.inf,
+            tau_knee=affordable / max(affordable, float(rule_scale.sum())),
+            largest_sd=LARGEST_SPREAD * math.sqrt(weight.sum()) if bounded else math.inf,
         )
         design = rule_design(table, terms, entries, support, overlap, bool(self.smooth))
-        if engine == "stan":
-            return Plan(design, partial(run_stan, rule_program(problem)))
-        if likelihood.binomial:
-            curvature = np.abs(pilot.residual) - pilot.residual**2  # p (1 - p)
-            return Plan(design, partial(run_gibbs, RuleLogistic(problem, weight, curvature)))
-        return Plan(design, partial(run_gibbs, RuleGibbs(problem)))
+        return Plan(design, prior, pilot.eta)
 
     @property
     def _products(self) -> int:
@@ -170,15 +170,16 @@ class RuleEnsemble:
         count = len(as_tuple(self.rules))
         return 2 * count + self._products if self.smooth else count
 
-    def _check_size(self, n_linear: int, family: Family, n_rows: int) -> None:
+    def _check_size(self, n_linear: int, n_rows: int) -> None:
         n_rules = self._room
         if n_linear + n_rules > MAX_TERMS:
-            raise ValueError(
+            raise InputError(
                 f"The design is too large for memory: {n_linear:,} linear terms and up to "
                 f"{n_rules:,} rules, and the limit is {MAX_TERMS:,} terms. Use fewer predictors, "
-                "or a lower max_rules."
+                "or a lower ",
+                Name("max_rules"),
+                ".",
             )
-        family.check_size(n_rows, n_linear + n_rules)
         remedy = "Use fewer rows or predictors."
         check_size("The design of the linear terms", remedy, rows=n_rows, terms=n_linear)
 
@@ -213,13 +214,17 @@ class RuleEnsemble:
         for clauses in as_tuple(self.rules):
             rule = read_rule(clauses, table.columns)
             if objection := sieve.objection(rule):
-                warnings.warn(f"The rule {list(clauses)} is left out: {objection}.", stacklevel=6)
+                message = f"The rule {list(clauses)} is left out: {objection}."
+                warnings.warn(BayintWarning(message), stacklevel=6)
             else:
                 kept.append(rule)
         return kept
 
     def _rule_scale(self, entries: Sequence[Entry], support: Floats, overlap: Overlap) -> Floats:
-        """A. For other than sharp rules, it is per sd of what the linear terms cannot express."""
+        """Each rule's prior scale A_k.
+
+        That of a gradual rule or a product is per sd of what the linear terms leave of it.
+        """
         length_exponent = self.length_exponent
         if length_exponent is None:
             length_exponent = 1.0 if self.smooth else 2.0
@@ -233,11 +238,29 @@ class RuleEnsemble:
         return np.where(is_sharp, sharp, spread / overlap.residual_sd)
 
 
+def _check_full_rank(linear: Floats, owners: Sequence[Hashable]) -> None:
+    """A flat prior needs it. `linear` holds the intercept, then the columns of `owners`."""
+    n_terms, n_rows = linear.shape
+    if n_rows <= n_terms:
+        raise InputError(
+            f"RuleEnsemble does not shrink its {n_terms} linear terms, so it needs more rows than "
+            f"that, but data has {n_rows}. Use fewer predictors, or ",
+            Wording("LinkedShrinkage.", "--model linked."),
+        )
+    if (involved := collinear_columns(linear)[1:]).any():
+        names = dict.fromkeys(name for name, used in zip(owners, involved, strict=True) if used)
+        raise InputError(
+            f"The columns {listing(names)} are exactly collinear, and RuleEnsemble does not "
+            "shrink linear terms. ",
+            Remedy("Leave one out with {exclude}."),
+        )
+
+
 def _check_learner(learner: Any) -> None:
     from sklearn.base import BaseEstimator, is_regressor
 
     if not (isinstance(learner, BaseEstimator) and is_regressor(learner)):
-        raise TypeError(
+        raise InputTypeError(
             f"learner must be a regressor such as RandomForestRegressor(), but got {learner!r}. "
-            "It is fitted to residuals, also when the outcome is binomial."
+            "It is fitted to residuals, whatever the family."
         )

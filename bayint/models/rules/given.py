@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from bayint._support.arguments import as_tuple, check_between, check_choice, check_known, is_several
+from bayint._support.errors import InputError
 from bayint.data.columns import Categorical, Column, Constant
 from bayint.models.rules.conditions import Between, Condition, Rule
 from bayint.terms.factors import ByLevel
@@ -20,7 +21,7 @@ def as_clauses(rule: Any) -> tuple[Clause, ...]:
     """Check the form of one rule, and make it immutable."""
     clauses = [as_tuple(clause) for clause in as_tuple(rule)]
     if not clauses or any(len(clause) != 3 for clause in clauses):
-        raise ValueError(
+        raise InputError(
             "Each of rules must be a list of (column, comparison, value), as in "
             f"[('age', '>', 52), ('race', 'in', ['Black', 'Other'])], but got {rule!r}."
         )
@@ -35,7 +36,7 @@ def read_rule(clauses: Sequence[Clause], columns: Sequence[Column]) -> Rule:
     check_known("rules", [name for name, _, _ in clauses], positions, "the predictors")
     used = sorted({positions[name] for name, _, _ in clauses})
     if len(used) > MAX_FACTORS:
-        raise ValueError(
+        raise InputError(
             f"The rule {clauses!r} has {len(used)} predictors, and the limit is {MAX_FACTORS}."
         )
     return tuple(
@@ -46,7 +47,7 @@ def read_rule(clauses: Sequence[Clause], columns: Sequence[Column]) -> Rule:
 
 def _condition(predictor: int, column: Column, clauses: Sequence[Clause]) -> Condition:
     if isinstance(column, Constant):
-        raise ValueError(f"rules names {column.name!r}, which is constant. Remove that condition.")
+        raise InputError(f"rules names {column.name!r}, which is constant. Remove that condition.")
     if isinstance(column, Categorical):
         levels = set(column.levels)
         for _, comparison, value in clauses:

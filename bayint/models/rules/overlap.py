@@ -28,9 +28,13 @@ class Overlap(NamedTuple):
     residual_sd: Floats
 
     @classmethod
-    def of(cls, terms: Terms, x: Floats, n_linear: int) -> "Overlap":
+    def of(cls, terms: Terms, x: Floats, n_linear: int, weight: Floats | None = None) -> "Overlap":
+        root = np.ones(0) if weight is None else np.sqrt(weight / weight.mean())
+
         def of_block(rows: slice) -> Floats:
             values = terms.evaluate(x[:, rows])
+            if weight is not None:
+                values *= root[rows]
             return np.vstack([values[:n_linear] @ values.T, np.vecdot(values, values)])
 
         moments = add_up(in_threads(of_block, terms.blocks(x.shape[1]))) / x.shape[1]
@@ -74,7 +78,7 @@ def rule_design(
     spread = units * (overlap.residual_sd if credit_linear else overlap.sd)
     telling = terms.involving_all(exposed)[n_linear:]
     spread = np.where(telling, power_of_two(spread), spread)
-    step = FEW_ROWS / len(table.y)
+    step = FEW_ROWS / table.x.shape[1]
     support = np.where(telling, np.clip(step * np.round(support / step), step, 1 - step), support)
     readings = [INTERCEPT_READING, *map(linear_reading, table.columns)]
     readings.append(Reading([entry.label for entry in entries], sparse.diags_array(1 / units)))

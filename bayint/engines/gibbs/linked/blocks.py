@@ -1,4 +1,4 @@
-"""Linked shrinkage with thousands of terms and a Gaussian outcome, a block of terms at a time.
+"""Linked shrinkage with thousands of terms, a block of terms at a time.
 
 One Cholesky factor of all terms is then too costly, and a sweep is as slow as their columns can be
 read. A block holds the terms that share a predictor's tau. Given the others, they are a small
@@ -12,12 +12,12 @@ from numpy.random import Generator
 
 from bayint._support.arrays import Floats, Ints
 from bayint._support.compiled import kernel
-from bayint.engines.gibbs.linked.moves import Chain, Moves, move_scales
-from bayint.engines.gibbs.linked.sampler import LinkedGibbs, draw_noise, update_given_weights
-from bayint.engines.gibbs.regression import Regression, add_scaled, dot
+from bayint.engines.condensed import Condensed
+from bayint.engines.gibbs.linked.moves import LinkedChain, Moves, move_scales
+from bayint.engines.gibbs.linked.sampler import LinkedGibbs, draw_noise, update_given_sigma
+from bayint.engines.gibbs.regression import Regression, add_scaled, column_of, dot, set_coef
 from bayint.engines.gibbs.running import Sweeps, keep_draw
-from bayint.engines.gibbs.steps import FORWARD, tuning_rate
-from bayint.engines.records import Likelihood
+from bayint.engines.gibbs.steps import tuning_rate
 from bayint.models.linked_prior import INTERACTION, UNPENALIZED, LinkedPrior, prior_variances
 
 LEAST_TERMS = 2000
@@ -29,7 +29,8 @@ class Blocks(NamedTuple):
 
     start: Ints  # (blocks + 1,): a block's terms lie from its start to the next
     terms: Ints
-    roots: Floats  # for each block in turn, a flat square R with R R' = its Gram matrix
+    grams: Floats  # for each block in turn, its Gram matrix, flattened
+    roots: Floats  # likewise, a square R with R R' = that
     inverses: Floats  # as `terms`: 1 over the squared length of each column of R, or 0
 
 
@@ -41,102 +42,103 @@ def gains_from_blocks(prior: LinkedPrior) -> bool:
 
 
 class LinkedInBlocks(LinkedGibbs):
-    def __init__(self, likelihood: Likelihood, prior: LinkedPrior) -> None:
-        super().__init__(likelihood, prior)
+    def __init__(self, prior: LinkedPrior, likelihood: Condensed, draws_sigma: bool) -> None:
+        super().__init__(prior, likelihood, draws_sigma)
         moves, n_tau = self.moves, prior.n_tau
         terms = np.append(
             moves.terms[: moves.start[n_tau]], np.flatnonzero(prior.kind != INTERACTION)
         )
-        start, roots, inverses = np.append(moves.start[: n_tau + 1], len(terms)), [], []
+        start, grams, roots, inverses = np.append(moves.start[: n_tau + 1], len(terms)), [], [], []
         for block in np.split(terms, start[1:-1]):
-            squares, directions = np.linalg.eigh(likelihood.gram[np.ix_(block, block)])
+            gram = likelihood.gram[np.ix_(block, block)]
+            squares, directions = np.linalg.eigh(gram)
+            grams.append(gram.ravel())
             kept = squares > 1e-13 * squares[-1]
             roots.append((directions * np.sqrt(np.where(kept, squares, 0))).ravel())
             inverses.append(1 / np.where(kept, squares, np.inf))
-        self._blocks = Blocks(start, terms, np.concatenate(roots), np.concatenate(inverses))
+        self._blocks = Blocks(start, terms, *map(np.concatenate, (grams, roots, inverses)))
 
-    def advance(self, state: Chain, rng: Generator, sweeps: Sweeps, out: Floats) -> None:
-        _advance(self.likelihood, self.prior, self.moves, self._blocks, state, rng, sweeps, out)
+    def advance(self, state: LinkedChain, rng: Generator, sweeps: Sweeps, out: Floats) -> None:
+        _advance(
+            self.likelihood,
+            self.prior,
+            self.moves,
+            self._blocks,
+            self.draws_sigma,
+            state,
+            rng,
+            sweeps,
+            out,
+        )
 
 
 @kernel
 def _advance(
-    likelihood: Likelihood,
+    likelihood: Condensed,
     prior: LinkedPrior,
     moves: Moves,
     blocks: Blocks,
-    chain: Chain,
+    draws_sigma: bool,
+    chain: LinkedChain,
     rng: Generator,
     sweeps: Sweeps,
     out: Floats,
 ) -> None:
-    state, information = chain.regression, np.empty(len(prior.kind))
+    state = chain.regression
     first, past = prior.n_tau, len(moves.direction) - prior.n_tau  # the moves of shared scales
-    shared = Moves(
-        moves.direction[first:past],
-        moves.start[first:],
-        moves.terms,
-        moves.stretch,
-        moves.unpenalized,
-    )
-    on_shared = Chain(state, chain.scales, chain.sigma, chain.step_sizes[first:])
+    shared = Moves(moves.direction[first:past], moves.start[first:], moves.terms)
+    on_shared = LinkedChain(state, chain.scales, chain.step_sizes[first:])
     for sweep in range(sweeps.first, sweeps.stop):
         rate, used = tuning_rate(sweep, sweeps.warmup), 0
         for block in range(len(blocks.start) - 1):
-            size = blocks.start[block + 1] - blocks.start[block]
-            root = blocks.roots[used : used + size * size].reshape(size, size)
-            _update_block(likelihood, prior, moves, blocks, block, root, chain, rate, rng)
-            used += size * size
-        variance = prior_variances(prior, chain.scales, chain.sigma[0])
-        for term in range(len(information)):
-            information[term] = state.weight[0] * likelihood.gram[term, term]
-        move_scales(likelihood, prior, shared, on_shared, variance, information, rate, FORWARD, rng)
-        draw_noise(likelihood, prior, chain, variance, rng)
-        keep_draw(sweeps, sweep, state.coef, chain.scales, chain.sigma[0], out)
+            _update_block(likelihood, prior, moves, blocks, block, used, chain, rate, rng)
+            used += (blocks.start[block + 1] - blocks.start[block]) ** 2
+        variance = prior_variances(prior, chain.scales, state.sigma[0])
+        move_scales(likelihood, prior, shared, on_shared, variance, rate, rng)
+        if draws_sigma:
+            draw_noise(likelihood, prior, state, variance, rng)
+        keep_draw(sweeps, sweep, state.coef, chain.scales, state.sigma[0], out)
 
 
 @kernel
 def _update_block(
-    likelihood: Likelihood,
+    likelihood: Condensed,
     prior: LinkedPrior,
     moves: Moves,
     blocks: Blocks,
     block: int,
-    root: Floats,
-    chain: Chain,
+    used: int,
+    chain: LinkedChain,
     rate: float,
     rng: Generator,
 ) -> None:
-    """The made-up rows R' have the same cross products with their residual as the real ones."""
-    state, size, first = chain.regression, len(root), blocks.start[block]
-    terms = blocks.terms[first : first + size]
-    own = Regression(np.empty(size), np.zeros(size), np.zeros(size), np.full(size, state.weight[0]))
+    """The pseudo-observations R' have the same cross products with their residual as the rows.
+
+    `used` is where the block's matrices start.
+    """
+    state, first = chain.regression, blocks.start[block]
+    terms = blocks.terms[first : blocks.start[block + 1]]
+    size = len(terms)
+    gram = blocks.grams[used : used + size * size].reshape(size, size)
+    root = blocks.roots[used : used + size * size].reshape(size, size)
+    own = Regression(np.empty(size), np.zeros(size), state.sigma)
     kind, left, right = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.int64)
     for at, term in enumerate(terms):
-        score = dot(likelihood.columns[term, : likelihood.extent[term]], state.residual)
-        add_scaled(own.residual, score, root[at])
-        add_scaled(own.response, state.coef[term], root[at])
+        add_scaled(own.residual, dot(column_of(likelihood, term), state.residual), root[at])
         own.coef[at], kind[at] = state.coef[term], prior.kind[term]
         left[at], right[at] = prior.first[term], prior.second[term]
     for row in range(size):
         own.residual[row] *= blocks.inverses[first + row]
-        own.response[row] += own.residual[row]
 
-    small = Likelihood(False, root, own.response, np.full(size, size), np.empty((0, 0)), size)
+    small = Condensed(
+        root, np.empty(0), np.full(size, size), gram, size
+    )  # no update reads a target
     its_prior = LinkedPrior(kind, left, right, prior.n_tau, prior.additive, prior.interaction_scale)
     has_tau = block < prior.n_tau
     bounds = np.arange(0, 2 * size, size)
-    its_move = Moves(
-        moves.direction[block : block + has_tau],
-        bounds,
-        np.arange(size),
-        moves.stretch,
-        moves.unpenalized,
-    )
-    its_chain = Chain(own, chain.scales, chain.sigma, chain.step_sizes[block:])
+    its_move = Moves(moves.direction[block : block + has_tau], bounds, np.arange(size))
+    its_chain = LinkedChain(own, chain.scales, chain.step_sizes[block:])
     for turn in range(_ROUNDS if has_tau else 1):
-        update_given_weights(small, its_prior, its_move, its_chain, turn == 0, rate, rng)
+        update_given_sigma(small, its_prior, its_move, its_chain, turn == 0, rate, rng)
     for at, term in enumerate(terms):
-        column = likelihood.columns[term, : likelihood.extent[term]]
-        add_scaled(state.residual, state.coef[term] - own.coef[at], column)
-        state.coef[term] = own.coef[at]
+        set_coef(likelihood, state, term, own.coef[at])

@@ -11,20 +11,20 @@ from numpy.random import Generator
 
 from bayint._support.arrays import Floats, Ints
 from bayint._support.compiled import kernel
+from bayint.engines.condensed import Condensed
 from bayint.engines.gibbs.regression import (
     Regression,
-    add_scaled,
     dot,
     draw_sigma,
     score_and_information,
+    set_coef,
 )
 from bayint.engines.gibbs.steps import accepts
-from bayint.engines.records import Likelihood
 
 
 class Horseshoe(NamedTuple):
     n_linear: int
-    tau_power: float  # see RuleProblem
+    tau_power: float  # see HorseshoePrior
     tau_knee: float
     largest_variance: float
     scale_squared: Floats  # (terms,): A^2; unused for linear terms
@@ -36,7 +36,6 @@ class Scales(NamedTuple):
     """One chain's scales."""
 
     variance: Floats  # (terms,); infinite for linear terms
-    sigma: Floats  # (1,)
     sigma_tau: Floats  # (1,)
 
 
@@ -46,18 +45,20 @@ def typical_variance(prior: Horseshoe, scales: Scales, rule: int) -> float:
 
 
 @kernel
-def offer(typical: float, wide: float, boost: float, rng: Generator) -> float:
-    """A variance from the prior or, with chance `boost`, from the same law with median `wide`."""
-    median = wide if rng.random() < boost else typical
+def propose_variance(typical: float, wide: float, wide_chance: float, rng: Generator) -> float:
+    """A draw from the prior or, with `wide_chance`, from the same law with median `wide`."""
+    median = wide if rng.random() < wide_chance else typical
     return median * math.tan(math.pi / 2 * (1 - rng.random())) ** 2
 
 
 @kernel
-def log_offer_ratio(new: float, old: float, typical: float, wide: float, boost: float) -> float:
-    """The prior ratio times the Hastings ratio of an `offer`."""
-    gain = boost * math.sqrt(wide / typical)
-    at_old = 1 - boost + gain * (typical + old) / (wide + old)
-    return math.log(at_old / (1 - boost + gain * (typical + new) / (wide + new)))
+def log_proposal_ratio(
+    new: float, old: float, typical: float, wide: float, wide_chance: float
+) -> float:
+    """The prior ratio times the Hastings ratio of `propose_variance`."""
+    gain = wide_chance * math.sqrt(wide / typical)
+    at_old = 1 - wide_chance + gain * (typical + old) / (wide + old)
+    return math.log(at_old / (1 - wide_chance + gain * (typical + new) / (wide + new)))
 
 
 @kernel
@@ -76,7 +77,7 @@ def draw_coef(variance: float, information: float, score: float, rng: Generator)
 
 @kernel
 def update_rule(
-    likelihood: Likelihood,
+    likelihood: Condensed,
     prior: Horseshoe,
     state: Regression,
     scales: Scales,
@@ -90,22 +91,20 @@ def update_rule(
     last suits a strong rule, and comes first if `backward`.
     Returns a rough chance that the rule is large, for tuning.
     """
-    column, typical = likelihood.columns[rule], typical_variance(prior, scales, rule)
+    typical = typical_variance(prior, scales, rule)
     if backward:
         _draw_variance(prior, state, scales, rule, rng)
-    score, information = score_and_information(state, column)
+    score, information = score_and_information(likelihood, state, rule)
     score += information * state.coef[rule]
-    wide, boost = (score / information) ** 2, 0.5 * (score**2 > 4 * information)
-    variance, proposed = scales.variance[rule], offer(typical, wide, boost, rng)
+    wide, wide_chance = (score / information) ** 2, 0.5 * (score**2 > 4 * information)
+    variance, proposed = scales.variance[rule], propose_variance(typical, wide, wide_chance, rng)
     log_ratio = log_evidence_ratio(proposed, variance, information, score)
-    if boost > 0:
-        log_ratio += log_offer_ratio(proposed, variance, typical, wide, boost)
+    if wide_chance > 0:
+        log_ratio += log_proposal_ratio(proposed, variance, typical, wide, wide_chance)
     if accepts(log_ratio, rng) and proposed < prior.largest_variance:
         variance = scales.variance[rule] = proposed
 
-    coef = draw_coef(variance, information, score, rng)
-    add_scaled(state.residual, state.coef[rule] - coef, column)
-    state.coef[rule] = coef
+    set_coef(likelihood, state, rule, draw_coef(variance, information, score, rng))
 
     if not backward:
         _draw_variance(prior, state, scales, rule, rng)
@@ -135,13 +134,12 @@ def log_tau_density(prior: Horseshoe, tau: float) -> float:
 
 @kernel
 def draw_noise(
-    likelihood: Likelihood, prior: Horseshoe, state: Regression, scales: Scales, rng: Generator
+    likelihood: Condensed, prior: Horseshoe, state: Regression, scales: Scales, rng: Generator
 ) -> None:
     """sigma with sigma * tau held: proposed from the residuals, and judged by tau's prior."""
     sigma = draw_sigma(dot(state.residual, state.residual), likelihood.n_rows, rng)
     held = scales.sigma_tau[0]
     if accepts(
-        log_tau_density(prior, held / sigma) - log_tau_density(prior, held / scales.sigma[0]), rng
+        log_tau_density(prior, held / sigma) - log_tau_density(prior, held / state.sigma[0]), rng
     ):
-        scales.sigma[0] = sigma
-        state.weight[:] = 1 / sigma**2
+        state.sigma[0] = sigma

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.random import Generator
 
 from bayint._support.compiled import kernel
-from bayint.engines.gibbs.regression import Regression, dot, weighted_dot
+from bayint.engines.condensed import Condensed
+from bayint.engines.gibbs.regression import Regression, column_of, dot, noise_precision
 from bayint.engines.gibbs.rules.horseshoe import (
     Horseshoe,
     Scales,
@@ -30,12 +31,11 @@ from bayint.engines.gibbs.rules.integrated import (
     score_of,
 )
 from bayint.engines.gibbs.steps import accepts
-from bayint.engines.records import Likelihood
 
 
 @kernel
 def swap_with_neighbours(
-    likelihood: Likelihood,
+    likelihood: Condensed,
     prior: Horseshoe,
     state: Regression,
     scales: Scales,
@@ -51,12 +51,12 @@ def swap_with_neighbours(
     that of the two rules' numbers of neighbours. The winner goes to the end of the set.
     """
     variance, coef = scales.variance, state.coef
-    columns, start = likelihood.columns, prior.neighbour_start
+    start = prior.neighbour_start
     rule = group.members[position]
-    pop(group, position)
+    noise = pop(group, position)
     link, other_link = np.empty(group.size[0]), np.empty(group.size[0])
     information = project_term(likelihood, state, group, rule, link)
-    score = score_of(state, group, columns[rule], link)
+    score = score_of(state, group, column_of(likelihood, rule), link)
     for _ in range(attempts if start[rule + 1] > start[rule] else 0):
         count = start[rule + 1] - start[rule]
         other = prior.neighbours[start[rule] + int(rng.random() * count)]
@@ -67,7 +67,7 @@ def swap_with_neighbours(
         shared = cross_product(likelihood, state, rule, other) - dot(link, other_link)
         # The scores that they would have with the other's coefficient at 0 too.
         free_score = score + shared * coef[other]
-        other_score = score_of(state, group, columns[other], other_link)
+        other_score = score_of(state, group, column_of(likelihood, other), other_link)
         other_score += other_information * coef[other]
 
         kept = _pair(large, information, free_score, small, other_information, other_score, shared)
@@ -78,13 +78,14 @@ def swap_with_neighbours(
         odds = (mine + large) * (theirs + small) / ((mine + small) * (theirs + large))
         hastings = count / (start[other + 1] - start[other])
         if accepts(swapped[0] - kept[0] + math.log(odds * hastings), rng):
-            add_to_eta(state, group, columns[other], other_link, -coef[other])
+            add_to_eta(state, group, column_of(likelihood, other), other_link, -coef[other])
             coef[other], coef[rule] = 0.0, draw_coef(small, swapped[1], swapped[2], rng)
-            add_to_eta(state, group, columns[rule], link, coef[rule])
+            add_to_eta(state, group, column_of(likelihood, rule), link, coef[rule])
             variance[other], variance[rule] = large, small
             information, score = other_information, other_score - shared * coef[rule]
             rule, link, other_link = other, other_link, link
-    push(group, rule, link, information + 1 / variance[rule], score)
+            noise *= math.copysign(1.0, shared)
+    push(group, rule, link, information + 1 / variance[rule], score, noise)
 
 
 @kernel
@@ -108,7 +109,7 @@ def _pair(
 
 @kernel
 def resize(
-    likelihood: Likelihood,
+    likelihood: Condensed,
     state: Regression,
     scales: Scales,
     group: Integrated,
@@ -122,13 +123,15 @@ def resize(
 
     `log_ratio` holds the prior and the Hastings ratio.
     """
-    variance, coef, column = scales.variance, state.coef, likelihood.columns[rule]
+    variance, coef, column = scales.variance, state.coef, column_of(likelihood, rule)
     was_large = variance[rule] > threshold
     if was_large:
         position = 0
         while group.members[position] != rule:
             position += 1
-        pop(group, position)
+        noise = pop(group, position)
+    else:
+        noise = rng.standard_normal()
     link = np.empty(group.size[0])
     information = project_term(likelihood, state, group, rule, link)
     score = score_of(state, group, column, link) + information * coef[rule]
@@ -141,12 +144,12 @@ def resize(
         add_to_eta(state, group, column, link, held - coef[rule])
         coef[rule] = held
     if is_large:
-        push(group, rule, link, information + 1 / variance[rule], score)
+        push(group, rule, link, information + 1 / variance[rule], score, noise)
 
 
 @kernel
 def move_tau(
-    likelihood: Likelihood,
+    likelihood: Condensed,
     prior: Horseshoe,
     state: Regression,
     scales: Scales,
@@ -163,12 +166,12 @@ def move_tau(
     variance, coef, c = scales.variance, state.coef, math.exp(step)
     small_eta, link = np.empty(len(state.residual)), np.empty(group.size[0])
     for i in range(len(small_eta)):
-        small_eta[i] = state.response[i] - state.residual[i]
+        small_eta[i] = likelihood.target[i] - state.residual[i]
     project_vector(likelihood, state, group, small_eta, link)
-    information = weighted_dot(state.weight, small_eta, small_eta) - dot(link, link)
+    information = noise_precision(state) * dot(small_eta, small_eta) - dot(link, link)
     log_ratio = (c - 1) * (score_of(state, group, small_eta, link) - (c - 1) * information / 2)
 
-    tau = scales.sigma_tau[0] / scales.sigma[0]
+    tau = scales.sigma_tau[0] / state.sigma[0]
     log_ratio += log_tau_density(prior, c * tau) - log_tau_density(prior, tau)
     growth = (c * c - 1) / threshold
     for rule in range(prior.n_linear, len(coef)):  # the priors and the Jacobian

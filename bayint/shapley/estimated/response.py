@@ -1,9 +1,9 @@
-"""Shapley values of a binomial fit's probability, which is not linear in the coefficients.
+"""Shapley values of a risk, rate or other mean that is not linear in the coefficients.
 
 Every draw then needs its own pass over the completed rows. Where that is too much work, the
-probability is split round the posterior mean b:
+mean m, whose slope in eta is m', is split round the posterior mean b of the coefficients:
 
-    p_d(x) = p(x) + p(x) (1 - p(x)) terms(x) . (b_d - b) + rest_d(x)
+    m_d(x) = m(x) + m'(x) terms(x) . (b_d - b) + rest_d(x)
 
 The first two parts serve all draws at once and get every sample. The rest gets only as many as
 make its noise negligible beside the posterior's spread, which a trial on a few rows finds.
@@ -13,10 +13,10 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import expit
 
 from bayint._support.arrays import Floats
 from bayint._support.parallel import add_up, in_threads, row_blocks
+from bayint.families.links import Link
 from bayint.shapley.estimated.coalitions import REPLICATES
 from bayint.shapley.estimated.function_worth import FunctionValuer
 from bayint.shapley.estimated.solving import Problem, Solution, solve
@@ -27,12 +27,14 @@ NOISE = 0.02  # the rest's error in a draw, as a share of the posterior sd
 _TRIAL_ROWS, _TRIAL_DRAWS, _TRIAL_SAMPLES = 8, 100, 2 * REPLICATES
 
 
-class Probability:
+class Response:
     """`coef` has shape (terms, draws). Each solution comes with the baseline of each draw."""
 
-    def __init__(self, terms: Terms, coef: Floats, background: Floats, weights: Floats) -> None:
+    def __init__(
+        self, terms: Terms, link: Link, coef: Floats, background: Floats, weights: Floats
+    ) -> None:
         self._terms, self._coef, self._background, self._weights = terms, coef, background, weights
-        self._mean = coef.mean(axis=1)
+        self._link, self._mean = link, coef.mean(axis=1)
         self._offsets = coef.T - self._mean
 
     def solution(self, problem: Problem, n_samples: int) -> tuple[Solution, Floats]:
@@ -62,7 +64,7 @@ class Probability:
     def _samples_of_the_rest(self, problem: Problem) -> int:
         """Two small runs differ by the rest's noise. The worst feature decides."""
         coef = self._coef[:, :: math.ceil(len(self._offsets) / _TRIAL_DRAWS)]
-        thinned = Probability(self._terms, coef, self._background, self._weights)
+        thinned = Response(self._terms, self._link, coef, self._background, self._weights)
         x = problem.x[:, :: math.ceil(problem.x.shape[1] / _TRIAL_ROWS)]
 
         def trial(function: Callable[[Floats], Floats], number: int) -> Floats:
@@ -94,16 +96,16 @@ class Probability:
         return solve(problem, valuer, baseline, operator), baseline
 
     def _whole(self, x: Floats) -> Floats:
-        return np.asarray(expit(self._coef.T @ self._terms.evaluate(x)))
+        return self._link.mean(self._coef.T @ self._terms.evaluate(x))
 
     def _tangent(self, x: Floats) -> Floats:
-        """p, then its slope in each coefficient."""
+        """m, then its slope in each coefficient."""
         values = self._terms.evaluate(x)
-        p = expit(self._mean @ values)
-        return np.vstack([p, values * (p * (1 - p))])
+        mean = self._link.mean(self._mean @ values)
+        return np.vstack([mean, values * self._link.slope(mean)])
 
     def _rest(self, x: Floats) -> Floats:
         values = self._terms.evaluate(x)
         eta, steps = self._mean @ values, self._offsets @ values
-        p = expit(eta)
-        return np.asarray(expit(eta + steps) - p - p * (1 - p) * steps)
+        mean = self._link.mean(eta)
+        return np.asarray(self._link.mean(eta + steps) - mean - self._link.slope(mean) * steps)

@@ -1,0 +1,65 @@
+"""From draws on the surrogate to draws of the real posterior."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import softmax
+
+from bayint._support.arrays import Floats, Ints
+from bayint.engines.records import Draws
+from bayint.families.likelihood import Likelihood
+
+_DEGREES_OF_FREEDOM = 7
+
+
+class ShapeProposal(NamedTuple):
+    """A t distribution for the log of the family's shape, which the surrogate leaves out.
+
+    The shape is all but independent of the coefficients, so the weights can mend the rest.
+    """
+
+    centre: float
+    scale: float
+
+    @classmethod
+    def given(cls, likelihood: Likelihood, eta: Floats) -> "ShapeProposal":
+        centre, step = math.log(likelihood.best_shape(eta)), 0.02
+        below, at, above = (likelihood.shape_posterior(eta, centre + k * step) for k in (-1, 0, 1))
+        return cls(centre, step / math.sqrt(max(2 * at - below - above, step**2 / 4)))
+
+    def draw(self, likelihood: Likelihood, count: int, rng: Generator) -> tuple[Floats, Floats]:
+        """Shapes, and their log weights but for the rows' densities."""
+        t = rng.standard_t(_DEGREES_OF_FREEDOM, count)
+        shapes = np.exp(self.centre + self.scale * t)
+        log_proposal = -(_DEGREES_OF_FREEDOM + 1) / 2 * np.log1p(t**2 / _DEGREES_OF_FREEDOM)
+        return shapes, np.array([likelihood.of_shape(shape) for shape in shapes]) - log_proposal
+
+
+def efficiency(log_weights: Floats) -> float:
+    """The share of independent draws that these weights are worth (Kish's formula)."""
+    weights = softmax(log_weights)
+    return float(1 / np.sum(weights**2) / weights.size)
+
+
+def resampled(batches: list[Draws], log_weights: Floats, count: int, rng: Generator) -> Draws:
+    """`count` draws of each chain, out of its batches, in proportion to their weights.
+
+    Each chain keeps to its own draws, in their order. Copies then stand side by side, so that
+    R-hat and ESS count what the resampling costs.
+    """
+    chosen = np.array([_systematic(each, count, rng) for each in log_weights])
+
+    def pick(arrays: list[Floats]) -> Floats:
+        whole = np.concatenate(arrays, axis=1) if len(arrays) > 1 else arrays[0]
+        return np.asarray(whole[np.arange(len(chosen))[:, None], chosen])
+
+    scales = {name: pick([batch.scales[name] for batch in batches]) for name in batches[0].scales}
+    return Draws(pick([batch.coef for batch in batches]), scales, {})
+
+
+def _systematic(log_weights: Floats, count: int, rng: Generator) -> Ints:
+    """Evenly spaced points on the cumulative weights, which adds the least noise."""
+    ends = np.cumsum(softmax(log_weights))[:-1]
+    return np.searchsorted(ends, (np.arange(count) + rng.random()) / count, "right")

@@ -1,0 +1,196 @@
+"""Sweeps of the rule ensemble on a family's real likelihood.
+
+The chain on the surrogate has the prior's changed variables, and the `Position` the original ones.
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from bayint._support.arrays import Floats
+from bayint._support.compiled import kernel, large_kernel
+from bayint.engines.condensed import Condensed
+from bayint.engines.gibbs.exact import (
+    REFRESH_EVERY,
+    STRETCH,
+    Density,
+    Normalizer,
+    Position,
+    Rows,
+    move_shape,
+    refresh,
+    try_coef,
+    try_stretch,
+)
+from bayint.engines.gibbs.hamiltonian import move_jointly
+from bayint.engines.gibbs.regression import copy, dot, move_to, set_residual, terms_above
+from bayint.engines.gibbs.rules.horseshoe import (
+    Horseshoe,
+    Scales,
+    log_tau_density,
+    typical_variance,
+)
+from bayint.engines.gibbs.rules.sweep import MoveCounts, RuleChain, update_each, update_large
+from bayint.engines.gibbs.running import Sweeps, keep_draw
+from bayint.engines.gibbs.steps import propose, tuning_rate
+from bayint.families.family import UNPENALIZED_VARIANCE
+from bayint.models.rules.prior import HorseshoePrior
+
+_LARGE = 3.0  # a rule is moved jointly if the data give it this many times its prior's precision
+_STRETCHES = 3
+_SINGLES, _SWAPS, _RESIZES, _TAU = range(4)  # the kinds of proposal from the surrogate
+_TAU_EVERY = 2  # sweeps; its step changes every rule, and so is costly to judge
+
+
+@kernel
+def exact_sweeps(
+    density: Density,
+    normalizer: Normalizer,
+    rows: Rows,
+    position: Position,
+    surrogate: Condensed,
+    prior: HorseshoePrior,
+    horseshoe: Horseshoe,
+    counts: MoveCounts,
+    chain: RuleChain,
+    rng: Generator,
+    sweeps: Sweeps,
+    out: Floats,
+) -> None:
+    state, scales = chain.regression, chain.scales
+    for sweep in range(sweeps.first, sweeps.stop):
+        rate = tuning_rate(sweep, sweeps.warmup)
+        if sweep % REFRESH_EVERY == 0:
+            refresh(density, rows, position)
+            set_residual(surrogate, state)
+        for kind in range(_TAU + (sweep % _TAU_EVERY == 0)):
+            move_to(surrogate, state, _changed(prior, position.coef, state.coef))
+            held = Scales(scales.variance.copy(), scales.sigma_tau.copy())
+            gain = _move_on_surrogate(surrogate, horseshoe, counts, chain, kind, sweep, rate, rng)
+            if not try_coef(density, rows, position, _original(prior, state.coef), -gain, rng):
+                copy(held.variance, scales.variance)
+                copy(held.sigma_tau, scales.sigma_tau)
+        variance = scales.variance.copy()
+        variance[: horseshoe.n_linear] = prior.linear_variance
+        for rule, length in enumerate(prior.length):
+            variance[horseshoe.n_linear + rule] /= length**2
+        large = terms_above(surrogate.gram, scales.variance, _LARGE)
+        move_jointly(density, rows, position, variance, large, rate, rng)
+        _stretch_rules(density, rows, position, horseshoe, scales, rng)
+        _stretch_all(density, rows, position, horseshoe, scales, rate, rng)
+        move_shape(density, normalizer, rows, position, rate, rng)
+        changed = _changed(prior, position.coef, state.coef)
+        keep_draw(sweeps, sweep, changed, scales.sigma_tau, position.shape[0], out)
+
+
+@kernel
+def _move_on_surrogate(
+    surrogate: Condensed,
+    prior: Horseshoe,
+    counts: MoveCounts,
+    chain: RuleChain,
+    kind: int,
+    sweep: int,
+    rate: float,
+    rng: Generator,
+) -> float:
+    """Moves of one kind, in a random direction to be reversible. Returns the likelihood's gain."""
+    residual, backward = chain.regression.residual, rng.random() < 0.5
+    before = dot(residual, residual)
+    if kind == _SINGLES:
+        update_each(surrogate, prior, chain, sweep, rate > 0, backward, rng)
+    else:
+        only = MoveCounts(
+            counts.swaps * (kind == _SWAPS),
+            counts.resizes * (kind == _RESIZES),
+            counts.tau_steps * (kind == _TAU),
+            False,
+        )
+        update_large(surrogate, prior, only, chain, rate, backward, rng)
+    return (before - dot(residual, residual)) / 2
+
+
+@large_kernel
+def _original(prior: HorseshoePrior, changed: Floats) -> Floats:
+    coef, n_linear = changed.copy(), len(prior.projection)
+    for term in range(n_linear):
+        coef[term] -= dot(prior.projection[term], changed[n_linear:])
+    for rule, length in enumerate(prior.length):
+        coef[n_linear + rule] /= length
+    return coef
+
+
+@large_kernel
+def _changed(prior: HorseshoePrior, coef: Floats, earlier: Floats) -> Floats:
+    """A rule that has not moved keeps its `earlier` value to the last bit, and so costs nothing."""
+    changed, n_linear = earlier.copy(), len(prior.projection)
+    for rule, length in enumerate(prior.length):
+        if earlier[n_linear + rule] / length != coef[n_linear + rule]:
+            changed[n_linear + rule] = coef[n_linear + rule] * length
+    for term in range(n_linear):
+        changed[term] = coef[term] + dot(prior.projection[term], changed[n_linear:])
+    return changed
+
+
+@kernel
+def _stretch_rules(
+    density: Density,
+    rows: Rows,
+    position: Position,
+    prior: Horseshoe,
+    scales: Scales,
+    rng: Generator,
+) -> None:
+    """Multiply a rule's coefficient and its prior sd by c, for one whose rows have no events.
+
+    The data bound it on one side only, so it has the prior's long tail. At random, the intercept
+    makes up for it, which moves the other rows instead. The rule is chosen in proportion to its
+    sd, so the ratio holds the chance of choosing it again, beside the density of the log sd.
+    """
+    variance = scales.variance
+    for _ in range(_STRETCHES if len(variance) > prior.n_linear else 0):
+        total = 0.0
+        for other in range(prior.n_linear, len(variance)):
+            total += math.sqrt(variance[other])
+        left = total * rng.random()
+        for rule in range(prior.n_linear, len(variance)):
+            left -= math.sqrt(variance[rule])
+            if left < 0:
+                break
+        c, old, coef = math.exp(propose(1.0, rng)), variance[rule], position.coef.copy()
+        if c * c * old > prior.largest_variance:
+            continue
+        coef[0] -= (c - 1) * coef[rule] * (rng.random() < 0.5)
+        coef[rule] *= c
+        typical = typical_variance(prior, scales, rule)
+        log_ratio = math.log(c * (typical + old) / (typical + c * c * old))
+        log_ratio += math.log(c * total / (total + (c - 1) * math.sqrt(old)))
+        log_ratio += (position.coef[0] ** 2 - coef[0] ** 2) / (2 * UNPENALIZED_VARIANCE)
+        if try_coef(density, rows, position, coef, log_ratio, rng):
+            variance[rule] *= c * c
+
+
+@kernel
+def _stretch_all(
+    density: Density,
+    rows: Rows,
+    position: Position,
+    prior: Horseshoe,
+    scales: Scales,
+    rate: float,
+    rng: Generator,
+) -> None:
+    """Multiply tau and every coefficient by c, for small tables, which many rules can separate."""
+    variance, linear = scales.variance, np.arange(prior.n_linear)
+    for _ in range(_STRETCHES):
+        step, tau = propose(position.step_sizes[STRETCH], rng), scales.sigma_tau[0]
+        c = math.exp(step)
+        log_ratio = log_tau_density(prior, c * tau) - log_tau_density(prior, tau)
+        for rule in range(prior.n_linear, len(variance)):
+            if c * c * variance[rule] > prior.largest_variance:
+                log_ratio = -math.inf
+        if try_stretch(density, rows, position, linear, step, log_ratio, rate, rng):
+            scales.sigma_tau[0] *= c
+            for rule in range(prior.n_linear, len(variance)):
+                variance[rule] *= c * c

@@ -1,0 +1,60 @@
+"""A positive amount, such as a cost or a length of stay, with variance mean^2 / shape."""
+
+import math
+from collections.abc import Hashable, Mapping
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import gammaincinv, gammaln
+
+from bayint._support.arrays import Floats
+from bayint._support.compiled import kernel
+from bayint._support.elementary import exp
+from bayint._support.errors import Remedy
+from bayint._support.intervals import Intervals, intervals_of
+from bayint.families.family import Parameters, even_shares
+from bayint.families.log_linear import LogLinear
+
+
+@kernel
+def _density(y: Floats, eta: Floats, shape: float, out: Floats) -> None:
+    for i in range(len(y)):
+        ratio = y[i] * exp(-eta[i])  # of the outcome to its mean
+        out[0, i] = -shape * (eta[i] + ratio)
+        out[1, i], out[2, i] = shape * (ratio - 1), shape * ratio
+
+
+@kernel
+def _normalizer(statistics: Floats, shape: float) -> float:
+    n_rows, sum_of_logs = statistics[0], statistics[1]
+    return float(n_rows * (shape * math.log(shape) - math.lgamma(shape)) + shape * sum_of_logs)
+
+
+class Gamma(LogLinear):
+    name, regression = "gamma", "gamma"
+    parameters: ClassVar[Mapping[str, str]] = {"shape": "Shape"}
+    density, normalizer = staticmethod(_density), staticmethod(_normalizer)
+
+    @classmethod
+    def check_values(cls, name: Hashable, y: Floats) -> None:
+        remedy = (
+            Remedy("For counts, pass {family}; ", family="negative_binomial"),
+            Remedy("otherwise {family}.", family="gaussian"),
+        )
+        cls._refuse(name, y, y <= 0, "above 0", remedy)
+
+    def statistics(self, y: Floats) -> Floats:
+        return np.array([len(y), np.log(y).sum()])
+
+    def row_weights(self, eta: Floats, shape: float) -> Floats:
+        return np.full_like(eta, shape)
+
+    def log_likelihood(self, y: Floats, eta: Floats, parameters: Parameters) -> Floats:
+        shape, log_y = parameters["shape"], np.log(y)[:, None]
+        log_scaled = log_y - eta + np.log(shape)
+        return np.asarray(shape * log_scaled - np.exp(log_scaled) - gammaln(shape) - log_y)
+
+    def observation_intervals(self, mean: Floats, parameters: Parameters, prob: float) -> Intervals:
+        shape = parameters["shape"]
+        noise = gammaincinv(shape, even_shares(len(shape))) / shape
+        return intervals_of(mean * noise, prob)._replace(mean=mean.mean(axis=1))

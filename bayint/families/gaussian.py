@@ -1,0 +1,61 @@
+"""A numeric outcome with normal noise."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayint._support.arrays import Floats
+from bayint._support.compiled import kernel
+from bayint._support.intervals import Intervals, intervals_of
+from bayint._support.scales import Scale
+from bayint.data.columns import Numeric
+from bayint.families.family import Family, Parameters, Standardized, even_shares
+from bayint.families.links import IDENTITY, Measure
+
+SIGMA_PRIOR_SHAPE, SIGMA_PRIOR_SCALE = 1.0, 0.001  # sigma^2 ~ InverseGamma(shape, scale)
+
+
+@kernel
+def _density(y: Floats, eta: Floats, shape: float, out: Floats) -> None:
+    """For sigma = 1."""
+    for i in range(len(y)):
+        residual = y[i] - eta[i]
+        out[0, i], out[1, i], out[2, i] = -residual * residual / 2, residual, 1.0
+
+
+class Gaussian(Family):
+    outcome: Numeric
+
+    name, regression, link, quadratic = "gaussian", "linear", IDENTITY, True
+    parameters: ClassVar[Mapping[str, str]] = {"sigma": "Residual sd"}
+    density = staticmethod(_density)
+
+    @property
+    def response_scale(self) -> Scale:
+        return Scale(f"{self.outcome.name} units", f"units of {self.outcome.name}")
+
+    @property
+    def link_scale(self) -> Scale:
+        return self.response_scale
+
+    @property
+    def measures(self) -> Mapping[str, Measure]:
+        return {"mean_difference": Measure("mean difference", None, None, is_ratio=False)}
+
+    def standardized(self, y: Floats, person_time: Floats | None) -> Standardized:
+        mean, sd = self.outcome.mean, self.outcome.sd
+        return Standardized((y - mean) / sd, np.zeros(len(y)), centre=mean, unit=sd)
+
+    def row_weights(self, eta: Floats, shape: float) -> Floats:
+        return np.ones_like(eta)
+
+    def log_likelihood(self, y: Floats, eta: Floats, parameters: Parameters) -> Floats:
+        sigma = parameters["sigma"]
+        z = (y[:, None] - eta) / sigma
+        return np.asarray(-0.5 * z**2 - np.log(sigma * np.sqrt(2 * np.pi)))
+
+    def observation_intervals(self, mean: Floats, parameters: Parameters, prob: float) -> Intervals:
+        noise = parameters["sigma"] * ndtri(even_shares(mean.shape[1]))
+        return intervals_of(mean + noise, prob)._replace(mean=mean.mean(axis=1))

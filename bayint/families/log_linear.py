@@ -1,0 +1,135 @@
+"""What the families with a log link share, and what those of counts do."""
+
+from abc import abstractmethod
+from collections.abc import Hashable, Iterator, Mapping
+
+import numpy as np
+
+from bayint._support.arguments import listing
+from bayint._support.arrays import Bools, Floats
+from bayint._support.errors import InputError, Message, Remedy
+from bayint._support.intervals import Intervals
+from bayint._support.scales import Scale
+from bayint.data.columns import Categorical, Column
+from bayint.families.family import Family, Parameters, Standardized
+from bayint.families.links import LOG, Measure
+
+# A new count's distribution is averaged over this many draws. Its own noise dwarfs that error.
+_MIXED_DRAWS = 250
+
+
+class LogLinear(Family):
+    link = LOG
+
+    @property
+    def response_scale(self) -> Scale:
+        return Scale(f"{self.outcome.name} units", f"mean of {self.outcome.name}")
+
+    @property
+    def observation_scale(self) -> Scale:
+        return Scale(f"{self.outcome.name} units", f"units of {self.outcome.name}")
+
+    @property
+    def link_scale(self) -> Scale:
+        return Scale(f"log {self.mean_name}", f"log {self.response_scale.full}")
+
+    @property
+    def measures(self) -> Mapping[str, Measure]:
+        return self._measures_of("mean")
+
+    @staticmethod
+    def _measures_of(quantity: str) -> dict[str, Measure]:
+        return {
+            f"{quantity}_difference": Measure(f"{quantity} difference", np.exp, None, False),
+            f"{quantity}_ratio": Measure(f"{quantity} ratio", None, np.log, True),
+        }
+
+    def standardized(self, y: Floats, person_time: Floats | None) -> Standardized:
+        """eta is measured from the log of the overall mean, or rate."""
+        time = np.ones(len(y)) if person_time is None else person_time
+        centre = float(np.log(y.sum() / time.sum()))
+        return Standardized(y, np.log(time) + centre, centre)
+
+    @classmethod
+    def _refuse(cls, name: Hashable, y: Floats, bad: Bools, needed: str, remedy: Message) -> None:
+        if bad.any():
+            raise InputError(
+                f"A {cls.name} outcome must be {needed}, but {name!r} is not in {bad.sum():,} rows "
+                f"({listing(np.unique(y[bad]), 4)}). ",
+                remedy,
+            )
+
+
+class Counts(LogLinear):
+    """With person-time, the mean is a rate. Without it, a rate per row."""
+
+    mean_name, takes_person_time, counts_events = "rate", True, True
+
+    @classmethod
+    def check_values(cls, name: Hashable, y: Floats) -> None:
+        cls._refuse(name, y, y < 0, "0 or more", "If those are missing codes, make them missing.")
+        remedy = Remedy(
+            "For a rate, give its count as the outcome and its denominator as {person_time}; for "
+            "a positive amount, pass {family}.",
+            family="gamma",
+        )
+        cls._refuse(name, y, y != np.floor(y), "a whole number", remedy)
+
+    def cautions(self, columns: tuple[Column, ...], x: Floats, y: Floats) -> Iterator[Message]:
+        for column, values in zip(columns, x, strict=True):
+            if isinstance(column, Categorical):
+                events = np.bincount(values.astype(np.intp), y)
+                if empty := [column.levels[level] for level in np.flatnonzero(events == 0)]:
+                    yield (
+                        f"Every count is 0 where {column.name!r} is {listing(empty)}. The data "
+                        "then set no lower limit on that rate: read only the upper end of its "
+                        "intervals, or merge levels."
+                    )
+
+    @property
+    def response_scale(self) -> Scale:
+        per = "row" if self.person_time is None else f"unit of {self.person_time}"
+        return Scale("rate", f"rate of {self.outcome.name} per {per}")
+
+    @property
+    def observation_scale(self) -> Scale:
+        over = "" if self.person_time is None else f" over each row's {self.person_time}"
+        return Scale("count", f"count of {self.outcome.name}{over}")
+
+    @property
+    def measures(self) -> Mapping[str, Measure]:
+        return self._measures_of("rate") | self._measures_of("mean")
+
+    @property
+    def description(self) -> str:
+        time = "" if self.person_time is None else f"; person-time in {self.person_time}"
+        return super().description + time
+
+    def effective_rows(self, y: Floats) -> float:
+        """Rare counts say as much as rare events of a binary outcome."""
+        return min(len(y), 4 * int(np.count_nonzero(y)))
+
+    @abstractmethod
+    def _cdf(self, count: Floats, mean: Floats, parameters: Parameters) -> Floats:
+        """The chance of at most `count`."""
+
+    def observation_intervals(self, mean: Floats, parameters: Parameters, prob: float) -> Intervals:
+        """The least counts at which the predictive distribution reaches each tail's share."""
+        kept = slice(None, None, max(1, mean.shape[1] // _MIXED_DRAWS))
+        few = {name: draws[kept] for name, draws in parameters.items()}
+        expected, tail = mean.mean(axis=1), (1 - prob) / 2
+        ends = (self._quantile(mean[:, kept], few, share) for share in (tail, 1 - tail))
+        return Intervals(expected, *ends)
+
+    def _quantile(self, mean: Floats, parameters: Parameters, share: float) -> Floats:
+        """Each row's count is doubled until it is enough, and then found by bisection."""
+        short, enough = np.full(len(mean), -1.0), np.full(len(mean), np.inf)
+        trial = np.floor(np.median(mean, axis=1))
+        while (rows := np.flatnonzero((short < trial) & (trial < enough))).size:
+            reached = self._cdf(trial[rows, None], mean[rows], parameters).mean(axis=1) >= share
+            enough[rows[reached]], short[rows[~reached]] = (
+                trial[rows[reached]],
+                trial[rows[~reached]],
+            )
+            trial = np.where(np.isinf(enough), 2 * short + 1, np.floor((short + enough) / 2))
+        return enough

@@ -1,0 +1,31 @@
+"""A count whose variance is its mean."""
+
+import numpy as np
+from scipy.special import gammaln, pdtr
+
+from bayint._support.arrays import Floats
+from bayint._support.compiled import kernel
+from bayint._support.elementary import exp
+from bayint.families.family import Parameters
+from bayint.families.log_linear import Counts
+
+
+@kernel
+def _density(y: Floats, eta: Floats, shape: float, out: Floats) -> None:
+    for i in range(len(y)):
+        mean = exp(eta[i])
+        out[0, i], out[1, i], out[2, i] = y[i] * eta[i] - mean, y[i] - mean, mean
+
+
+class Poisson(Counts):
+    name, regression = "poisson", "Poisson"
+    density = staticmethod(_density)
+
+    def row_weights(self, eta: Floats, shape: float) -> Floats:
+        return np.exp(eta)
+
+    def log_likelihood(self, y: Floats, eta: Floats, parameters: Parameters) -> Floats:
+        return np.asarray(y[:, None] * eta - np.exp(eta) - gammaln(y + 1)[:, None])
+
+    def _cdf(self, count: Floats, mean: Floats, parameters: Parameters) -> Floats:
+        return np.asarray(pdtr(count, mean))

@@ -1,0 +1,19 @@
+// A count with a log link, and variance mean + mean^2 / shape.
+data {
+  #include ../include/rows.stan
+  vector<lower=0>[n_rows] y;
+}
+transformed data {
+  real sigma = 1;
+  array[n_rows] int count = to_int(to_array_1d(y));
+}
+parameters {
+  real<lower=0> dispersion;  // the coefficient of variation of the rows' rates
+}
+transformed parameters {
+  real shape = inv_square(dispersion);
+}
+model {
+  dispersion ~ exponential(1);
+  count ~ neg_binomial_2_log_glm(x, eta_offset, beta, shape);
+}
