@@ -50,16 +50,19 @@ class ShapleyValues(ShapleyPlots, Printable):
         """
         return draws_array(self._explanation.baseline, scale=self.scale)
 
-    def summary(self, part: str = "total") -> pd.DataFrame:
+    def summary(self, part: str = "total", *, simultaneous: bool = False) -> pd.DataFrame:
         """A row for each row and feature: row, feature, value, mean, sd, lower, upper.
 
         `value` is the predictor's value as given. It is missing for a group of several, and
         where imputations differ. Values without a closed form also get `mc_error`, for the total:
         the standard error of `mean` that comes from sampling. It is no part of the interval.
+
+        With `simultaneous`, `lower` and `upper` are a band that holds a feature's values for all
+        the rows at once, with probability `prob` or more. It allows for `mc_error` too.
         """
         explanation = self._explanation
         given = explanation.given_values().ravel()
-        table = self._long_table(explanation.summary(part), ["feature"], value=given)
+        table = self._long_table(explanation.summary(part, simultaneous), ["feature"], value=given)
         if part == "total" and (error := explanation.monte_carlo_error) is not None:
             table["mc_error"] = error.ravel()
         return table
@@ -74,6 +77,10 @@ class ShapleyValues(ShapleyPlots, Printable):
             That figure from the posterior mean values, in total and for each part.
         share_excluding_zero
             The share of rows whose interval excludes 0.
+        tail_prob
+            Whether the feature matters for anyone. It is under 0.05 just when the simultaneous 95%
+            band leaves out 0 for some row, and likewise for other levels. It is at least
+            1 / (draws + 1), and missing for point estimates and conditional values.
 
         `by` gives these within strata, as for `Fit.effects`. A name or a function sees only the
         predictors; give any other column as a Series.
@@ -90,6 +97,29 @@ class ShapleyValues(ShapleyPlots, Printable):
             {name: values[stratum, feature] for name, values in figures.items()},
             index=pd.MultiIndex.from_arrays([*levels, features]) if levels else features,
         )
+        return with_scale(table, explanation.scale)
+
+    def pairs(self, part: str = "total") -> pd.DataFrame:
+        """A row for each pair of features, the strongest interaction first.
+
+        feature, other
+            The pair, in the order of `features`.
+        mean, lower, upper
+            The posterior of the mean absolute interaction value over the rows. As in
+            `interactions`, that is each feature's half of the pair's whole interaction.
+        tail_prob
+            Whether the pair interacts for anyone, as in `importance`. A pair that shares no term
+            of the model has 0 for its figures, and 1 here.
+        """
+        explanation = self._explanation
+        figures = explanation.pair_figures(part)
+        order = np.argsort(-figures["mean"], kind="stable")
+        players = np.array(explanation.pairs, dtype=np.int64).reshape(-1, 2)[order].T
+        labels = {
+            name: name_index(self.features, name).take(at)
+            for name, at in zip(("feature", "other"), players, strict=True)
+        }
+        table = pd.DataFrame(labels | {name: values[order] for name, values in figures.items()})
         return with_scale(table, explanation.scale)
 
     def draws(self, part: str = "total") -> "xr.DataArray":
@@ -148,7 +178,7 @@ class ShapleyValues(ShapleyPlots, Printable):
             "Scale": self.scale,
             "Baseline": f"{explanation.baseline.mean():.6g}",
             "Intervals": intervals if explanation.has_intervals else "none, from a point estimate",
-            "Tables": ".summary(), .importance(), .interactions()",
+            "Tables": ".summary(), .importance(), .pairs(), .interactions()",
             "Plots": ", ".join(f".{name}()" for name in vars(ShapleyPlots) if name[:5] == "plot_"),
         }
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayint._support.arrays import Floats, Ints
+from bayint._support.arrays import Floats
 from bayint._support.compiled import kernel
 from bayint._support.parallel import row_blocks
 
@@ -48,28 +48,17 @@ def excludes_zero(lower: Floats, upper: Floats) -> Floats:
     return np.asarray(np.heaviside(np.maximum(lower, -upper), 0))
 
 
-def tails_exclude_zero(draws: Floats, prob: float) -> Floats:
-    """`excludes_zero` of `equal_tails`, from counts of signs wherever those settle it."""
+def tails_exclude_zero(draws: Floats, minority: Floats, prob: float) -> Floats:
+    """`excludes_zero` of `equal_tails`, from counts of signs wherever those settle it.
+
+    `minority` counts each row's draws that do not have the commoner sign.
+    """
     outside = int((1 - prob) / 2 * (draws.shape[1] - 1)) + 1
-    against = _minority(draws)
-    excluded = (against < outside).astype(np.float64)
-    unsettled = against == outside
+    excluded = (minority < outside).astype(np.float64)
+    unsettled = minority == outside
     if unsettled.any():
         excluded[unsettled] = excludes_zero(*equal_tails(draws[unsettled], prob))
     return excluded
-
-
-@kernel
-def _minority(draws: Floats) -> Ints:
-    """For each row, the draws that do not have the commoner sign."""
-    counts = np.empty(len(draws), dtype=np.int64)
-    for row in range(len(draws)):
-        values, above, below = draws[row], 0, 0
-        for draw in range(len(values)):
-            above += values[draw] > 0
-            below += values[draw] < 0
-        counts[row] = len(values) - max(above, below)
-    return counts
 
 
 @kernel

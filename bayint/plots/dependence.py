@@ -1,4 +1,4 @@
-"""A feature's Shapley values against its own value."""
+"""A feature's Shapley values, or a pair's interaction values, against the feature's value."""
 
 import math
 from collections.abc import Hashable
@@ -13,13 +13,16 @@ from matplotlib.lines import Line2D
 
 from bayint._support.arguments import as_tuple, check_count
 from bayint._support.arrays import Floats, Ints
-from bayint._support.intervals import excludes_zero
+from bayint._support.errors import InputError
+from bayint._support.intervals import Intervals, excludes_zero
 from bayint.plots import style
 from bayint.plots.style import GREY, VERMILION, literal
 from bayint.shapley import reductions
+from bayint.shapley.closed_form import Players
 from bayint.shapley.explanation import Explanation
 
 _LEAST_ROWS_OF_A_LEVEL = 10
+_LEVEL_WIDTH = 0.7
 _MOST_LEVEL_TICKS = 50  # on a full-width axis
 
 
@@ -28,17 +31,33 @@ def single(
     feature: Hashable,
     color: Hashable | None,
     part: str,
+    simultaneous: bool,
     max_rows: int | None,
     ax: Axes | None,
 ) -> Axes:
-    panel = _Panel(explanation, explanation.position("feature", feature), color, max_rows)
-    explanation.check_part(part)
-    crowd = min(len(panel.levels), _MOST_LEVEL_TICKS)
-    ax = style.axes(ax, (max(6.2, 2 + 0.2 * crowd), 4.2 + (crowd > 8)))
-    panel.draw(ax, part, label_width=60)
-    ax.set_ylabel(literal(explanation.named("Shapley value", part), width=45))
-    panel.add_key(ax, ax)
-    return ax
+    player = explanation.position("feature", feature)
+    panel = _Panel(explanation, (player,), color, max_rows, simultaneous)
+    return panel.alone(part, "Shapley value", ax)
+
+
+def pair(
+    explanation: Explanation,
+    feature: Hashable,
+    other: Hashable,
+    part: str,
+    simultaneous: bool,
+    max_rows: int | None,
+    ax: Axes | None,
+) -> Axes:
+    players = explanation.position("feature", feature), explanation.position("other", other)
+    if players[0] == players[1]:
+        raise InputError(
+            f"feature and other are both {feature!r}. Name two features, or use plot_dependence."
+        )
+    across, coloured = sorted(players, key=lambda player: bool(explanation.levels(player)))
+    color = explanation.features[coloured]
+    panel = _Panel(explanation, (across, coloured), color, max_rows, simultaneous)
+    return panel.alone(part, "Interaction value", ax)
 
 
 def parts(
@@ -48,11 +67,11 @@ def parts(
     max_rows: int | None,
     ax: Any,
 ) -> Any:
-    panel = _Panel(explanation, explanation.position("feature", feature), color, max_rows)
+    panel = _Panel(explanation, (explanation.position("feature", feature),), color, max_rows)
     names = "total", *explanation.parts
     made = style.panels(ax, len(names), len(names), (4, 4))
     for each, part in zip(made, names, strict=True):
-        panel.draw(each, part, label_width=40)
+        panel.draw(each, panel.intervals(part), label_width=40)
         each.set_ylabel(literal(explanation.named("Shapley value", part), width=30, lines=3))
     panel.add_key(made[0], made[-1])
     return made
@@ -65,12 +84,12 @@ def grid(explanation: Explanation, features: Any, part: str, max_rows: int | Non
     else:
         players = [explanation.position("features", name) for name in as_tuple(features)]
         check_count("The number of features", len(players), 1)
-    each_panel = [_Panel(explanation, player, None, max_rows) for player in players]
+    each_panel = [_Panel(explanation, (player,), None, max_rows) for player in players]
     per_row = 3 if len(players) <= 9 else 4 if len(players) <= 16 else 5
     names = style.told_apart([explanation.features[at] for at in players], width=32, lines=2)
     made = style.panels(ax, len(players), per_row, (3.1, 2.6 + style.extent(names)[1]))
     for each, panel, name in zip(made, each_panel, names, strict=True):
-        panel.draw(each, part, label_width=32, annotated=False)
+        panel.draw(each, panel.intervals(part), label_width=32, annotated=False)
         each.set_xlabel(name)
         if ax is not None or each.get_subplotspec().is_first_col():
             each.set_ylabel(literal(explanation.named("Shapley value", part), width=28, lines=3))
@@ -79,17 +98,30 @@ def grid(explanation: Explanation, features: Any, part: str, max_rows: int | Non
 
 
 class _Panel:
-    """The rows that are shown for one feature, and their colours."""
+    """The rows that are shown for a feature or a pair, and their colours.
+
+    The first of the `players` is on the x axis.
+    """
 
     def __init__(
-        self, explanation: Explanation, player: int, color: Hashable | None, max_rows: int | None
+        self,
+        explanation: Explanation,
+        players: Players,
+        color: Hashable | None,
+        max_rows: int | None,
+        simultaneous: bool = False,
     ) -> None:
         if max_rows is not None:
             check_count("max_rows", max_rows, 2)
-        self._explanation, self._player = explanation, player
+        self._explanation, self._players, self._simultaneous = explanation, players, simultaneous
         self._color = None if color is None else explanation.position("color", color)
-        self.levels = explanation.levels(player)
-        values = explanation.encoded(player)
+        self.levels = explanation.levels(players[0])
+        values = explanation.encoded(players[0])
+        # A pair of categories has a place on the axis for each of its cells.
+        self._cells_per_level = 1
+        if self.levels and len(players) == 2:
+            self._cells_per_level = len(explanation.levels(players[1]))
+            values = values * self._cells_per_level + explanation.encoded(players[1])
         known = np.flatnonzero(np.isfinite(values))
         self._rows = known[self._thinned(values[known], max_rows)]
         self._values = values[self._rows]
@@ -103,28 +135,57 @@ class _Panel:
             chosen = np.unique(np.concatenate([chosen, *extra]))
         return chosen
 
-    def draw(self, ax: Axes, part: str, label_width: int, annotated: bool = True) -> None:
+    def intervals(self, part: str) -> Intervals:
+        self._explanation.check_part(part)
+        if not len(self._rows):
+            return Intervals(*np.empty((3, 0)))
+        players = tuple(sorted(self._players))
+        return self._explanation.intervals(part, players, self._rows, self._simultaneous)
+
+    def alone(self, part: str, quantity: str, ax: Axes | None) -> Axes:
+        """As a whole plot."""
+        intervals, n_ticks = self.intervals(part), min(len(self.levels), _MOST_LEVEL_TICKS)
+        ax = style.axes(ax, (max(6.2, 2 + 0.2 * n_ticks), 4.2 + (n_ticks > 8)))
+        self.draw(ax, intervals, label_width=60)
+        ax.set_ylabel(literal(self._explanation.named(quantity, part), width=45))
+        self.add_key(ax, ax)
+        return ax
+
+    def draw(
+        self, ax: Axes, intervals: Intervals, label_width: int, annotated: bool = True
+    ) -> None:
         explanation = self._explanation
         ax.axhline(0, **style.REFERENCE_LINE)
-        ax.set_xlabel(literal(explanation.features[self._player], label_width))
+        ax.set_xlabel(literal(explanation.features[self._players[0]], label_width))
         if not len(self._rows):
             return
-        mean, lower, upper = explanation.intervals(part, self._player, self._rows)
-        across = self._by_level(ax, mean, label_width) if self.levels else self._values
+        mean, lower, upper = intervals
+        across = self._values
+        if self.levels:
+            self._label_levels(ax, label_width)
+            across = self._by_cell() if len(self._players) == 2 else self._by_level(mean)
         if explanation.has_intervals:  # one line with gaps is far quicker than a line for each row
             ends = np.column_stack([lower, upper, np.full_like(mean, np.nan)])
             ax.plot(np.repeat(across, 3), ends.ravel(), color="0.82", linewidth=0.7, zorder=-1)
         filled = excludes_zero(lower, upper) != 0
         edges = self._colours(filled)
         faces = np.where(filled[:, None], edges, 1.0)
-        size = 14 if annotated else 8
+        size = 36 if self._cells_per_level > 1 else 14 if annotated else 8
         ax.scatter(across, mean, s=size, facecolors=faces, edgecolors=edges, linewidths=0.7)
 
-    def _by_level(self, ax: Axes, mean: Floats, label_width: int) -> Floats:
+    def _by_level(self, mean: Floats) -> Floats:
         """Within a level, rows stand in the order of their values."""
         codes = self._values.astype(int)
         counts = np.bincount(codes)
         rank = np.argsort(np.lexsort((mean, codes))) - (np.cumsum(counts) - counts)[codes]
+        return np.asarray(codes + _LEVEL_WIDTH * ((rank + 0.5) / counts[codes] - 0.5))
+
+    def _by_cell(self) -> Floats:
+        """Within a level, the other feature's levels stand side by side."""
+        codes, other = np.divmod(self._values, self._cells_per_level)
+        return np.asarray(codes + _LEVEL_WIDTH * ((other + 0.5) / self._cells_per_level - 0.5))
+
+    def _label_levels(self, ax: Axes, label_width: int) -> None:
         room = _MOST_LEVEL_TICKS if label_width > 50 else label_width // 2
         ticks = range(0, len(self.levels), -(-len(self.levels) // room))
         ax.set_xticks(range(len(self.levels)), minor=True)
@@ -136,7 +197,6 @@ class _Panel:
             ticks, labels, **(turned | {"ha": "right", "size": "small"}) if crowded else {}
         )
         ax.set_xlim(-0.6, len(self.levels) - 0.4)
-        return np.asarray(codes + 0.7 * ((rank + 0.5) / counts[codes] - 0.5))
 
     def _colours(self, filled: Any) -> Any:
         if self._color is None:
@@ -166,7 +226,8 @@ class _Panel:
         explanation, handles = self._explanation, {}
         if explanation.has_intervals:
             colours = (VERMILION, GREY) if self._color is None else ("0.3", "0.3")
-            handles = style.marker_key(explanation.prob, *colours)
+            kind = "simultaneous band" if self._simultaneous else "interval"
+            handles = style.marker_key(explanation.prob, *colours, kind)
         note = style.shown_of(len(self._rows), explanation.n_rows, "rows")
         if handles or note:
             style.legend_above(ax, handles, note or None)

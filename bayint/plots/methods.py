@@ -24,16 +24,39 @@ class ShapleyPlots:
         color: Hashable | None = None,
         part: str = "total",
         *,
+        simultaneous: bool = False,
         max_rows: int | None = 1000,
         ax: "Axes | None" = None,
     ) -> "Axes":
         """A feature's Shapley values against its value, coloured by a second feature if wanted.
 
-        A marker is filled where its interval excludes 0.
+        A marker is filled where its interval excludes 0. With `simultaneous`, the intervals are
+        the band of `summary`, which holds for all rows at once.
         """
         from bayint.plots import dependence
 
-        return dependence.single(self._explanation, feature, color, part, max_rows, ax)
+        return dependence.single(
+            self._explanation, feature, color, part, simultaneous, max_rows, ax
+        )
+
+    def plot_pair(
+        self,
+        feature: Hashable,
+        other: Hashable,
+        part: str = "total",
+        *,
+        simultaneous: bool = False,
+        max_rows: int | None = 1000,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """A pair's interaction values against `feature`, coloured by `other`.
+
+        Of a number and a category, the number is on the axis. Intervals are as in
+        `plot_dependence`.
+        """
+        from bayint.plots import dependence
+
+        return dependence.pair(self._explanation, feature, other, part, simultaneous, max_rows, ax)
 
     def plot_grid(
         self,
@@ -91,7 +114,7 @@ class ShapleyPlots:
     def plot_interactions(
         self, part: str = "total", *, max_features: int | None = 20, ax: "Axes | None" = None
     ) -> "Axes":
-        """A heat map of the mean absolute value, over rows, of the `mean` in `interactions`."""
+        """A heat map of the `mean` in `pairs`. Only pairs that are clear are coloured."""
         from bayint.plots import heat_map
 
         return heat_map.draw(self._explanation, part, max_features, ax)

@@ -12,7 +12,7 @@ from bayint.shapley.explanation import Explanation
 
 
 def importance(explanation: Explanation, max_features: int | None, ax: Axes | None) -> Axes:
-    figures = {name: values[0] for name, values in explanation.importance(share=False).items()}
+    figures = {name: values[0] for name, values in explanation.importance(tests=False).items()}
     shown = style.largest(figures["mean"], max_features)
     ax = style.list_axes(ax, [explanation.features[at] for at in shown], line_height=0.36)
     heights, handles = np.arange(len(shown)), dict[str, Any]()

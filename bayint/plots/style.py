@@ -116,11 +116,11 @@ def number_format(largest: float, digits: int) -> str:
     return f",.{max(0, digits - 1 - int(np.floor(np.log10(largest))))}f"
 
 
-def marker_key(prob: float, colour: str, other: str) -> dict[str, Line2D]:
+def marker_key(prob: float, colour: str, other: str, kind: str = "interval") -> dict[str, Line2D]:
     """What filled and open markers mean."""
     dot: Any = {"marker": "o", "markersize": 4.5, "linestyle": "none"}
     return {
-        f"{100 * prob:g}% interval excludes 0": Line2D([], [], color=colour, **dot),
+        f"{100 * prob:g}% {kind} excludes 0": Line2D([], [], color=colour, **dot),
         "includes 0": Line2D([], [], color=other, markerfacecolor="white", **dot),
     }
 

@@ -58,7 +58,9 @@ def explain_fit(
                 games.append(_estimated(posterior, problem, x, weights, method.n_samples, linear))
             words = method.in_words(problem.coalitions, len(weights))
     units = family.link_scale if linear else family.response_scale
-    return Explanation(games, columns, copies, features, player_of, prob, units, words)
+    return Explanation(
+        games, columns, copies, features, player_of, prob, units, words, not interventional
+    )
 
 
 def _problem(

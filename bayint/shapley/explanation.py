@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations_with_replacement
+from itertools import combinations, combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -12,16 +12,21 @@ from numpy.typing import NDArray
 from bayint._support.arguments import check_choice, check_known
 from bayint._support.arrays import Floats, Ints
 from bayint._support.intervals import Intervals, intervals_of
+from bayint._support.parallel import row_blocks
 from bayint._support.scales import Scale
 from bayint.data.coding import Rows
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.data.imputations import shared_cells
 from bayint.shapley import reductions
+from bayint.shapley.bands import Tolerance
 from bayint.shapley.closed_form import Players
 from bayint.shapley.games import Chosen, Game
 from bayint.shapley.outputs import Outputs, Pooled
 
 _EVERY_ROW = slice(None)
+_ROUNDING = 1e-9  # of the baseline's posterior sd: far above rounding, and far below any finding
+_MONTE_CARLO_ERRORS = 5  # that a band allows for: it holds many rows, and errors are estimates
+_PAIRS_AT_ONCE = 500  # each keeps a few numbers for every draw
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +39,9 @@ class Explanation:
     prob: float
     scale: Scale
     method: str = "interventional, exact"
-    _summaries: dict[str, Floats] = field(default_factory=dict)
+    conditional: bool = False  # so the values rest on an estimate of the predictors' dependence
+    _summaries: dict[tuple[str, bool], Floats] = field(default_factory=dict)
+    _pair_figures: dict[str, dict[str, Floats]] = field(default_factory=dict)
 
     @cached_property
     def rows(self) -> Rows:
@@ -57,6 +64,15 @@ class Explanation:
     @property
     def has_intervals(self) -> bool:
         return self.baseline.size > 1
+
+    @property
+    def has_tail_prob(self) -> bool:
+        """An error in the estimated dependence would make a feature that does nothing clear."""
+        return self.has_intervals and not self.conditional
+
+    @property
+    def pairs(self) -> list[Players]:
+        return list(combinations(range(len(self.features)), 2))
 
     @property
     def monte_carlo_error(self) -> Floats | None:
@@ -100,8 +116,12 @@ class Explanation:
                 values[:, player] = given.iloc[:, predictor].to_numpy(dtype=values.dtype)
         return values
 
+    @property
+    def _singles(self) -> list[Players]:
+        return [(player,) for player in range(len(self.features))]
+
     def values(self, part: str, rows: Chosen = _EVERY_ROW) -> Outputs:
-        return self.outputs(part, [(player,) for player in range(len(self.features))], rows)
+        return self.outputs(part, self._singles, rows)
 
     def interactions(self, part: str) -> tuple[Outputs, Ints]:
         """Each pair once, and where to find each cell of the symmetric matrix among them."""
@@ -112,29 +132,66 @@ class Explanation:
             square[feature, other] = square[other, feature] = position
         return self.outputs(part, pairs, _EVERY_ROW), square
 
-    def summary(self, part: str) -> Floats:
+    def summary(self, part: str, simultaneous: bool = False) -> Floats:
         """Shape (4, rows, features): the mean, sd, lower and upper end."""
         self.check_part(part)
-        if part not in self._summaries:
-            self._summaries[part] = reductions.summaries(self.values(part), self.prob)
-        return self._summaries[part]
+        if (key := (part, simultaneous)) not in self._summaries:
+            self._summaries[key] = self._summarize(part, self._singles, _EVERY_ROW, simultaneous)
+        return self._summaries[key]
 
-    def intervals(self, part: str, player: int, rows: Ints) -> Intervals:
-        """For one feature and some rows."""
-        outputs = self.outputs(part, [(player,)], rows)
-        mean, _, lower, upper = reductions.summaries(outputs, self.prob)[..., 0]
+    def intervals(self, part: str, players: Players, rows: Ints, simultaneous: bool) -> Intervals:
+        """For one feature or pair, and some rows."""
+        mean, _, lower, upper = self._summarize(part, [players], rows, simultaneous)[..., 0]
         return Intervals(mean, lower, upper)
 
-    def importance(self, strata: Ints | None = None, share: bool = True) -> dict[str, Floats]:
+    def _summarize(
+        self, part: str, players: Sequence[Players], rows: Chosen, simultaneous: bool
+    ) -> Floats:
+        if not (simultaneous and self.has_intervals):
+            return reductions.summaries(self.outputs(part, players, rows), self.prob)
+        outputs = self.outputs(part, players, _EVERY_ROW)  # a band is over them all
+        return reductions.band_summaries(outputs, self.prob, self._tolerance(players))[:, rows]
+
+    def importance(self, strata: Ints | None = None, tests: bool = True) -> dict[str, Floats]:
         """Figures of shape (strata, features), named as `ShapleyValues.importance` has them."""
-        prob = self.prob if share and self.has_intervals else None
-        per_draw, shares = reductions.importance(self.values("total"), strata, prob)
+        tolerance = self._tolerance(self._singles) if tests and self.has_intervals else None
+        per_draw, shares, tail_prob = reductions.importance(
+            self.values("total"), strata, self.prob, tolerance
+        )
         intervals = intervals_of(per_draw.reshape(-1, per_draw.shape[2]), self.prob)._asdict()
         figures = {name: values.reshape(shares.shape) for name, values in intervals.items()}
         for part in ("total", *self.parts):
             name = "plug_in" if part == "total" else f"plug_in_{part}"
             figures[name] = reductions.plug_in(self.values(part), strata)
-        return figures | {"share_excluding_zero": shares}
+        return figures | {"share_excluding_zero": shares, "tail_prob": self._if_any(tail_prob)}
+
+    def pair_figures(self, part: str) -> dict[str, Floats]:
+        """For each of `pairs`, the figures that `ShapleyValues.pairs` has."""
+        self.check_part(part)
+        if part not in self._pair_figures:
+            pairs = self.pairs
+            figures = np.empty((4, len(pairs)))
+            for batch in row_blocks(len(pairs), _PAIRS_AT_ONCE):
+                figures[:, batch] = self.strength(part, pairs[batch])
+            names = *Intervals._fields, "tail_prob"
+            self._pair_figures[part] = dict(zip(names, figures, strict=True))
+        return self._pair_figures[part]
+
+    def strength(self, part: str, pairs: Sequence[Players]) -> Floats:
+        """Shape (4, pairs): the mean absolute value's mean and ends, and the tail probability."""
+        outputs = self.outputs(part, pairs, _EVERY_ROW)
+        per_draw, tail_prob = reductions.strength(outputs, self._tolerance(pairs))
+        return np.array([*intervals_of(per_draw, self.prob), self._if_any(tail_prob)])
+
+    def _if_any(self, tail_prob: Floats) -> Floats:
+        return np.where(self.has_tail_prob, tail_prob, np.nan)
+
+    def _tolerance(self, players: Sequence[Players]) -> Tolerance:
+        """A part is allowed the Monte Carlo error of the total, and a pair its features' larger."""
+        rounding, error = _ROUNDING * float(self.baseline.std()), self.monte_carlo_error
+        sampling = 0.0 if error is None else error[:, np.array(players)].max(axis=2)
+        margin = rounding + _MONTE_CARLO_ERRORS * sampling
+        return Tolerance(rounding, np.broadcast_to(margin, (self.n_rows, len(players))))
 
     def outputs(self, part: str, players: Sequence[Players], rows: Chosen) -> Outputs:
         self.check_part(part)

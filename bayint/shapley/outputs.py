@@ -5,14 +5,25 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from bayint._support.arrays import Floats, Ints
-from bayint._support.intervals import side_by_side
+from bayint._support.intervals import draw_blocks, side_by_side
 
 
 class Shape(NamedTuple):
     rows: int
     outputs: int
     draws: int
+
+
+class Distinct(NamedTuple):
+    """Rows of one output, each standing for all rows whose draws are a multiple of its own."""
+
+    output: int
+    rows: Ints
+    multiples: Floats  # for each, the sum of those multiples' absolute values
+    draws: Floats  # (rows, draws)
 
 
 class Outputs(Protocol):
@@ -28,6 +39,14 @@ class Outputs(Protocol):
     def mixed(self, rows: slice, shares: Floats) -> Iterator[Floats]:
         """`shares`, of shape (mixtures, rows), times each array of `block`."""
         return (shares @ draws for draws in self.block(rows))
+
+    def distinct(self, rows: slice) -> Iterator[Distinct]:
+        """The rows in small pieces, without those that are known to add nothing."""
+        every = np.arange(rows.start, rows.stop)
+        for piece in draw_blocks(len(every), self.shape.draws):
+            shifted = slice(rows.start + piece.start, rows.start + piece.stop)
+            for output, draws in enumerate(self.block(shifted)):
+                yield Distinct(output, every[piece], np.ones(len(draws)), draws)
 
 
 class Weights(Protocol):
@@ -65,8 +84,31 @@ class Linear(Outputs):
         for weights, coef in zip(self.source.weights(rows), self._coef_of, strict=True):
             yield shares @ weights.T @ coef
 
+    def distinct(self, rows: slice) -> Iterator[Distinct]:
+        for output, weights in enumerate(self.source.weights(rows)):
+            kept, multiples = _proportional(weights)
+            for piece in draw_blocks(len(kept), self.shape.draws):
+                draws = weights[:, kept[piece]].T @ self._coef_of[output]
+                yield Distinct(output, rows.start + kept[piece], multiples[piece], draws)
+
     def averaged(self) -> "Linear":
         return Linear(self.source, self.coef.mean(axis=1, keepdims=True))
+
+
+def _proportional(weights: Floats) -> tuple[Ints, Floats]:
+    """The largest of each set of proportional columns, and the set's size in multiples of it.
+
+    Equal rows so come down to one, as do all the rows of a pair that has a single term.
+    """
+    sizes = np.abs(weights).max(axis=0, initial=0)
+    order = np.argsort(-sizes)[: np.count_nonzero(sizes)]
+    if not len(order):
+        return order, np.empty(0)
+    directions = np.ascontiguousarray(weights[:, order].T) / sizes[order, None]
+    directions *= np.copysign(1, directions[:, :1])
+    as_bytes = directions.view(f"V{directions[0].nbytes}").ravel()
+    _, firsts, set_of = np.unique(as_bytes, return_index=True, return_inverse=True)
+    return order[firsts], np.bincount(set_of, sizes[order]) / sizes[order[firsts]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +127,10 @@ class Pooled(Outputs):
     def mixed(self, rows: slice, shares: Floats) -> Iterator[Floats]:
         arrays = (each.mixed(rows, shares) for each in self.members)
         return map(side_by_side, zip(*arrays, strict=True))
+
+    def distinct(self, rows: slice) -> Iterator[Distinct]:
+        # Rows that are proportional in one imputation are not so in another.
+        return super().distinct(rows) if len(self.members) > 1 else self.members[0].distinct(rows)
 
     def averaged(self) -> "Pooled":
         return Pooled([member.averaged() for member in self.members])

@@ -1,6 +1,8 @@
 """Reduce the draws of some outputs, a block of rows and one output at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -8,7 +10,19 @@ from bayint._support.arrays import Floats, Ints
 from bayint._support.compiled import kernel
 from bayint._support.intervals import draw_blocks, summary_of, tails_exclude_zero
 from bayint._support.parallel import add_up, in_threads, row_blocks
+from bayint.shapley import bands
+from bayint.shapley.bands import Tolerance
 from bayint.shapley.outputs import Outputs, PosteriorMean
+
+Result = TypeVar("Result")
+
+_LONG_BLOCK_ROWS = 2048  # where the draws of a block are never held whole
+
+
+class Importance(NamedTuple):
+    per_draw: Floats  # (strata, outputs, draws): the mean absolute value
+    share_excluding_zero: Floats  # (strata, outputs)
+    tail_prob: Floats  # likewise
 
 
 def all_draws(outputs: Outputs) -> Floats:
@@ -39,6 +53,22 @@ def summaries(outputs: Outputs, prob: float) -> Floats:
     return np.concatenate(list(_by_block(outputs, summarize)), axis=1)
 
 
+def band_summaries(outputs: Outputs, prob: float, tolerance: Tolerance) -> Floats:
+    """As `summaries`, but with the ends of each output's simultaneous band."""
+    n_rows, n_outputs, n_draws = outputs.shape
+    n_outside, result = bands.draws_outside(prob, n_draws), np.empty((4, n_rows, n_outputs))
+
+    def summarize(rows: slice) -> Floats:
+        extremes = bands.no_extremes(n_outputs, 1, n_draws=n_draws)
+        for at, draws in enumerate(outputs.block(rows)):
+            mean, sd, _ = bands.record(draws, tolerance.of(rows, at), extremes[at])
+            result[:, rows, at] = mean, sd, *bands.own_ends(draws, n_outside)
+        return extremes[:, 0]
+
+    extremes = reduce(np.maximum, _by_block(outputs, summarize))
+    return bands.widened(result, tolerance.margin, extremes, n_outside)
+
+
 def averages(outputs: Outputs, strata: Ints) -> Floats:
     """Shape (strata, draws): the mean of a single output within each row's stratum."""
     sizes = np.bincount(strata)[:, None]
@@ -47,32 +77,71 @@ def averages(outputs: Outputs, strata: Ints) -> Floats:
         members = strata[rows] == np.arange(len(sizes))[:, None]
         return next(outputs.mixed(rows, members / sizes))
 
-    return add_up(in_threads(add_rows, row_blocks(len(strata), 2048)))
+    return add_up(in_threads(add_rows, row_blocks(len(strata), _LONG_BLOCK_ROWS)))
 
 
-def importance(outputs: Outputs, strata: Ints | None, prob: float | None) -> tuple[Floats, Floats]:
-    """The mean absolute value, of shape (strata, outputs, draws), and the share of rows whose
-    interval excludes 0, of shape (strata, outputs); that is NaN without a `prob`.
+def importance(
+    outputs: Outputs, strata: Ints | None, prob: float, tolerance: Tolerance | None
+) -> Importance:
+    """Without a `tolerance`, only the mean absolute value; the other figures are then NaN.
 
     `strata` has shape (imputations, rows). Each imputation's draws are averaged within its own
-    strata, and a figure that pools the draws is averaged over them all.
+    strata, and the share is averaged over them all. A stratum's band takes in every row that
+    some imputation puts there.
     """
     n_rows, n_outputs, n_draws = outputs.shape
     strata = np.zeros((1, n_rows), dtype=np.int64) if strata is None else strata
     n_strata, span = strata.max() + 1, max(1, n_draws // len(strata))
     shares = np.array([1 / np.bincount(codes)[codes] for codes in strata])
 
-    def add_rows(rows: slice) -> Floats:
+    def add_rows(rows: slice) -> tuple[Floats, Floats]:
         totals = np.zeros((n_outputs, n_strata, n_draws + 1))  # the last is the share
-        for total, draws in zip(totals, outputs.block(rows), strict=True):
-            clear = tails_exclude_zero(draws, prob) if prob else np.full(len(draws), np.nan)
+        extremes = bands.no_extremes(n_outputs, n_strata, n_draws=n_draws if tolerance else 0)
+        for at, draws in enumerate(outputs.block(rows)):
+            clear = np.full(len(draws), np.nan)
+            if tolerance:
+                own = bands.record(draws, tolerance.of(rows, at), extremes[at], strata[:, rows])
+                clear = tails_exclude_zero(draws, own.minority, prob)
             for k, (codes, share) in enumerate(zip(strata[:, rows], shares[:, rows], strict=True)):
                 first = k * span % n_draws  # a posterior mean is one draw, for all imputations
-                _add_absolute(draws, first, span, codes, share, clear, total)
-        return totals
+                _add_absolute(draws, first, span, codes, share, clear, totals[at])
+        return totals, extremes
 
-    totals = add_up(_by_block(outputs, add_rows)).swapaxes(0, 1)
-    return totals[..., :-1] * (n_draws / span / len(strata)), totals[..., -1] / len(strata)
+    totals, extremes = (each.swapaxes(0, 1) for each in _merged(_by_block(outputs, add_rows)))
+    return Importance(
+        totals[..., :-1] * (n_draws / span / len(strata)),
+        totals[..., -1] / len(strata),
+        bands.tail_probabilities(extremes) if tolerance else np.full(totals.shape[:2], np.nan),
+    )
+
+
+def strength(outputs: Outputs, tolerance: Tolerance) -> tuple[Floats, Floats]:
+    """The mean absolute value, of shape (outputs, draws), and each output's tail probability.
+
+    Quicker than `importance` for outputs with few terms or few distinct rows, as pairs are.
+    """
+    n_rows, n_outputs, n_draws = outputs.shape
+
+    def add_rows(rows: slice) -> tuple[Floats, Floats]:
+        totals = np.zeros((n_outputs, n_draws))
+        extremes = bands.no_extremes(n_outputs, 1, n_draws=n_draws)
+        for at, kept, multiples, draws in outputs.distinct(rows):
+            bands.record(draws, tolerance.of(kept, at), extremes[at])
+            totals[at] += multiples @ np.abs(draws, out=draws)
+        return totals, extremes[:, 0]
+
+    totals, extremes = _merged(in_threads(add_rows, row_blocks(n_rows, _LONG_BLOCK_ROWS)))
+    return totals / n_rows, bands.tail_probabilities(extremes)
+
+
+def _merged(blocks: Iterable[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    """The sum of the blocks' totals, and the maximum of their extremes."""
+    rest = iter(blocks)
+    totals, extremes = next(rest)
+    for its_totals, its_extremes in rest:
+        totals += its_totals
+        np.maximum(extremes, its_extremes, out=extremes)
+    return totals, extremes
 
 
 @kernel
@@ -90,8 +159,8 @@ def _add_absolute(
 
 def plug_in(outputs: Outputs, strata: Ints | None = None) -> Floats:
     """Shape (strata, outputs): the mean absolute value of the posterior means."""
-    return importance(PosteriorMean(outputs), strata, None)[0][..., 0]
+    return importance(PosteriorMean(outputs), strata, np.nan, None).per_draw[..., 0]
 
 
-def _by_block(outputs: Outputs, reduce: Callable[[slice], Floats]) -> Iterator[Floats]:
-    return in_threads(reduce, draw_blocks(outputs.shape.rows, outputs.shape.draws))
+def _by_block(outputs: Outputs, of_rows: Callable[[slice], Result]) -> Iterator[Result]:
+    return in_threads(of_rows, draw_blocks(outputs.shape.rows, outputs.shape.draws))

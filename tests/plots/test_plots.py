@@ -14,6 +14,8 @@ import bayint
 PLOTS = {
     "dependence": lambda v, **k: v.plot_dependence(v.features[0], v.features[-1], **k),
     "levels": lambda v, **k: v.plot_dependence(v.features[-1], v.features[1], **k),
+    "band": lambda v, **k: v.plot_dependence(v.features[0], simultaneous=True, **k),
+    "pair": lambda v, **k: v.plot_pair(v.features[-1], v.features[0], **k),
     "importance": lambda v, **k: v.plot_importance(**k),
     "waterfall": lambda v, **k: v.plot_waterfall(4, **k),
     "beeswarm": lambda v, **k: v.plot_beeswarm(**k),
@@ -91,13 +93,48 @@ def test_rankings_show_the_tables(gaussian_fit):
     expected = gaussian_fit.summary(0.5).loc[["bmi", "age"], ["lower", "upper"]]
     assert_allclose(np.array(ax.collections[0].get_segments())[..., 0], expected)
 
-    ax = values.plot_interactions()
-    pairs = (
-        values.interactions().groupby(["feature", "other"])["mean"].agg(lambda m: m.abs().mean())
-    )
-    assert ax.images[0].get_array()[0, 1] == pytest.approx(pairs[tuple(tick_labels(ax)[:2])])
     dots = values.plot_beeswarm().collections[0].get_offsets()
     assert_allclose(np.sort(dots[:, 0]), np.sort(values.summary()["mean"]))
+
+
+def test_the_heat_map_colours_only_the_pairs_that_are_clear(data):
+    noise = np.random.default_rng(0).normal(size=400)
+    male = bayint.Level("sex", "m")
+    terms = {("age", "bmi"): noise + 0.5, ("age", male): 0.1 + 0.01 * noise}
+    values = bayint.shapley_from_coefficients(terms, data)
+    pairs, ax = values.pairs(), values.plot_interactions()
+    assert pairs["other"].tolist()[:2] == ["bmi", "sex"]  # the largest is not clear
+    names, cells = tick_labels(ax), ax.images[0].get_array()
+    assert cells.compressed().tolist() == [pairs["mean"][1]] * 2
+    assert cells[names.index("age"), names.index("sex")] == pairs["mean"][1]
+    assert tick_labels(values.plot_interactions(max_features=2)) == ["age", "sex"]
+
+
+@pytest.mark.parametrize(
+    ("pair", "across"),
+    [(("bmi", "age"), "bmi"), (("smoker", "age"), "age"), (("region", "sex"), "region")],
+)
+def test_a_pairs_plot_shows_its_interaction_values(gaussian_fit, pair, across):
+    values, data = gaussian_fit.shapley(), cohort()
+    table = values.interactions().query("feature == @pair[0] and other == @pair[1]")
+    ax = values.plot_pair(*pair)
+    assert ax.get_xlabel() == across
+    place = data[across]
+    if across == "region":
+        place = place.cat.codes + np.where(data.sex == "m", 0.175, -0.175)
+    expected = np.column_stack([place, table[["mean", "lower", "upper"]]])
+    ends = ax.lines[1].get_ydata().reshape(-1, 3)[:, :2]
+    drawn = np.column_stack([ax.collections[0].get_offsets(), ends])
+    assert_allclose(drawn[drawn[:, 0].argsort()], expected[expected[:, 0].argsort()])
+
+
+def test_a_plotted_band_is_over_all_rows_even_if_few_are_shown(gaussian_fit):
+    values = gaussian_fit.shapley()
+    table = values.summary(simultaneous=True).query("feature == 'age'").sort_values("value")
+    ax = values.plot_dependence("age", simultaneous=True, max_rows=2)
+    ends = ax.lines[1].get_ydata().reshape(-1, 3)[:, :2]
+    assert_allclose(ends, table[["lower", "upper"]].iloc[[0, -1]])
+    assert "95% simultaneous band" in texts(ax.figure)
 
 
 def test_groups_imputations_and_point_estimates_can_be_drawn(data):
@@ -138,6 +175,8 @@ def test_many_features_with_long_names_do_not_collide():
     [
         (lambda f: f.shapley().plot_dependence("agee"), "Did you mean 'age'"),
         (lambda f: f.shapley().plot_dependence("age", part="rule"), "'main', 'interaction'"),
+        (lambda f: f.shapley().plot_pair("age", "age"), "both 'age'"),
+        (lambda f: f.shapley(prob=0.99).plot_pair("age", "sex", simultaneous=True), "100 draws"),
         (lambda f: f.shapley().plot_waterfall(200), "200, not among the index labels"),
         (lambda f: f.shapley(cohort().iloc[[1, 1]]).plot_waterfall(1), "label of 2 rows"),
         (lambda f: f.shapley().plot_grid(ax=[]), "5 matplotlib axes"),

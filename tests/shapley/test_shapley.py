@@ -113,7 +113,7 @@ def test_importance_follows_its_definition(any_fit):
         "plug_in_interaction": abs(values.draws("interaction").mean(over)).mean("row"),
         "share_excluding_zero": excludes_zero.mean("row"),
     }
-    assert list(table) == list(expected)
+    assert list(table) == [*expected, "tail_prob"]
     assert table["mean"].is_monotonic_decreasing
     for column, figures in expected.items():
         assert_allclose(table[column], figures.to_series()[table.index], **EXACT)
