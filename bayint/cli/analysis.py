@@ -24,7 +24,8 @@ from bayint.result import Fit
 from bayint.version import __version__
 
 FIT_FILE = "fit.nc"
-_FILES = FIT_FILE, "terms.csv", "importance.csv", "shapley.csv", "report.html", "record.json"
+_TABLES = "terms.csv", "importance.csv", "pairs.csv", "shapley.csv"
+_FILES = FIT_FILE, *_TABLES, "report.html", "record.json"
 _LIBRARIES = "numpy", "scipy", "numba", "pandas", "scikit-learn", "cmdstanpy"
 
 
@@ -70,6 +71,7 @@ def _finish(fitted: Fit, source: Source, options: Options) -> None:
             partial(fitted.save, include_data=options.get("include_data", False)),
             terms,
             importance,
+            values.pairs(),
             values.summary(),
             report_page(fitted, values, importance, terms, source, cautions),
             _record(fitted, source, options, cautions),

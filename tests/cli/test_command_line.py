@@ -26,7 +26,8 @@ import bayint
 from bayint.cli import outputs
 from bayint.cli.commands import main
 
-FILES = ["fit.nc", "importance.csv", "record.json", "report.html", "shapley.csv", "terms.csv"]
+TABLES = ["importance.csv", "pairs.csv", "shapley.csv", "terms.csv"]
+FILES = sorted(["fit.nc", "record.json", "report.html", *TABLES])
 FIGURES = ["mean", "lower", "upper"]
 
 
@@ -74,6 +75,7 @@ def test_fit_writes_the_librarys_results(table, tmp_path, flags, model):
     expected = {
         "terms": fitted.summary(0.9, None),
         "importance": values.importance(),
+        "pairs": values.pairs(),
         "shapley": values.summary(),
     }
     for name, frame in expected.items():
@@ -320,7 +322,7 @@ def test_users_text_is_inert_in_a_spreadsheet_and_numbers_stay_numbers(table):
     )
     odd.assign(key=[f"-k{k}" for k in range(200)]).to_csv("cohort.csv", index=False)
     assert run(f"{FIT} --categorical region --id key").exit_code == 0
-    for name in ("terms", "importance", "shapley"):
+    for name in ("terms", "importance", "pairs", "shapley"):
         with open(f"out/{name}.csv", encoding="utf-8-sig") as file:  # noqa: PTH123
             cells = pd.Series(
                 [part for row in csv.reader(file) for c in row for part in c.split(";")]

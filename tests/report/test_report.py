@@ -56,6 +56,8 @@ def test_the_page_stands_alone_and_shows_the_results(opened):
     importance = pd.read_csv("out/importance.csv")
     assert page.locator("#importance tbody th").all_inner_texts() == importance["feature"].tolist()
     assert page.locator("figcaption").all_inner_texts() == importance["feature"].tolist()
+    shown = page.locator("#importance tbody td:last-child").all_inner_texts()
+    assert list(map(float, shown)) == pytest.approx(importance["tail_prob"].tolist(), rel=0.05)
     centres = [dot.bounding_box()["x"] for dot in page.locator("#importance circle").all()]
     assert np.corrcoef(centres, importance["mean"])[0, 1] > 0.9999
     assert all(figure.locator("circle").count() > 1 for figure in page.locator("figure").all())
