@@ -6,12 +6,14 @@ from math import factorial
 
 import numpy as np
 import pandas as pd
+import pytest
 from arviz_stats.base import array_stats
 from click.testing import CliRunner
 from scipy import stats
 
 import bayint
 from bayint.cli.commands import main
+from bayint.engines.gibbs import driver
 
 FIT = "fit cohort.csv --outcome y --out out --seed 1 --quiet"
 FALSE_ALARM = 1e-4  # the chance that a comparison of correct samplers fails, for any seed
@@ -63,6 +65,16 @@ def quick_fit(data, outcome, **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", bayint.ConvergenceWarning)
         return fit(data, outcome, **{"chains": 2, "draws": 30, "warmup": 50} | options)
+
+
+def fit_by(route, data, outcome, fitter=fit, **options):
+    """With the Gibbs engine held to one route, whatever the weights are like."""
+    with pytest.MonkeyPatch.context() as patch:
+        for limit in ("UNEVEN", "UNEVEN_ON_FEW_ROWS"):
+            patch.setattr(driver, limit, np.inf if route == "resampled" else -np.inf)
+        fitted = fitter(data, outcome, **options)
+    assert fitted.diagnostics.route == route
+    return fitted
 
 
 def run(command):

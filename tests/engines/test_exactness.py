@@ -6,8 +6,6 @@ from helpers import assert_within_error, friedman
 
 from bayint import RuleEnsemble
 from bayint.data.training import read_training
-from bayint.families.family import family_of
-from bayint.models.rules import ensemble
 from bayint.shapley.estimated.coalitions import choose_coalitions
 
 
@@ -30,16 +28,13 @@ def test_sampled_coalitions_credit_a_team_with_its_whole_prize(n_players, most):
 
 
 @pytest.mark.parametrize("sd", [3, None], ids=["gaussian", "binomial"])
-def test_the_knee_of_tau_lets_a_rule_escape_for_every_ten_rows(monkeypatch, sd):
+def test_the_knee_of_tau_lets_a_rule_escape_for_every_ten_rows(sd):
     """Both engines are given the same knee, so their agreement cannot check it."""
-    data, problems = friedman(300, sd), []
-    monkeypatch.setattr(
-        ensemble, "RuleGibbs" if sd else "RuleLogistic", lambda *a: problems.extend(a)
-    )
+    data = friedman(300, sd)
     table = read_training(data, "y")
     model = RuleEnsemble(rules=[[("x0", ">", 0.3), ("x1", ">", 0.5)]], smooth=True)
-    model.plan(table, family_of(table.outcome), "gibbs", np.random.SeedSequence(0))
+    prior = model.plan(table, table.likelihood, np.random.SeedSequence(0)).prior
 
     rows = len(data) * (1 if sd else 4 * data.y.mean() * (1 - data.y.mean()))
-    escaping = problems[0].tau_knee * problems[0].rule_scale.sum()
+    escaping = prior.tau_knee * prior.rule_scale.sum()
     assert escaping == pytest.approx(rows / 10)

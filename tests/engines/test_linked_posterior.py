@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from bayint.engines.gibbs.linked.logistic import LinkedLogistic
 from helpers import (
     assert_same_distribution,
     assert_within_error,
@@ -20,8 +19,8 @@ from scipy.linalg import null_space, orth
 from sklearn.datasets import load_diabetes
 
 from bayint import LinkedShrinkage
-from bayint.engines.gibbs import surrogate
-from bayint.models import linked
+from bayint.engines.gibbs import driver
+from bayint.privacy import blurred
 
 OPTIONS = {
     "default": {},
@@ -76,7 +75,7 @@ def coded_by_hand(data):
     age = ((data.age - data.age.mean()) / data.age.std()).to_numpy()
     region = pd.get_dummies(data.region).to_numpy() @ null_space(np.ones((1, 3))) * np.sqrt(3)
     coded = {"age": age[:, None], "smoker": 2.0 * data[["smoker"]].to_numpy(), "region": region}
-    knots = np.quantile(age, [0.05, 0.35, 0.65, 0.95])
+    knots = blurred(np.quantile(age, [0.05, 0.35, 0.65, 0.95]), np.sort(age), 0.0, 1.0)
     spline, inside = CubicSpline(knots, np.eye(4), bc_type="natural"), age.clip(*knots[[0, -1]])
     basis = spline(inside) + spline(inside, 1) * (age - inside)[:, None]
     line = orth(np.column_stack([np.ones_like(age), age]))
@@ -142,17 +141,8 @@ def test_matches_integration_of_the_documented_model(options):
 def test_blocks_of_terms_give_the_same_posterior(monkeypatch, options, n_rows):
     data, settings = cohort(n_rows), {"model": LinkedShrinkage(**options), "draws": 3000}
     whole = fit(data, "y", PREDICTORS, **settings)
-    monkeypatch.setattr(linked, "gains_from_blocks", lambda prior: True)
+    monkeypatch.setattr(driver, "gains_from_blocks", lambda prior: True)
     assert_same_distribution(parameters(fit(data, "y", PREDICTORS, **settings)), parameters(whole))
-
-
-def test_the_surrogate_alone_gives_the_posterior_of_the_weights_alone(monkeypatch):
-    """With 60 rows the likelihood is far from Gaussian, so the correction matters."""
-    data = cohort(60, binary=True)[["age", "smoker", "y"]]
-    monkeypatch.setattr(surrogate, "_LONGEST_GAP", 10**6)
-    by_surrogate = fit(data, "y", draws=20_000)
-    monkeypatch.setattr(LinkedLogistic, "refits", ())
-    assert_same_distribution(parameters(by_surrogate), parameters(fit(data, "y", draws=20_000)))
 
 
 @pytest.mark.parametrize("binary", [False, True], ids=["gaussian", "binomial"])

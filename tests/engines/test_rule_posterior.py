@@ -7,6 +7,7 @@ from helpers import (
     assert_same_distribution,
     assert_within_error,
     fit,
+    fit_by,
     friedman,
     inside,
     mean_and_error,
@@ -14,28 +15,26 @@ from helpers import (
 from scipy import special, stats
 
 from bayint import RuleEnsemble
+from bayint.data.training import read_training
 from bayint.datasets import load_nhanes
-from bayint.engines.gibbs import surrogate
-from bayint.engines.gibbs.rules import logistic as rule_logistic
 from bayint.engines.gibbs.rules import sampler as rule_gibbs
-from bayint.engines.gibbs.rules.sweep import Effort
-from bayint.models.rules import ensemble
+from bayint.engines.gibbs.rules.sweep import MoveCounts
 
 MOVES = {  # tau has no other update, so it always moves
-    "single rules": Effort(0.0, 0.0, 1),
-    "swaps": Effort(20.0, 0.0, 1),
-    "resizing": Effort(0.0, 1.0, 1),
-    "tau": Effort(0.0, 0.0, 6),
-    "all": Effort(20.0, 1.0, 1),
+    "single rules": MoveCounts(0.0, 0.0, 1),
+    "swaps": MoveCounts(20.0, 0.0, 1),
+    "resizing": MoveCounts(0.0, 1.0, 1),
+    "tau": MoveCounts(0.0, 0.0, 6),
+    "all": MoveCounts(20.0, 1.0, 1),
 }
 LOG_GRID = np.linspace(-16, 9, 101)
 
 
-def fit_with(effort, monkeypatch, data, cuts):
-    monkeypatch.setattr(rule_gibbs, "Effort", lambda swaps: effort)
+def fit_with(counts, route, monkeypatch, data, cuts):
+    monkeypatch.setattr(rule_gibbs, "MoveCounts", lambda swaps: counts)
     monkeypatch.setattr(rule_gibbs, "N_NEIGHBOURS", 1)  # so that their numbers differ
     model = RuleEnsemble(rules=[[("x", ">", cut)] for cut in cuts])
-    draws = inside(fit(data, "y", ["x"], model=model, draws=15_000)).draws
+    draws = inside(fit_by(route, data, "y", predictors=["x"], model=model, draws=15_000)).draws
     return draws.coef[..., 2:], np.log(draws.scales["tau"])
 
 
@@ -108,32 +107,31 @@ def binomial_problem():
     return data, cuts, [*moments[0], *moments[1], np.sum(weight * log_tau / prior)]
 
 
-@pytest.mark.parametrize("problem", ["gaussian", "binomial", "surrogate"])
-@pytest.mark.parametrize("effort", MOVES.values(), ids=MOVES)
-def test_each_move_keeps_the_posterior(request, monkeypatch, problem, effort):
-    if problem == "surrogate":  # alone, so that sweeps with weights cannot hide a fault
-        monkeypatch.setattr(rule_logistic, "SURROGATE_ROWS", 0)
-        monkeypatch.setattr(surrogate, "_LONGEST_GAP", 10**6)
-    family = "gaussian" if problem == "gaussian" else "binomial"
+@pytest.mark.parametrize("route", ["condensed", "resampled", "exact"])
+@pytest.mark.parametrize("counts", MOVES.values(), ids=MOVES)
+def test_each_move_keeps_the_posterior(request, monkeypatch, route, counts):
+    family = "gaussian" if route == "condensed" else "binomial"
     data, cuts, expected = request.getfixturevalue(f"{family}_problem")
-    coef, log_tau = fit_with(effort, monkeypatch, data, cuts)
+    coef, log_tau = fit_with(counts, route, monkeypatch, data, cuts)
     found, error = mean_and_error(np.dstack([coef, coef**2, log_tau]))
     assert_within_error(found - expected, error)
 
 
 def test_rounding_error_does_not_build_up_in_a_long_run(monkeypatch):
-    rng, errors, run = np.random.default_rng(0), [], rule_logistic.RuleLogistic._run
+    rng, errors, run = np.random.default_rng(0), [], rule_gibbs.exact_sweeps
     data = pd.DataFrame(rng.normal(size=(600, 2)), columns=["a", "b"])
     data["y"] = rng.logistic(size=600) < 0.7 * data.a + (data.b > 0.5) - 3.5
 
-    def spy(self, state, *rest):
-        run(self, state, *rest)
-        for rows, chain in ((self.likelihood, state.chain), (state.surrogate, state.proposer)):
-            coef, response, residual, _ = chain.regression
-            errors.append(np.abs(response - residual - coef @ rows.columns).max())
+    def spy(density, normalizer, rows, position, surrogate, *rest):
+        run(density, normalizer, rows, position, surrogate, *rest)
+        eta = position.coef @ rows.factors[rows.slots].prod(axis=1)
+        coef, residual, _ = rest[3].regression
+        errors.append(np.abs(position.eta - eta).max())
+        errors.append(np.abs(surrogate.target - residual - coef @ surrogate.columns).max())
 
-    monkeypatch.setattr(rule_logistic.RuleLogistic, "_run", spy)
-    fit(data, "y", model=RuleEnsemble(rules=[[("b", ">", 0.5)], [("a", ">", 1)]]), draws=10_000)
+    monkeypatch.setattr(rule_gibbs, "exact_sweeps", spy)
+    model = RuleEnsemble(rules=[[("b", ">", 0.5)], [("a", ">", 1)]])
+    fit_by("exact", data, "y", model=model, draws=10_000)
     assert max(errors) < 1e-9
 
 
@@ -145,13 +143,13 @@ def no_events_in_a_rule_and_a_level(smooth, **options):
     return data, fit(data, "y", model=model, **options)
 
 
-@pytest.mark.parametrize("rows", [0, np.inf], ids=["surrogate", "weights"])
-def test_the_default_bounds_a_rule_without_events_in_both_engines(cmdstan, monkeypatch, rows):
-    monkeypatch.setattr(rule_logistic, "SURROGATE_ROWS", rows)
-    gibbs, stan = (
-        inside(no_events_in_a_rule_and_a_level(True, engine=engine, draws=draws)[1]).draws
+def test_the_default_bounds_a_rule_without_events_in_both_engines(cmdstan):
+    fits = [
+        no_events_in_a_rule_and_a_level(True, engine=engine, draws=draws)[1]
         for engine, draws in (("gibbs", 8000), ("stan", 2000))
-    )
+    ]
+    assert fits[0].diagnostics.route == "exact"
+    gibbs, stan = (inside(fitted).draws for fitted in fits)
     assert_same_distribution(*(np.dstack([d.coef, d.scales["tau"]]) for d in (gibbs, stan)))
     assert -10 < gibbs.coef[..., -2].mean() < -1
     assert gibbs.coef[..., -2].min() > -60
@@ -160,6 +158,7 @@ def test_the_default_bounds_a_rule_without_events_in_both_engines(cmdstan, monke
 def test_the_published_model_leaves_a_rule_without_events_the_tail_of_its_prior():
     """Far out, the likelihood is flat."""
     data, fitted = no_events_in_a_rule_and_a_level(False, draws=10_000)
+    assert fitted.diagnostics.route == "exact"
     assert fitted.summary()["ess"].min() > 1000
 
     log_sd = np.arange(-30.05, 30, 0.1)  # the log of a product of two half-Cauchy variables
@@ -188,31 +187,28 @@ def test_engines_get_the_same_rules_and_agree(cmdstan, sd, smooth):
     assert_same_distribution(everything(gibbs), everything(stan))
 
 
-def test_the_default_prior_scales_are_as_documented(monkeypatch):
-    data, given = friedman(300, 3), []
-    original = ensemble.RuleProblem.of
-    monkeypatch.setattr(
-        ensemble.RuleProblem,
-        "of",
-        lambda likelihood, **inputs: given.append(inputs) or original(likelihood, **inputs),
-    )
+def test_the_default_prior_scales_are_as_documented():
+    data = friedman(300, 3)
+    table = read_training(data, "y")
     rule = [("x0", ">", 0.3), ("x1", ">", 0.5)]
     support = ((data.x0 > 0.3) & (data.x1 > 0.5)).mean()
     odds = support / (1 - support)
-    for options in ({}, {"support_exponent": 1, "length_exponent": 3}):
-        fit(data, "y", model=RuleEnsemble(rules=[rule], **options))
-    fitted = fit(data, "y", model=RuleEnsemble(rules=[rule], smooth=True))
-    assert given[0]["rule_scale"] == pytest.approx([odds**0.5 / 4])
-    assert given[1]["rule_scale"] == pytest.approx([odds / 8])
-    assert [inputs["tau_power"] for inputs in given] == [0, 0, 10]
+    plans = [
+        RuleEnsemble(rules=[rule], **options).plan(
+            table, table.likelihood, np.random.SeedSequence(0)
+        )
+        for options in ({}, {"support_exponent": 1, "length_exponent": 3}, {"smooth": True})
+    ]
+    scales = [plan.prior.rule_scale / plan.prior.length for plan in plans]
+    assert scales[0] == pytest.approx([odds**0.5 / 4])
+    assert scales[1] == pytest.approx([odds / 8])
+    assert [plan.prior.tau_power for plan in plans] == [0, 0, 10]
 
-    linear, rules = np.split(
-        inside(fitted).design.terms.evaluate(inside(fitted).training.x).T, [7], axis=1
-    )
+    linear, rules = np.split(plans[2].design.terms.evaluate(table.x).T, [7], axis=1)
     left = (rules - linear @ np.linalg.lstsq(linear, rules)[0]).std(axis=0)
     sharp = odds**0.5 / 2
     expected = [sharp, sharp * np.sqrt(support * (1 - support)) / left[1], 4 / left[2]]
-    assert given[2]["rule_scale"] == pytest.approx(expected)
+    assert scales[2] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("smooth", [False, True], ids=["sharp", "smooth"])

@@ -18,7 +18,8 @@ from threadpoolctl import threadpool_info
 
 from bayint.engines.gibbs import running as gibbs
 from bayint.engines.gibbs.linked.sampler import LinkedGibbs
-from bayint.engines.stan.cmdstan import PROGRAMS, executable
+from bayint.engines.stan.cmdstan import executable
+from bayint.engines.stan.program import PROGRAMS
 
 
 @pytest.mark.parametrize("binary", [False, True])
@@ -137,12 +138,9 @@ def test_programs_compile_once_in_a_cache_keyed_by_content(cmdstan, monkeypatch,
 
     monkeypatch.setattr(cmdstanpy, "compile_stan_file", compile_stan_file)
     monkeypatch.setattr("bayint.engines.stan.cmdstan.user_cache_path", lambda _: tmp_path / "cache")
-    program, part = tmp_path / "model.stan", tmp_path / "part.stan"
-    program.write_text("  #include part.stan\n")
     for text in ("one", "one", "two"):
-        part.write_text(text)
         with ThreadPoolExecutor(4) as pool:
-            (built,) = set(pool.map(lambda _: executable(program, False), range(4)))
+            (built,) = set(pool.map(executable, ["model"] * 4, [text] * 4, [False] * 4))
         assert built.is_relative_to(tmp_path / "cache")
-    assert compiled == ["one\n", "two\n"]
+    assert compiled == ["one", "two"]
     assert {path.suffix for path in PROGRAMS.rglob("*") if path.is_file()} == {".stan"}
