@@ -129,7 +129,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 class BayintRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
-    """A Gaussian `bayint.fit`, with its options; `random_state` is the seed.
+    """`bayint.fit` for a numeric outcome, with its options; `random_state` is the seed.
 
     Attributes
     ----------
@@ -137,8 +137,31 @@ class BayintRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         The `bayint.Fit`, for intervals, Shapley values and effects.
     """
 
+    def __init__(
+        self,
+        model: Model | None = None,
+        *,
+        family: str = "gaussian",
+        categorical: Any = (),
+        engine: str = "gibbs",
+        chains: int = 4,
+        draws: int = 1000,
+        warmup: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        super().__init__(
+            model,
+            categorical=categorical,
+            engine=engine,
+            chains=chains,
+            draws=draws,
+            warmup=warmup,
+            random_state=random_state,
+        )
+        self.family = family
+
     def fit(self, X: Any, y: Any) -> Self:
-        return self._fit(*self._read(X, y, y_numeric=True), family="gaussian")
+        return self._fit(*self._read(X, y, y_numeric=True))
 
     def predict(self, X: Any) -> Floats:
         """The posterior mean."""

@@ -40,9 +40,12 @@ class Fit(Printable):
     seed
         The seed that repeats this fit, also when none was given.
     diagnostics
-        The largest `r_hat`, the smallest bulk `ess`, Stan's `divergences`, and `converged`.
+        The largest `r_hat`, the smallest bulk `ess`, Stan's `divergences`, `converged`, and the
+        Gibbs engine's `route`.
     outcome, family, predictors, n_rows
         What was fitted.
+    person_time
+        The column of person-time, or None.
     columns
         How each predictor was read.
     n_dropped
@@ -65,6 +68,7 @@ class Fit(Printable):
         self.notes = dict(notes or {})
         self.diagnostics = Diagnostics.worst_of([each.diagnostics for each in posteriors])
         self.outcome, self.family = first.family.outcome.name, first.family.name
+        self.person_time = first.family.person_time
         self.predictors = tuple(column.name for column in first.columns)
         self.n_rows, self.n_dropped = first.n_rows, first.n_dropped
         self._posteriors, self.columns, self._family = posteriors, first.columns, first.family
@@ -104,9 +108,11 @@ class Fit(Printable):
         prob
             The probability inside the equal-tailed interval.
         scale
-            "response" or "link": for a binomial outcome, probability or log-odds.
+            "response" or "link": probability or log-odds; for counts, the rate per unit of
+            person-time or its log; for a gamma outcome, the mean or its log.
         interval
-            For the "mean", or for a new "observation", which includes the noise.
+            For the "mean", or for a new "observation", which includes the noise. A new count is
+            over each row's own person-time, so `new` then needs that column if the fit had one.
         """
         check_between("prob", prob, 0, 1)
         check_choice("scale", scale, ("response", "link"))
@@ -147,8 +153,8 @@ class Fit(Printable):
         background_weights
             A weight for each background row: an array, a Series, or a column of `background`.
         scale
-            "link" or "response": for a binomial outcome, log-odds or probability. Probability is
-            a game of its own, without parts, and far slower.
+            "link" or "response": log-odds or probability, log rate or rate, log mean or mean. The
+            second is a game of its own, without parts, and far slower.
         n_samples, max_coalitions, bandwidth, seed, progress
             As for `bayint.explain`, where there is no closed form. The seed defaults to the fit's.
         """
@@ -191,11 +197,13 @@ class Fit(Printable):
         data
             The rows to average over; by default the training rows.
         measure
-            "mean_difference"; for a binomial outcome "risk_difference" (the default),
-            "risk_ratio" or "odds_ratio". The `mean` of a ratio is geometric.
+            By default the difference. Gaussian: "mean_difference". Binomial: "risk_difference",
+            "risk_ratio" or "odds_ratio". Counts: "rate_difference" or "rate_ratio". Gamma:
+            "mean_difference" or "mean_ratio". The `mean` of a ratio is geometric.
         conditional
-            False compares the average risks. True averages each row's own effect (a ratio on the
-            log scale), as the coefficient of a logistic regression does.
+            False compares the average risks or rates, in which rows count equally whatever their
+            person-time. True averages each row's own effect (a ratio on the log scale), as the
+            coefficient of a logistic regression does.
         prob
             The probability inside the equal-tailed intervals.
 
@@ -239,8 +247,8 @@ class Fit(Printable):
         """The table of two exposures that Knol and VanderWeele (2012) recommend.
 
         It has the outcome with everyone set to each pair of values; joint effects against the
-        pair of references; each exposure's effect at each value of the other; and additive (for a
-        binomial outcome, RERI) and multiplicative interaction.
+        pair of references; each exposure's effect at each value of the other; and additive
+        interaction. Where there are ratios, it adds RERI and multiplicative interaction.
 
         `levels` gives the values of either exposure, the reference first, as in
         {"bmi": (25, 35)}. A category defaults to all its levels. The rest is as for `effects`.

@@ -48,7 +48,8 @@ def fit_files(options: Options) -> None:
     first = unstacked("data", tables[0])[0]
     used = first.drop(columns=bookkeeping_columns(first.columns))
     gaps = incomplete_rows(used)[1] if fitted.n_dropped else ""
-    _finish(fitted, Source(checksums, gaps, options["exclude"] or ()), options)
+    excluded = [name for name in options["exclude"] or () if name != fitted.person_time]
+    _finish(fitted, Source(checksums, gaps, excluded), options)
 
 
 def demo(options: Options) -> None:

@@ -54,7 +54,11 @@ def fit(**options: Any) -> None:
     "--background", type=shared.FILE, help="Rows to compare with; by default the training rows."
 )
 @option("--approach", type=Choice(_APPROACHES), help="Interventional by default.")
-@option("--scale", type=Choice(["link", "response"]), help="Log-odds (the default) or probability.")
+@option(
+    "--scale",
+    type=Choice(["link", "response"]),
+    help="Link (log-odds, log rate; the default), or response (probability, rate).",
+)
 @option("--part", default="total", help="Or main, interaction, linear or rule.")
 @option("--n-samples", type=int, help="For a coalition, where there is no closed form.")
 @option("--max-coalitions", type=int, help="Beyond this many, coalitions are sampled.")
@@ -71,8 +75,16 @@ def explain(**options: Any) -> None:
 
 @main.command(cls=Command)
 @shared.new_rows
-@option("--scale", type=Choice(["link", "response"]), help="Log-odds or probability (the default).")
-@option("--interval", type=Choice(["mean", "observation"]), help="For the mean by default.")
+@option(
+    "--scale",
+    type=Choice(["link", "response"]),
+    help="Response (probability, rate; the default), or link (log-odds, log rate).",
+)
+@option(
+    "--interval",
+    type=Choice(["mean", "observation"]),
+    help="For the mean by default. A new count needs its person-time in FILE.",
+)
 @shared.together(shared.reading, shared.results)
 def predict(**options: Any) -> None:
     """Predict each row in FILE, as CSV.

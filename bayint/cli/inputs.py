@@ -22,7 +22,7 @@ def read_file(
 ) -> pd.DataFrame:
     """These columns, or all. Rows are labelled by --id, or else counted."""
     label = options.get("id")
-    if label is not None and label in [*(columns or ()), options.get("outcome")]:
+    if label is not None and label in [*(columns or ()), *_outcome_columns(options)]:
         raise InputError(f"--id {label} is also in the model. Name a column of identifiers.")
     table = read_table(file, columns=columns, index=label, **given(options, *READING) | kinds)
     if label is not None and (blank := int(np.sum(table.index.isna()))):
@@ -31,16 +31,26 @@ def read_file(
 
 
 def read_cohort(file: Path, options: Options) -> pd.DataFrame:
-    chosen = options["predictors"] and [*options["predictors"], options["outcome"]]
-    return read_file(file, options, chosen, **given(options, "exclude", "categorical", "numeric"))
+    chosen = options["predictors"] and [*options["predictors"], *_outcome_columns(options)]
+    # Excluding the person-time only keeps it from the predictors, as in Python.
+    exclude = [name for name in options["exclude"] or () if name != options["person_time"]]
+    kinds = given(options, "categorical", "numeric")
+    return read_file(
+        file, options, chosen and list(dict.fromkeys(chosen)), exclude=exclude, **kinds
+    )
+
+
+def _outcome_columns(options: Options) -> list[str]:
+    return list(given(options, "outcome", "person_time").values())
 
 
 def table_arguments(table: pd.DataFrame, options: Options) -> Options:
-    """Those of `bayint.fit` that say how a table is used. Excluded columns are already gone."""
-    arguments = given(options, "outcome", "family", "event", "missing")
+    """Those of `bayint.fit` that say how a table is used."""
+    arguments = given(options, "outcome", "family", "event", "person_time", "missing")
+    kept = table.columns.difference(options["exclude"] or [], sort=False)
     for key in ("predictors", "categorical"):
         if options[key]:
-            arguments[key] = [name for name in options[key] if name in table.columns]
+            arguments[key] = [name for name in options[key] if name in kept]
     if "event" in arguments and options["outcome"] in table.columns:
         outcome: Any = table[options["outcome"]]
         levels = {as_label(level): level for level in outcome.drop_duplicates().tolist()}

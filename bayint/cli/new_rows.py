@@ -1,5 +1,6 @@
 """`bayint explain` and `bayint predict`."""
 
+from collections.abc import Hashable, Sequence
 from numbers import Number
 from pathlib import Path
 
@@ -36,7 +37,8 @@ def explain(options: Options) -> None:
 
 def predict(options: Options) -> None:
     fitted = _load(options)
-    rows = _read(fitted, options["file"], options)
+    timed = options["interval"] == "observation" and fitted.person_time is not None
+    rows = _read(fitted, options["file"], options, [fitted.person_time] if timed else [])
     table = fitted.predict(rows, **given(options, "scale", "interval", "prob"))
     _finish(fitted, table.rename_axis("row"), options)
 
@@ -51,7 +53,7 @@ def _load(options: Options) -> Fit:
     return load(path)
 
 
-def _read(fitted: Fit, file: Path, options: Options) -> Frames:
+def _read(fitted: Fit, file: Path, options: Options, besides: Sequence[Hashable] = ()) -> Frames:
     """As the training file was read: a code for missing must not turn into a number here."""
     before = fitted.notes.get("reading", {})
     codes = [*before.get("na_values", ()), *(options["na_values"] or ())]
@@ -61,6 +63,7 @@ def _read(fitted: Fit, file: Path, options: Options) -> Frames:
         | {key: options[key] or before.get(key) for key in ("case", "decimal")}
     )
     used = [column.name for column in fitted.columns if not isinstance(column, Constant)]
+    used += [name for name in besides if name not in used]
     levels = {c.name: c.levels for c in fitted.columns if isinstance(c, Categorical)}
     labels = {name: own for name, own in levels.items() if not isinstance(own[0], Number)}
     numeric = [name for name in before.get("numeric", ()) if name in used] + (
@@ -95,7 +98,8 @@ def _complete(fitted: Fit, rows: pd.DataFrame, file: Path, options: Options) -> 
         if options["missing"] != "drop":
             raise InputError(f"There are {problem}. Complete them, or pass --missing drop.")
         click.echo(f"Left out {problem}.", err=True)
-    return rows[~incomplete].reindex(columns=list(fitted.predictors), fill_value="(constant)")
+    names = dict.fromkeys([*fitted.predictors, *rows.columns])
+    return rows[~incomplete].reindex(columns=list(names), fill_value="(constant)")
 
 
 def _finish(fitted: Fit, table: pd.DataFrame, options: Options) -> None:

@@ -79,9 +79,10 @@ variables = together(
     names("--categorical", "Columns of codes, to treat as categories."),
     option(
         "--family",
-        type=Choice(["gaussian", "binomial"]),
-        help="Where the outcome leaves it unclear.",
+        type=Choice(["gaussian", "binomial", "poisson", "negative_binomial", "gamma"]),
+        help="Gaussian and binomial are inferred where that is plain.",
     ),
+    option("--person-time", metavar="NAME", help="For counts: the column of time at risk."),
     option("--event", metavar="LEVEL", help="The level of a binary outcome that is modelled."),
 )
 LINKED = "curvature", "interactions", "unpenalized", "link", "interaction_scale"

@@ -16,7 +16,16 @@ _GENERATORS: dict[str, Any] = {
     name: getattr(studies, name) for name in ("friedman", "two_way", "steps", "null")
 }
 _TABLES = "by_model", "by_feature", "by_row", "replicates"
-_OF_A_TABLE = "outcome", "predictors", "exclude", "categorical", "numeric", "event", "missing"
+_OF_A_TABLE = (
+    "outcome",
+    "person_time",
+    "predictors",
+    "exclude",
+    "categorical",
+    "numeric",
+    "event",
+    "missing",
+)
 
 
 def coverage(options: Options) -> None:

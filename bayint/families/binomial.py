@@ -1,13 +1,15 @@
 """An outcome of two levels, with a logit link. The second level is the event."""
 
+import math
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Self
 
 import numpy as np
+from numpy.random import Generator
 from scipy.special import expit, log_expit, logit
 
 from bayint._support.arguments import listing
-from bayint._support.arrays import Floats
+from bayint._support.arrays import Bools, Floats
 from bayint._support.compiled import kernel
 from bayint._support.elementary import softplus_and_logistic
 from bayint._support.errors import InputError, Message, Remedy
@@ -28,8 +30,8 @@ def _density(y: Floats, eta: Floats, shape: float, out: Floats) -> None:
 class Binomial(Family):
     outcome: Categorical
 
-    name, regression, mean_name, link = "binomial", "logistic", "risk", LOGIT
-    counts_events = True
+    name, title, regression = "binomial", "binomial", "logistic"
+    mean_name, link, counts_events = "risk", LOGIT, True
     density = staticmethod(_density)
 
     @classmethod
@@ -66,7 +68,7 @@ class Binomial(Family):
 
     @property
     def link_scale(self) -> Scale:
-        return self._scale("log-odds")
+        return self._scale(self.link_units(self.outcome.name))
 
     def _scale(self, measure: str) -> Scale:
         return Scale(measure, f"{measure} of {self.outcome.name} = {self.outcome.levels[1]}")
@@ -87,6 +89,10 @@ class Binomial(Family):
             f"against {other!r} ({n_others:,})"
         )
 
+    @property
+    def assumptions(self) -> str:
+        return f"The event was {self.outcome.name} = {self.outcome.levels[1]}."
+
     def standardized(self, y: Floats, person_time: Floats | None) -> Standardized:
         return Standardized(y, np.zeros(len(y)))
 
@@ -105,6 +111,19 @@ class Binomial(Family):
         """The quantiles, each 0 or 1, of one draw with the posterior mean probability."""
         risk, tail = mean.mean(axis=1), (1 - prob) / 2
         return Intervals(risk, *(np.heaviside(risk - end, 0) for end in (1 - tail, tail)))
+
+    @classmethod
+    def link_units(cls, outcome: Hashable) -> str:
+        return "log-odds"
+
+    @classmethod
+    def simulated_eta(cls, sd: float, threshold: float) -> tuple[float, float]:
+        """An event is then f, plus logistic noise of that sd, exceeding the threshold."""
+        return threshold, math.pi / (sd * math.sqrt(3))
+
+    @classmethod
+    def simulate(cls, eta: Floats, sd: float, shape: float, rng: Generator) -> Bools:
+        return rng.logistic(size=len(eta)) < eta
 
 
 def _event(column: Categorical, event: Hashable | None) -> Hashable:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
 
 from bayint._support.arguments import listing
 from bayint._support.arrays import Floats
@@ -46,6 +48,7 @@ class Family(ABC):
     person_time: Hashable | None = None  # the name of that column, if there is one
 
     name: ClassVar[str]
+    title: ClassVar[str]  # the name in a sentence
     regression: ClassVar[str]  # as in "Bayesian logistic regression"
     mean_name: ClassVar[str] = "mean"  # what the mean outcome is called
     link: ClassVar[Link]
@@ -112,6 +115,11 @@ class Family(ABC):
     def description(self) -> str:
         return f"{self.outcome.name} ({self.name})"
 
+    @property
+    def assumptions(self) -> str:
+        """Sentences for a methods section, to follow the one that names the regression."""
+        return ""
+
     def typical(self, draws: Floats) -> float:
         """The one figure that a printout gives for each of `parameters`."""
         return float(draws.mean())
@@ -138,6 +146,21 @@ class Family(ABC):
     @abstractmethod
     def observation_intervals(self, mean: Floats, parameters: Parameters, prob: float) -> Intervals:
         """For a new outcome in each row, from its mean's draws, of shape (rows, all draws)."""
+
+    @classmethod
+    @abstractmethod
+    def link_units(cls, outcome: Hashable) -> str:
+        """The brief form of `link_scale`, for an outcome of that name."""
+
+    @classmethod
+    @abstractmethod
+    def simulated_eta(cls, sd: float, threshold: float) -> tuple[float, float]:
+        """The origin and slope in eta = slope (f - origin), for a `studies.Simulation` of f."""
+
+    @classmethod
+    @abstractmethod
+    def simulate(cls, eta: Floats, sd: float, shape: float, rng: Generator) -> NDArray[Any]:
+        """An outcome for each row, with that noise sd or shape if the family has one."""
 
 
 def even_shares(count: int) -> Floats:

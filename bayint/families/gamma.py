@@ -5,6 +5,7 @@ from collections.abc import Hashable, Mapping
 from typing import ClassVar
 
 import numpy as np
+from numpy.random import Generator
 from scipy.special import gammaincinv, gammaln
 
 from bayint._support.arrays import Floats
@@ -13,7 +14,7 @@ from bayint._support.elementary import exp
 from bayint._support.errors import Remedy
 from bayint._support.intervals import Intervals, intervals_of
 from bayint.families.family import Parameters, even_shares
-from bayint.families.log_linear import LogLinear
+from bayint.families.log_linear import SHAPE_PRIOR, LogLinear
 
 
 @kernel
@@ -31,7 +32,7 @@ def _normalizer(statistics: Floats, shape: float) -> float:
 
 
 class Gamma(LogLinear):
-    name, regression = "gamma", "gamma"
+    name, title, regression = "gamma", "gamma", "gamma"
     parameters: ClassVar[Mapping[str, str]] = {"shape": "Shape"}
     density, normalizer = staticmethod(_density), staticmethod(_normalizer)
 
@@ -42,6 +43,10 @@ class Gamma(LogLinear):
             Remedy("otherwise {family}.", family="gaussian"),
         )
         cls._refuse(name, y, y <= 0, "above 0", remedy)
+
+    @property
+    def assumptions(self) -> str:
+        return f"{super().assumptions} The variance was mean²/shape, and {SHAPE_PRIOR}."
 
     def statistics(self, y: Floats) -> Floats:
         return np.array([len(y), np.log(y).sum()])
@@ -58,3 +63,7 @@ class Gamma(LogLinear):
         shape = parameters["shape"]
         noise = gammaincinv(shape, even_shares(len(shape))) / shape
         return intervals_of(mean * noise, prob)._replace(mean=mean.mean(axis=1))
+
+    @classmethod
+    def simulate(cls, eta: Floats, sd: float, shape: float, rng: Generator) -> Floats:
+        return rng.gamma(shape, cls._simulated_mean(eta) / shape)

@@ -1,9 +1,10 @@
 """A numeric outcome with normal noise."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import ClassVar
 
 import numpy as np
+from numpy.random import Generator
 from scipy.special import ndtri
 
 from bayint._support.arrays import Floats
@@ -28,13 +29,14 @@ def _density(y: Floats, eta: Floats, shape: float, out: Floats) -> None:
 class Gaussian(Family):
     outcome: Numeric
 
-    name, regression, link, quadratic = "gaussian", "linear", IDENTITY, True
+    name, title, regression = "gaussian", "Gaussian", "linear"
+    link, quadratic = IDENTITY, True
     parameters: ClassVar[Mapping[str, str]] = {"sigma": "Residual sd"}
     density = staticmethod(_density)
 
     @property
     def response_scale(self) -> Scale:
-        return Scale(f"{self.outcome.name} units", f"units of {self.outcome.name}")
+        return Scale(self.link_units(self.outcome.name), f"units of {self.outcome.name}")
 
     @property
     def link_scale(self) -> Scale:
@@ -59,3 +61,15 @@ class Gaussian(Family):
     def observation_intervals(self, mean: Floats, parameters: Parameters, prob: float) -> Intervals:
         noise = parameters["sigma"] * ndtri(even_shares(mean.shape[1]))
         return intervals_of(mean + noise, prob)._replace(mean=mean.mean(axis=1))
+
+    @classmethod
+    def link_units(cls, outcome: Hashable) -> str:
+        return f"{outcome} units"
+
+    @classmethod
+    def simulated_eta(cls, sd: float, threshold: float) -> tuple[float, float]:
+        return 0.0, 1.0
+
+    @classmethod
+    def simulate(cls, eta: Floats, sd: float, shape: float, rng: Generator) -> Floats:
+        return rng.normal(eta, sd)

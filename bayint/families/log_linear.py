@@ -16,6 +16,8 @@ from bayint.families.links import LOG, Measure
 
 # A new count's distribution is averaged over this many draws. Its own noise dwarfs that error.
 _MIXED_DRAWS = 250
+_LARGEST_SIMULATED_ETA = 30.0  # a count is then still exact in double precision
+SHAPE_PRIOR = "1/√shape had an Exponential(1) prior"
 
 
 class LogLinear(Family):
@@ -31,7 +33,7 @@ class LogLinear(Family):
 
     @property
     def link_scale(self) -> Scale:
-        return Scale(f"log {self.mean_name}", f"log {self.response_scale.full}")
+        return Scale(self.link_units(self.outcome.name), f"log {self.response_scale.full}")
 
     @property
     def measures(self) -> Mapping[str, Measure]:
@@ -44,11 +46,34 @@ class LogLinear(Family):
             f"{quantity}_ratio": Measure(f"{quantity} ratio", None, np.log, True),
         }
 
+    @property
+    def assumptions(self) -> str:
+        offset = "" if self.person_time is None else f", and the offset log({self.person_time})"
+        return f"The link was the logarithm{offset}."
+
     def standardized(self, y: Floats, person_time: Floats | None) -> Standardized:
         """eta is measured from the log of the overall mean, or rate."""
         time = np.ones(len(y)) if person_time is None else person_time
         centre = float(np.log(y.sum() / time.sum()))
         return Standardized(y, np.log(time) + centre, centre)
+
+    @classmethod
+    def link_units(cls, outcome: Hashable) -> str:
+        return f"log {cls.mean_name}"
+
+    @classmethod
+    def simulated_eta(cls, sd: float, threshold: float) -> tuple[float, float]:
+        """At the threshold the mean is 1, and a Poisson row as informative as a Gaussian one."""
+        return threshold, 1 / sd
+
+    @staticmethod
+    def _simulated_mean(eta: Floats) -> Floats:
+        if (largest := np.abs(eta).max(initial=0)) > _LARGEST_SIMULATED_ETA:
+            raise InputError(
+                f"The true log mean lies {largest:.3g} from 0, which is too far to simulate. ",
+                Remedy("Raise {sd}, by which it is divided."),
+            )
+        return np.exp(eta)
 
     @classmethod
     def _refuse(cls, name: Hashable, y: Floats, bad: Bools, needed: str, remedy: Message) -> None:

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
+from numpy.random import Generator
 from scipy.special import betainc, betaln, expit, log_expit
 
-from bayint._support.arrays import Floats
+from bayint._support.arrays import Floats, Ints
 from bayint._support.compiled import kernel
 from bayint._support.elementary import softplus_and_logistic
 from bayint.families.family import Parameters
-from bayint.families.log_linear import Counts
+from bayint.families.log_linear import SHAPE_PRIOR, Counts
 
 _LARGE_SHAPE = 1000.0  # from here Stirling's series is more exact than a difference of lgammas
 
@@ -41,9 +42,13 @@ def _normalizer(statistics: Floats, shape: float) -> float:
 
 
 class NegativeBinomial(Counts):
-    name, regression = "negative_binomial", "negative binomial"
+    name, title, regression = "negative_binomial", "negative binomial", "negative binomial"
     parameters: ClassVar[Mapping[str, str]] = {"shape": "Shape (median)"}
     density, normalizer = staticmethod(_density), staticmethod(_normalizer)
+
+    @property
+    def assumptions(self) -> str:
+        return f"{super().assumptions} The variance was mean + mean²/shape, and {SHAPE_PRIOR}."
 
     def typical(self, draws: Floats) -> float:
         """The shape has no posterior mean, since its prior allows for no overdispersion at all."""
@@ -64,4 +69,9 @@ class NegativeBinomial(Counts):
 
     def _cdf(self, count: Floats, mean: Floats, parameters: Parameters) -> Floats:
         shape = parameters["shape"]
-        return np.asarray(betainc(shape, count + 1, shape / (shape + mean)))
+        # By the complement, since shape / (shape + mean) rounds to 1 if the shape is huge.
+        return np.asarray(1 - betainc(count + 1, shape, mean / (shape + mean)))
+
+    @classmethod
+    def simulate(cls, eta: Floats, sd: float, shape: float, rng: Generator) -> Ints:
+        return rng.poisson(rng.gamma(shape, cls._simulated_mean(eta) / shape))

@@ -1,9 +1,10 @@
 """A count whose variance is its mean."""
 
 import numpy as np
+from numpy.random import Generator
 from scipy.special import gammaln, pdtr
 
-from bayint._support.arrays import Floats
+from bayint._support.arrays import Floats, Ints
 from bayint._support.compiled import kernel
 from bayint._support.elementary import exp
 from bayint.families.family import Parameters
@@ -18,8 +19,12 @@ def _density(y: Floats, eta: Floats, shape: float, out: Floats) -> None:
 
 
 class Poisson(Counts):
-    name, regression = "poisson", "Poisson"
+    name, title, regression = "poisson", "Poisson", "Poisson"
     density = staticmethod(_density)
+
+    @property
+    def assumptions(self) -> str:
+        return f"{super().assumptions} The variance of a count was taken to equal its mean."
 
     def row_weights(self, eta: Floats, shape: float) -> Floats:
         return np.exp(eta)
@@ -29,3 +34,7 @@ class Poisson(Counts):
 
     def _cdf(self, count: Floats, mean: Floats, parameters: Parameters) -> Floats:
         return np.asarray(pdtr(count, mean))
+
+    @classmethod
+    def simulate(cls, eta: Floats, sd: float, shape: float, rng: Generator) -> Ints:
+        return rng.poisson(cls._simulated_mean(eta))

@@ -8,13 +8,21 @@ import pandas as pd
 
 from bayint._support.arrays import Floats
 from bayint.data.columns import Categorical, Column, Numeric, numbers_of_levels
+from bayint.data.training import Training
 from bayint.posterior.posterior import Posterior
 from bayint.privacy import FEW_ROWS, Exposure, outlying
 
 
 def outcome_is_dominated(posteriors: Sequence[Posterior]) -> bool:
-    """Every result would then describe the few rows with the rare or outlying outcome."""
-    return any(outlying(each.own_rows("The report needs them").y).any() for each in posteriors)
+    """Every result would then describe the few rows with the outlying outcome or person-time."""
+
+    def is_dominated(training: Training) -> bool:
+        # Person-time weighs on a rate by its size, not its spread: zeros bring the median to 0.
+        time = training.person_time
+        sizes = [] if time is None else [np.append(time, np.zeros(len(time) + 1))]
+        return any(outlying(values).any() for values in (training.y, *sizes))
+
+    return any(is_dominated(each.own_rows("The report needs them")) for each in posteriors)
 
 
 class Discretion:

@@ -10,8 +10,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.engines.diagnostics import MAX_R_HAT, MIN_ESS_PER_CHAIN
+from bayint.posterior.posterior import Posterior
 from bayint.posterior.term_table import most_notable
-from bayint.privacy import FEW_ROWS
+from bayint.privacy import FEW_ROWS, outlying
 from bayint.report.axis import Axis, figure
 from bayint.report.bins import binned
 from bayint.report.discretion import Discretion, outcome_is_dominated
@@ -67,13 +68,13 @@ def report_page(
     environment.filters.update(figure=figure, count="{:,}".format)
     return environment.get_template("report.html").render(
         fit=fit,
-        outcome=posterior.family.outcome,
+        family=posterior.family,
         values=values,
         percent=f"{100 * values.prob:g}%",
         baseline=explanation.baseline.mean(),
         source=source,
         cautions=cautions,
-        columns=[_outcome_as_read(posterior.family.outcome, no_results)]
+        columns=_outcome_as_read(posterior, no_results)
         + [(column.name, *_as_read(column, column.name in withheld)) for column in fit.columns],
         importance=importance.reset_index().to_dict("records"),
         features=features,
@@ -96,9 +97,14 @@ def report_page(
     )
 
 
-def _outcome_as_read(outcome: Numeric | Categorical, withheld: bool) -> tuple[Any, str, str]:
-    kind = "outcome, " + ("Gaussian" if isinstance(outcome, Numeric) else "binomial")
-    return outcome.name, kind, _as_read(outcome, withheld)[1]
+def _outcome_as_read(posterior: Posterior, withheld: bool) -> list[tuple[Any, str, str]]:
+    """A line for the outcome, and one for any person-time."""
+    family, outcome = posterior.family, posterior.family.outcome
+    lines = [(outcome.name, f"outcome, {family.title}", _as_read(outcome, withheld)[1])]
+    if (time := posterior.person_time("data", None)) is not None:
+        column = Numeric.of(family.person_time, time)
+        lines.append((column.name, "person-time", _as_read(column, bool(outlying(time).any()))[1]))
+    return lines
 
 
 def _as_read(column: Column, withheld: bool) -> tuple[str, str]:

@@ -20,6 +20,8 @@ from bayint._support.arguments import (
 from bayint._support.arrays import Floats, check_size
 from bayint._support.scales import Scale
 from bayint.data.training import Training, read_training
+from bayint.families.choosing import FAMILIES
+from bayint.families.family import Family
 from bayint.shapley.closed_form import shapley_formula
 from bayint.studies.truth import Target, Truth
 
@@ -35,10 +37,13 @@ class Simulation(Truth):
     name
         For printouts.
     sd
-        The standard deviation of the noise.
-    family
+        The standard deviation of the noise, which so sets the strength of the signal.
+    family, threshold
         For "binomial", the noise is logistic and y is whether f(x) + noise exceeds `threshold`.
-        The log-odds are then (f(x) - threshold) pi / (sd sqrt(3)).
+        The log-odds are then (f(x) - threshold) pi / (sd sqrt(3)). For "poisson",
+        "negative_binomial" and "gamma", the log of the mean is (f(x) - threshold) / sd.
+    shape
+        Of a negative binomial or gamma outcome. The smaller it is, the larger the variance.
     n_predictors, correlation
         The predictors are equally correlated, through a Gaussian copula.
 
@@ -53,12 +58,14 @@ class Simulation(Truth):
     sd: float = 1.0
     family: str = "gaussian"
     threshold: float = 0.0
+    shape: float = 2.0
     n_predictors: int = 10
     correlation: float = 0.3
 
     def __post_init__(self) -> None:
         check_between("sd", self.sd, 0, math.inf)
-        check_choice("family", self.family, ("gaussian", "binomial"))
+        check_choice("family", self.family, FAMILIES)
+        check_between("shape", self.shape, 0, math.inf)
         check_count("n_predictors", self.n_predictors, 1)
         if self.correlation != 0:
             check_between("correlation", self.correlation, 0, 1)
@@ -71,21 +78,21 @@ class Simulation(Truth):
         own, shared = rng.normal(size=(n_rows, self.n_predictors)), rng.normal(size=(n_rows, 1))
         normal = math.sqrt(1 - self.correlation) * own + math.sqrt(self.correlation) * shared
         rows = pd.DataFrame(ndtr(normal), columns=self._names)
-        if self.family == "binomial":
-            return rows.assign(y=rng.logistic(size=n_rows) < self.eta(rows))
-        return rows.assign(y=rng.normal(self.eta(rows), self.sd))
+        return rows.assign(y=self._kind.simulate(self.eta(rows), self.sd, self.shape, rng))
 
     def eta(self, rows: pd.DataFrame) -> Floats:
-        """The true mean, or log-odds."""
-        total = np.full(len(rows), -self.threshold if self.family == "binomial" else 0.0)
+        """The true mean, log-odds or log mean."""
+        origin, slope = self._kind.simulated_eta(self.sd, self.threshold)
+        total = np.full(len(rows), -float(origin))
         for names, function in self.components.items():
             total += function(*(rows[name].to_numpy() for name in as_tuple(names)))
-        return np.asarray(total * self._slope)
+        return np.asarray(total * slope)
 
     def shapley(self, rows: pd.DataFrame, background: pd.DataFrame) -> pd.DataFrame:
         """The true values, from every coalition of each component's own predictors."""
         remedy = "Use fewer test rows."
         check_size("The true Shapley values", remedy, rows=len(rows), background=len(background))
+        _, slope = self._kind.simulated_eta(self.sd, self.threshold)
         values = pd.DataFrame(0.0, rows.index, self._names)
         for key, function in self.components.items():
             names = as_tuple(key)
@@ -95,18 +102,20 @@ class Simulation(Truth):
                 mixed = np.broadcast_arrays(*(side[mask >> i & 1] for i, side in enumerate(sides)))
                 worth[mask] = np.mean(function(*mixed), axis=1)
             for (i,), weights in shapley_formula([1 << i for i in range(len(names))]).items():
-                values[names[i]] += self._slope * weights @ worth
+                values[names[i]] += slope * weights @ worth
         return values
 
     def target(self, n_test: int, n_train: int, rng: Generator) -> Target:
         rows = self.sample(n_test, rng).drop(columns="y")
         noise = tuple(name for name in self._names if name not in self._used)
-        scale = "log-odds" if self.family == "binomial" else "y units"
+        scale = self._kind.link_units("y")
         values = self.shapley(rows, rows).to_numpy()
         return Target(rows, values, self.eta(rows), noise, Scale(scale, scale))
 
     def training(self, n_train: int, target: Target, rng: Generator) -> Training:
-        return read_training(self.sample(n_train, rng), "y", predictors=self._names)
+        return read_training(
+            self.sample(n_train, rng), "y", predictors=self._names, family=self.family
+        )
 
     @property
     def _names(self) -> list[str]:
@@ -117,8 +126,8 @@ class Simulation(Truth):
         return [name for names in self.components for name in as_tuple(names)]
 
     @property
-    def _slope(self) -> float:
-        return math.pi / (self.sd * math.sqrt(3)) if self.family == "binomial" else 1.0
+    def _kind(self) -> type[Family]:
+        return FAMILIES[self.family]
 
 
 def friedman(sd: float = 10.0, **options: Any) -> Simulation:

@@ -18,6 +18,7 @@ from bayint.studies.truth import Target, Truth
 class MasterTable(Truth):
     """The truth is least squares with all interactions on every row; replicates are subsets.
 
+    For any family but the Gaussian, that is maximum likelihood.
     Rows are numbered by their position among those used.
 
     Parameters
