@@ -1,12 +1,18 @@
 import os
+from itertools import product
 
 import matplotlib.pyplot as plt
 import pytest
-from helpers import cohort, quick_fit
+from helpers import cohort, family_fit, quick_fit
 from hypothesis import settings
 
 import bayint
 from bayint.engines.stan.cmdstan import find_cmdstan
+
+MODELS = {
+    "linked": bayint.LinkedShrinkage(),
+    "rules": bayint.RuleEnsemble(n_trees=20, max_rules=60),
+}
 
 plt.switch_backend("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -51,18 +57,32 @@ def binomial_fit():
     return quick_fit(cohort(binary=True), "y")
 
 
-@pytest.fixture(params=["gaussian_fit", "binomial_fit"])
+@pytest.fixture(scope="session")
+def poisson_fit():
+    return family_fit("poisson")
+
+
+@pytest.fixture(params=["gaussian_fit", "binomial_fit", "poisson_fit"])
 def any_fit(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture(scope="session", params=["linked", "rules"])
+@pytest.fixture(scope="session", params=list(MODELS))
 def model(request):
-    rules = bayint.RuleEnsemble(n_trees=20, max_rules=60)
-    return rules if request.param == "rules" else bayint.LinkedShrinkage()
+    return MODELS[request.param]
 
 
-@pytest.fixture(scope="session", params=["gaussian", "binomial"])
-def every_fit(request, model):
-    """Each model with each family."""
-    return quick_fit(cohort(binary=request.param == "binomial"), "y", model=model)
+@pytest.fixture(
+    scope="session",
+    params=[
+        *product(MODELS, ["gaussian", "binomial"]),
+        ("linked", "poisson"),
+        ("rules", "negative_binomial"),
+        ("linked", "gamma"),
+    ],
+    ids="-".join,
+)
+def every_fit(request):
+    """Each model with each link, and so each family at least once."""
+    model, family = request.param
+    return family_fit(family, model=MODELS[model])

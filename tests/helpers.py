@@ -38,6 +38,21 @@ def cohort(n=200, seed=0, binary=False):
     return table.assign(y=y)
 
 
+def cohort_of(family, n=200, seed=0):
+    """`cohort` with an outcome of that family. Counts have their person-time in `years`."""
+    table = cohort(n, seed, binary=family == "binomial")
+    if family in ("gaussian", "binomial"):
+        return table
+    rng, z = np.random.default_rng([seed, 1]), (table.age - 50) / 17
+    mean = np.exp(0.5 * z + 0.3 * z * table.smoker + 0.4 * (table.region == "east")).to_numpy()
+    if family != "poisson":
+        mean = rng.gamma(3, mean / 3)
+    if family == "gamma":
+        return table.assign(y=100 * mean)
+    years = rng.uniform(0.5, 6, n)
+    return table.assign(y=rng.poisson(mean * years), years=years)
+
+
 def friedman(n, sd, seed=0):
     """Five of six correlated uniform predictors matter; sd = None gives a binary outcome."""
     rng = np.random.default_rng(seed)
@@ -75,6 +90,13 @@ def fit_by(route, data, outcome, fitter=fit, **options):
         fitted = fitter(data, outcome, **options)
     assert fitted.diagnostics.route == route
     return fitted
+
+
+def family_fit(family, data=None, **options):
+    """A quick fit of `cohort_of`, or of tables like it."""
+    time = "years" if family in ("poisson", "negative_binomial") else None
+    data = cohort_of(family) if data is None else data
+    return quick_fit(data, "y", family=family, person_time=time, **options)
 
 
 def run(command):

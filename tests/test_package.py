@@ -72,7 +72,7 @@ def test_the_wheel_runs_both_engines_outside_the_checkout(cmdstan, tmp_path):
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site)
     script = """if True:
         import bayint
-        from bayint.engines.stan.cmdstan import PROGRAMS
+        from bayint.engines.stan.program import PROGRAMS
         print(PROGRAMS)
         for engine in ("gibbs", "stan"):
             fit = bayint.fit(bayint.datasets.load_nhanes(), "total_chol", engine=engine, seed=1)

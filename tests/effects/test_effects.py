@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from helpers import cohort, eta_draws, fit, quick_fit
+from helpers import cohort, cohort_of, eta_draws, fit, quick_fit
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -17,21 +17,28 @@ import bayint
 
 FIGURES = ["mean", "lower", "upper"]
 LINKS = {
-    "mean_difference": lambda mean: mean,
-    "risk_difference": lambda risk: risk,
-    "risk_ratio": np.log,
+    **dict.fromkeys(["mean_difference", "risk_difference", "rate_difference"], np.asarray),
+    **dict.fromkeys(["mean_ratio", "risk_ratio", "rate_ratio"], np.log),
     "odds_ratio": logit,
+}
+# What each family's mean is called, how it follows from eta, and which ratios it has.
+FAMILIES = {
+    "gaussian": ("mean", np.asarray, []),
+    "binomial": ("risk", expit, ["risk_ratio", "odds_ratio"]),
+    "poisson": ("rate", np.exp, ["rate_ratio"]),
+    "negative_binomial": ("rate", np.exp, ["rate_ratio", "mean_ratio"]),
+    "gamma": ("mean", np.exp, ["mean_ratio"]),
 }
 
 
 def measures_of(fitted):
-    return list(LINKS)[:1] if fitted.family == "gaussian" else list(LINKS)[1:]
+    mean, _, ratios = FAMILIES[fitted.family]
+    return [f"{mean}_difference", *ratios]
 
 
 def outcomes(fitted, rows):
     """Shape (all draws, rows)."""
-    eta = eta_draws(fitted, rows).reshape(-1, len(rows))
-    return expit(eta) if fitted.family == "binomial" else eta
+    return FAMILIES[fitted.family][1](eta_draws(fitted, rows).reshape(-1, len(rows)))
 
 
 def figures(draws, measure="", prob=0.95):
@@ -75,7 +82,7 @@ def test_effects_follow_from_the_predictions(every_fit, predictor, change, befor
 
 
 def test_the_joint_table_follows_from_the_predictions(every_fit):
-    rows = cohort(binary=every_fit.family == "binomial")
+    rows, (outcome, _, ratios) = cohort(), FAMILIES[every_fit.family]
     cell = {
         (region, age): outcomes(every_fit, rows.assign(region=region, age=age)).mean(axis=1)
         for region in ("east", "north", "west")
@@ -86,7 +93,6 @@ def test_the_joint_table_follows_from_the_predictions(every_fit):
         link = LINKS[measure]
         table = every_fit.joint_effects("region", "age", {"age": (30, 70)}, measure=measure)
         both, name = "(region: west vs east) × (age: 70 vs 30)", measure.replace("_", " ")
-        outcome = "mean" if every_fit.family == "gaussian" else "risk"
         expected = {
             ("region = west, age = 70", outcome): figures(v11),
             ("region = west, age = 70", name): figures(link(v11) - link(v00), measure),
@@ -95,8 +101,8 @@ def test_the_joint_table_follows_from_the_predictions(every_fit):
         }
         if measure.endswith("difference"):
             expected[both, "difference in differences"] = figures(v11 - v10 - v01 + v00)
-        if every_fit.family == "binomial":
-            ratio = "odds_ratio" if measure == "odds_ratio" else "risk_ratio"
+        if ratios:
+            ratio = measure if measure in ratios else ratios[0]
             r10, r01, r11 = (np.exp(LINKS[ratio](v) - LINKS[ratio](v00)) for v in (v10, v01, v11))
             name = ratio.replace("_", " ")
             expected[both, f"RERI, from {name}s"] = figures(r11 - r10 - r01 + 1)
@@ -109,6 +115,13 @@ def test_the_joint_table_counts_rows_and_events(binomial_fit):
     counted = cohort(binary=True).groupby(["smoker", "sex"]).y.agg(["size", "sum"])
     table = binomial_fit.joint_effects("smoker", "sex")
     assert table[["rows", "events"]].dropna().to_numpy().tolist() == counted.to_numpy().tolist()
+
+
+def test_the_joint_table_counts_person_time_too(poisson_fit):
+    cells = cohort_of("poisson").assign(rows=1).groupby(["smoker", "sex"])
+    table = poisson_fit.joint_effects("smoker", "sex")[["rows", "events", "person_time"]]
+    assert_allclose(table.dropna().astype(float), cells[["rows", "y", "years"]].sum())
+    assert "person_time" not in poisson_fit.joint_effects("smoker", "sex", data=cohort())
 
 
 @pytest.mark.parametrize("binary", [False, True])

@@ -6,12 +6,14 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import FIT, cohort, run
+from helpers import FIT, cohort, cohort_of, run
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from playwright.sync_api import sync_playwright
 
+import bayint
+from bayint.engines.gibbs import driver
 from bayint.report.axis import Axis
 from bayint.report.bins import binned
 
@@ -85,6 +87,31 @@ def test_users_text_stays_text_and_the_methods_follow_the_settings(opened):
     assert IMAGE in page.locator(".levels th").all_inner_texts()
     for phrase in ("logistic", "up to 40 rules", "20 trees", "each of 2 chains", "log-odds"):
         assert phrase in page.inner_text("#methods")
+
+
+@pytest.mark.parametrize(
+    ("route", "limit", "phrase"),
+    [
+        ("resampled", np.inf, "Gaussian surrogate of the likelihood, with importance resampling."),
+        ("exact", 0, "Metropolis and Hamiltonian moves on the likelihood itself."),
+    ],
+)
+def test_the_methods_follow_the_family_and_the_route(opened, monkeypatch, route, limit, phrase):
+    monkeypatch.setattr(driver, "UNEVEN_ON_FEW_ROWS", limit)
+    flags = "--family negative_binomial --person-time years --predictors age,smoker"
+    page, _ = opened(cohort_of("negative_binomial", 600), flags)
+    assert bayint.load("out/fit.nc").diagnostics.route == route
+    for text in ("negative binomial regression", "offset log(years)", "Exponential(1)", phrase):
+        assert text in page.inner_text("#methods")
+    assert "years\tperson-time\tmean 3." in page.inner_text("#columns")
+
+
+def test_no_rates_are_shown_if_one_participant_has_most_of_the_person_time(opened):
+    table = cohort_of("poisson")
+    table.loc[0, "years"] = 9999
+    page, _ = opened(table, "--family poisson --person-time years --predictors sex")
+    assert page.locator("#importance").count() == 0
+    assert page.inner_text("#columns").count("not shown") == 2
 
 
 def test_no_single_participant_is_shown(opened):

@@ -1,4 +1,4 @@
-"""Conditional and probability-scale values of fits, against `explain` on single draws."""
+"""Conditional and response-scale values of fits, against `explain` on single draws."""
 
 import numpy as np
 import pytest
@@ -8,6 +8,7 @@ from helpers import (
     coalition_values,
     cohort,
     eta_draws,
+    family_fit,
     imputed,
     inside,
     quick_fit,
@@ -19,7 +20,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import bayint
 from bayint import studies
-from bayint.shapley.estimated import probability
+from bayint.shapley.estimated import response
 
 ROWS = cohort(4, seed=5)
 QUIET = {"progress": False}
@@ -85,16 +86,23 @@ def test_sampled_coalitions_report_their_error():
 
 
 @pytest.mark.parametrize("split", [False, True])
-def test_probabilities_are_a_game_of_their_own(model, split, monkeypatch):
-    fitted = quick_fit(cohort(binary=True), "y", model=model)
+@pytest.mark.parametrize(
+    ("family", "mean", "scale"),
+    [
+        ("binomial", expit, "probability of y = True"),
+        ("poisson", np.exp, "rate of y per unit of years"),
+    ],
+)
+def test_risks_and_rates_are_a_game_of_their_own(model, family, mean, scale, split, monkeypatch):
+    fitted = family_fit(family, model=model)
     background, weights = cohort(900, seed=2), np.arange(900.0)
-    monkeypatch.setattr(probability, "DIRECT_WORK", 0 if split else np.inf)
-    monkeypatch.setattr(probability, "NOISE", 0.05)  # so that even this wide a posterior is split
+    monkeypatch.setattr(response, "DIRECT_WORK", 0 if split else np.inf)
+    monkeypatch.setattr(response, "NOISE", 0.05)  # so that even this wide a posterior is split
     values = fitted.shapley(ROWS, background, background_weights=weights, scale="response", **QUIET)
     players = [[name] for name in fitted.predictors]
-    exact = brute_shapley(coalition_values(fitted, ROWS, background, players, weights, expit))
-    assert (values.scale, values.parts) == ("probability of y = True", ())
-    assert_allclose(values.draws().sum("feature") + values.baseline, expit(eta_draws(fitted, ROWS)))
+    exact = brute_shapley(coalition_values(fitted, ROWS, background, players, weights, mean))
+    assert (values.scale, values.parts) == (scale, ())
+    assert_allclose(values.draws().sum("feature") + values.baseline, mean(eta_draws(fitted, ROWS)))
     if split:  # what is sampled sparsely must add next to nothing to the posterior's spread
         assert (
             1e-20

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from helpers import cohort, imputed, inside, quick_fit
+from helpers import cohort, cohort_of, imputed, inside, quick_fit
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -23,6 +23,7 @@ from sklearn.ensemble import RandomForestRegressor
 
 import bayint
 from bayint.storage.description import from_json, to_json
+from bayint.storage.migrations import FORMAT
 
 SAVED = Path(__file__).with_name("saved")
 
@@ -66,11 +67,11 @@ def numbers_in(path):
 
 
 def test_results_come_back_exactly(every_fit, path):
-    loaded = saved(every_fit, path)
-    assert_same(loaded, every_fit, cohort(20, seed=1))
+    loaded, rows = saved(every_fit, path), cohort_of(every_fit.family, 20, seed=1)
+    assert_same(loaded, every_fit, rows)
     assert repr(loaded).replace(", not saved", "") == repr(every_fit)
     assert loaded.to_arviz().posterior.identical(every_fit.to_arviz().posterior)
-    assert_same(saved(loaded, path), every_fit, cohort(20, seed=1))
+    assert_same(saved(loaded, path), every_fit, rows)
     assert_same(pickle.loads(pickle.dumps(every_fit)), every_fit, None)
 
 
@@ -102,6 +103,15 @@ def test_the_default_file_holds_nobodys_values(model, path):
     ]:
         with pytest.raises(ValueError, match=f"{argument}.*include_data=True"):
             call()
+
+
+def test_person_time_is_saved_only_on_request(poisson_fit, path):
+    years = cohort_of("poisson").years
+    assert saved(poisson_fit, path).person_time == "years"
+    assert not np.isin([*years, *np.log(years), years.sum(), years.mean()], numbers_in(path)).any()
+    loaded = saved(poisson_fit, path, include_data=True)
+    assert_same(loaded, poisson_fit, None)
+    assert np.isin(years, numbers_in(path)).all()
 
 
 @pytest.mark.parametrize("count", [1, 4, 60])
@@ -269,16 +279,19 @@ def test_other_files_get_clear_errors(gaussian_fit, path):
             bayint.load(path)
     path.write_bytes(whole)
     with h5py.File(path, "r+") as file:
-        file.attrs["bayint_format"] = 2
-    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
+        file.attrs["bayint_format"] = FORMAT + 1
+    with pytest.raises(ValueError, match=rf"format {FORMAT + 1}.*Upgrade"):
         bayint.load(path)
 
 
 @pytest.mark.parametrize("name", ["linked", "rules", "imputed"])
-def test_format_1_opens_whole(name):
+def test_format_1_opens_whole(name, path):
     """The files and their figures were made once, by tools/pin_format.py. Never remake them."""
     loaded, rows = bayint.load(SAVED / f"format-1-{name}.nc"), pd.read_csv(SAVED / "rows.csv")
     expected = json.loads((SAVED / f"format-1-{name}.json").read_text(encoding="utf-8"))
+    family = "binomial" if name == "rules" else "gaussian"
+    assert (loaded.family, loaded.person_time, loaded.diagnostics.route) == (family, None, "")
+    assert_same(saved(loaded, path, include_data=name == "imputed"), loaded, rows)
     values = loaded.shapley(rows)
     assert loaded.summary().index.tolist() == expected["terms"]
     assert_allclose(loaded.summary()["mean"], expected["coefficients"])

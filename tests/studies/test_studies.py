@@ -13,10 +13,11 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from distributed import Client, LocalCluster
-from helpers import assert_within_error, brute_shapley, cohort
+from helpers import assert_within_error, brute_shapley, cohort, cohort_of
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
+from scipy.special import expit
 
 import bayint
 from bayint import studies
@@ -25,6 +26,9 @@ from bayint.data.training import read_training
 from bayint.studies.replicates import Study
 
 GENERATORS = [studies.friedman, studies.two_way, studies.steps, studies.null]
+MEANS = {"gaussian": np.asarray, "binomial": expit} | dict.fromkeys(
+    ["poisson", "negative_binomial", "gamma"], np.exp
+)
 TRUTH = studies.two_way(n_predictors=5)
 SMALL = {"replicates": 4, "n_train": 150, "n_test": 12, "n_jobs": 1, "progress": False}
 UNSHRUNK = studies.LeastSquares()
@@ -44,7 +48,7 @@ def assert_same(left, right):
         assert_frame_equal(getattr(left, table), getattr(right, table), check_exact=True)
 
 
-@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+@pytest.mark.parametrize("family", list(MEANS))
 @pytest.mark.parametrize("generator", GENERATORS)
 def test_true_values_equal_enumeration_and_describe_the_samples(generator, family):
     truth = generator(family=family, n_predictors=5)
@@ -63,7 +67,7 @@ def test_true_values_equal_enumeration_and_describe_the_samples(generator, famil
 
     sample = truth.sample(20_000, 2)
     eta = truth.eta(sample)
-    mean = eta if family == "gaussian" else 1 / (1 + np.exp(-eta))
+    mean = MEANS[family](eta)
     scores = (sample.y - mean).to_numpy()[:, None] * np.column_stack([eta**0, eta + 1])
     assert_within_error(scores.mean(axis=0), scores.std(axis=0) / np.sqrt(20_000))
 
@@ -90,6 +94,35 @@ def test_least_squares_intervals_are_statsmodels(binary):
     test = peer.t_test((with_age - terms(rows).mean(axis=0) + terms(rows)[0] - with_region) / 2)
     assert_allclose(estimate.shapley[:, 0, 0], [*test.effect, *test.conf_int(0.1)[0]], rtol=1e-6)
     assert_allclose(estimate.eta, terms(rows) @ peer.params, rtol=1e-6)
+
+
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial", "gamma"])
+def test_wald_intervals_cover_for_the_log_link(family):
+    found = study(replace(TRUTH, family=family), UNSHRUNK, replicates=100, n_train=1500, prob=0.8)
+    assert_within_error(found.by_feature["coverage"] - 0.8, found.by_feature["coverage_se"])
+    assert "log " in found.by_feature.attrs["scale"]
+
+
+def test_a_master_table_of_rates_keeps_each_rows_person_time():
+    data = cohort_of("poisson", 3000)[["age", "region", "y", "years"]]
+    master = studies.MasterTable(data, "y", family="poisson", person_time="years")
+    found = study(master, replicates=2)
+    target = found._study.target
+    peer = smf.poisson("y ~ age * region", data, exposure=data.years).fit(disp=False)
+    assert_allclose(target.eta, peer.fittedvalues.iloc[target.rows.index], atol=1e-6)
+    training = master.training(100, target, np.random.default_rng(0))
+    assert_allclose(training.person_time, data.years[training.rows.index])
+
+
+def test_an_infinite_estimate_has_not_converged():
+    data = cohort_of("poisson").assign(y=lambda table: table.y.mask(table.region == "west", 0))
+    training = read_training(data, "y", predictors=["age", "region"], family="poisson")
+    assert not UNSHRUNK.estimate(training, training.x[:, :5], prob=0.9).converged
+
+
+def test_a_mean_too_large_to_simulate_is_refused():
+    with pytest.raises(ValueError, match="Raise sd="):
+        studies.friedman(sd=0.1, family="poisson").sample(100, 0)
 
 
 def test_exact_intervals_cover_as_they_should():
@@ -153,7 +186,7 @@ def test_a_master_table_takes_its_truth_from_every_row(binary, engine):
     assert training.rows.index.is_unique
     assert not set(training.rows.index) & set(target.rows.index)
     alone = read_training(data.loc[training.rows.index], "y")
-    assert (training.columns, training.outcome) == (alone.columns, alone.outcome)
+    assert (training.columns, training.family) == (alone.columns, alone.family)
 
 
 def test_failures_are_counted_and_reported(tmp_path):
