@@ -70,11 +70,12 @@ class Family(ABC):
         cls, column: Numeric | Categorical, x: Floats, event: Hashable | None
     ) -> tuple[Self, Floats]:
         """The family and y, from the outcome read as any column is. By default, y is numbers."""
-        y = x if isinstance(column, Numeric) else _levels_as_numbers(cls.name, column, x)
+        y = x if isinstance(column, Numeric) else _levels_as_numbers(cls.title, column, x)
         if event is not None:
             raise InputError(
                 Remedy("{event} needs a binomial outcome, but ", event=event),
-                f"{column.name!r} is {cls.name} here, with the values {listing(np.unique(y), 6)}. ",
+                f"{column.name!r} is {cls.title} here, with the values "
+                f"{listing(np.unique(y), 6)}. ",
                 Remedy("Recode it to two values, or leave {event} out.", event=event),
             )
         cls.check_values(column.name, y)

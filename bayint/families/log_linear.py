@@ -79,8 +79,8 @@ class LogLinear(Family):
     def _refuse(cls, name: Hashable, y: Floats, bad: Bools, needed: str, remedy: Message) -> None:
         if bad.any():
             raise InputError(
-                f"A {cls.name} outcome must be {needed}, but {name!r} is not in {bad.sum():,} rows "
-                f"({listing(np.unique(y[bad]), 4)}). ",
+                f"A {cls.title} outcome must be {needed}, but {name!r} is not in "
+                f"{bad.sum():,} rows ({listing(np.unique(y[bad]), 4)}). ",
                 remedy,
             )
 

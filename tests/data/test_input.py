@@ -69,12 +69,12 @@ def test_unusable_columns_are_refused_by_name(column, message):
     [
         ([3.5], {}, "'y' is constant: it is 3.5"),
         ([1, 2], {}, "either could be the event. Pass event=1 or event=2"),
-        (["case", "control"], {}, "event='case' or event='control'"),
-        ([0, 1], {"event": "yes"}, "event='yes' is not a value.*0, 1"),
+        (["case", "control"], {}, 'event="case" or event="control"'),
+        ([0, 1], {"event": "yes"}, 'event="yes" is not a value.*0, 1'),
         ([1, 2, 3, 4, 5], {}, 'values 1, 2, 3, 4, 5.*family="gaussian"'),
         (["no", "yes", "borderline"], {}, "levels 'borderline', 'no', 'yes'"),
         (["no", "yes"], {"family": "gaussian"}, "Gaussian outcome needs numbers"),
-        ([0, 1, 2], {"family": "binomial"}, "needs a binomial outcome"),
+        ([0, 1, 2], {"family": "binomial"}, "needs an outcome with exactly two levels"),
         ([0.5, 1.5, 2.5], {"event": 1}, "event=1 needs a binomial outcome"),
     ],
 )
@@ -117,7 +117,7 @@ def test_codes_are_gaussian_on_request(data):
         ({"predictors": []}, "No predictors"),
         ({"exclude": ["id"]}, "exclude names 'id'"),
         ({"categorical": ["site"]}, "categorical names 'site'"),
-        ({"family": "poisson"}, "'gaussian', 'binomial', but got 'poisson'"),
+        ({"family": "beta"}, "'gaussian', 'binomial', .* but got 'beta'"),
         ({"missing": "impute"}, "'error', 'drop'"),
         ({"engine": "jags"}, "'gibbs', 'stan'"),
         ({"model": LinkedShrinkage}, "model must be bayint.LinkedShrinkage"),
@@ -167,12 +167,14 @@ def test_bad_options_are_named(options, message):
         ((100_000, 100), True, "limit is 4 GB"),
     ],
 )
-def test_a_design_too_large_is_refused_before_memory_is_spent(shape, binary, message):
+def test_a_design_too_large_is_refused_before_memory_is_spent(shape, binary, message, request):
+    if binary:  # only Stan holds rows × terms whole
+        request.getfixturevalue("cmdstan")
     data = pd.DataFrame(np.random.default_rng(0).normal(size=shape))
     data["y"] = data[0] > 0 if binary else data[0]
     tracemalloc.start()
     with pytest.raises(ValueError, match=message):
-        quick_fit(data, "y")
+        quick_fit(data, "y", engine="stan" if binary else "gibbs")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 3 * data.memory_usage().sum() + 20e6
