@@ -80,7 +80,7 @@ def test_observation_intervals_are_quantiles_of_the_predictive_mixture(data):
 def test_a_binary_observation_is_zero_or_one(binomial_fit):
     table = binomial_fit.predict(prob=0.5, interval="observation")
     assert_allclose(table[["lower", "upper"]].T, stats.bernoulli(table["mean"]).interval(0.5))
-    with pytest.raises(ValueError, match='no value on scale="link"'):
+    with pytest.raises(ValueError, match="no value on the link scale"):
         binomial_fit.predict(scale="link", interval="observation")
 
 

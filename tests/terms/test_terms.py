@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from bayint.engines.records import Likelihood
+from bayint.engines.condensed import Condensed
 from bayint.privacy import outlying
 from bayint.terms.curves import curve_factors
 from bayint.terms.factors import Standardized
@@ -38,9 +38,7 @@ def test_condensed_rows_keep_every_sum_of_squares(n_rows):
     rng = np.random.default_rng(0)
     x, y, coef = rng.normal(size=(2, n_rows)), rng.normal(size=n_rows), rng.normal(size=4)
     a, b = Standardized(0, 0, 1), Standardized(1, 0, 1)
-    likelihood = Likelihood.condensed(
-        Terms.of([(), (a,), (a,), (a, b)]).cross_products(x, y), n_rows
-    )
+    likelihood = Condensed.of(Terms.of([(), (a,), (a,), (a, b)]).cross_products(x, y), n_rows)
     residual = y - coef @ [np.ones(n_rows), x[0], x[0], x[0] * x[1]]
     assert len(likelihood.target) <= 5
     assert_allclose(
