@@ -18,14 +18,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
 
 
-def _package_digest() -> str:
+def package_digest() -> str:
     sources = sorted(Path(__file__).parents[1].rglob("*.py"))
     return hashlib.sha256(b"\0".join(source.read_bytes() for source in sources)).hexdigest()
 
 
 # numba stamps a cached kernel with its own file only, although the kernels and constants that it
 # takes from other files are compiled into it.
-_CACHE_STAMP = _package_digest()
+_CACHE_STAMP = package_digest()
 
 
 def _cache_on_disk(function: Any) -> None:

@@ -15,7 +15,7 @@ from bayint.studies.store import count_finished
 _GENERATORS: dict[str, Any] = {
     name: getattr(studies, name) for name in ("friedman", "two_way", "steps", "null")
 }
-_TABLES = "by_model", "by_feature", "by_row", "replicates"
+_TABLES = "by_model", "by_feature", "by_fifth", "by_row", "by_pair", "replicates"
 _OF_A_TABLE = (
     "outcome",
     "person_time",

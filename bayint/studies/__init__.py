@@ -5,6 +5,7 @@ from bayint.studies.generators import Simulation, friedman, null, steps, two_way
 from bayint.studies.least_squares import LeastSquares
 from bayint.studies.master_table import MasterTable
 from bayint.studies.noise import add_noise
+from bayint.studies.plasmode import Plasmode
 from bayint.studies.refitting import shapley_by_refitting
 from bayint.studies.results import Coverage
 from bayint.studies.running import coverage
@@ -14,6 +15,7 @@ __all__ = [
     "Coverage",
     "LeastSquares",
     "MasterTable",
+    "Plasmode",
     "Simulation",
     "add_noise",
     "approximation",

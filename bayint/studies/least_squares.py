@@ -17,17 +17,10 @@ from bayint.models.linked import LinkedShrinkage
 from bayint.models.pilot import fit_pilot
 from bayint.shapley import closed_form, reductions
 from bayint.shapley.outputs import Linear
+from bayint.studies.estimates import Comparator, Estimate
 from bayint.terms.terms import Terms
 
 _SETTLED_STEP = 0.01  # on the link scale. Towards an infinite estimate, a step is about 1
-
-
-class Estimate(NamedTuple):
-    """One model's answer in one replicate."""
-
-    shapley: Floats  # (3, test rows, features): estimate, lower, upper
-    eta: Floats  # (test rows,)
-    converged: bool
 
 
 class _Solution(NamedTuple):
@@ -38,7 +31,7 @@ class _Solution(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LeastSquares:
+class LeastSquares(Comparator):
     """Least squares with its exact t intervals, as a model in a study.
 
     For the other families it is maximum likelihood with Wald intervals. The options choose the
@@ -49,7 +42,6 @@ class LeastSquares:
     curvature: bool = False
 
     def estimate(self, training: Training, x: Floats, prob: float) -> Estimate:
-        """For the encoded rows `x`, which are also the background."""
         model = LinkedShrinkage(interactions=self.interactions, curvature=self.curvature)
         likelihood = training.likelihood
         with single_threaded_blas():

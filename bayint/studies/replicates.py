@@ -13,10 +13,10 @@ from bayint.data.coding import encode
 from bayint.data.training import Training
 from bayint.fitting import Sampling, fit_tables
 from bayint.models.model import Model
-from bayint.studies.least_squares import Estimate, LeastSquares
+from bayint.studies.estimates import Comparator, Estimate
 from bayint.studies.truth import Target, Truth
 
-# Arrays with a first axis of models: shapley and eta (see Estimate), converged, seconds, error.
+# Arrays with a first axis of models: the fields of Estimate, seconds and error.
 Record = dict[str, NDArray[Any]]
 
 
@@ -24,7 +24,7 @@ Record = dict[str, NDArray[Any]]
 class Study:
     truth: Truth
     target: Target
-    models: Mapping[str, Model | LeastSquares]
+    models: Mapping[str, Model | Comparator]
     n_train: int
     sampling: Sampling
     prob: float
@@ -43,6 +43,8 @@ class Study:
             except InputError as refusal:  # a sample may lack a level, or any event
                 estimate = Estimate(np.full((3, *shape), np.nan), np.full(shape[0], np.nan), False)
                 error = str(refusal)
+            if estimate.tail_prob is None:
+                estimate = estimate._replace(tail_prob=np.full((shape[1], shape[1]), np.nan))
             lines.append((*estimate, time.perf_counter() - began, error))
         names = *Estimate._fields, "seconds", "error"
         return replicate, dict(zip(names, map(np.array, zip(*lines, strict=True)), strict=True))
@@ -55,13 +57,18 @@ class Study:
         """For the data, and for the fits."""
         return np.random.SeedSequence(self.seed, spawn_key=(replicate,)).spawn(2)
 
-    def _estimate(self, model: Model | LeastSquares, training: Training, seed: int) -> Estimate:
+    def _estimate(self, model: Model | Comparator, training: Training, seed: int) -> Estimate:
         rows = self.target.rows
-        if isinstance(model, LeastSquares):
+        if isinstance(model, Comparator):
             return model.estimate(training, encode(rows, training.columns), self.prob)
         fit = fit_tables([training], model, self.sampling, seed, progress=False)
         values = fit.shapley(rows, rows, prob=self.prob)
         figures = values.summary()[["mean", "lower", "upper"]].to_numpy().T
         shapley = figures.reshape(3, *self.target.shapley.shape)
         eta = shapley[0].sum(axis=1) + values.baseline.to_numpy().mean()
-        return Estimate(shapley, eta, fit.diagnostics.converged)
+        explanation = values._explanation
+        tail_prob = np.diag(explanation.importance()["tail_prob"][0])
+        first, second = np.triu_indices(len(tail_prob), 1)
+        of_pairs = explanation.pair_figures("total")["tail_prob"]
+        tail_prob[first, second] = tail_prob[second, first] = of_pairs
+        return Estimate(shapley, eta, fit.diagnostics.converged, tail_prob)

@@ -11,7 +11,9 @@ from bayint._support.arrays import Floats
 from bayint._support.intervals import excludes_zero
 from bayint._support.labels import name_index, with_scale
 from bayint._support.printout import Printable
+from bayint.shapley.bands import is_clear
 from bayint.studies.replicates import Record, Study
+from bayint.studies.truth import Target
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,6 +26,8 @@ class Coverage(Printable):
     ----------
     by_model, by_feature, by_row
         DataFrames with a row for each model; each model and feature; and each test row too.
+    by_fifth, by_pair
+        A row for each model, feature and fifth of its values; and for each model and pair.
     replicates
         A row for each model and replicate: converged, error, prediction_mse, seconds.
     """
@@ -34,10 +38,12 @@ class Coverage(Printable):
             _tables(study, {key: np.array([r[key][at] for r in records]) for key in records[0]})
             for at in range(len(study.models))
         ]
-        self.by_model, self.by_feature, self.by_row, self.replicates = (
-            with_scale(_with_model(tables, list(study.models)), study.target.scale)
-            for tables in zip(*per_model, strict=True)
-        )
+        tables = [
+            with_scale(_with_model(each, list(study.models)), study.target.scale)
+            for each in zip(*per_model, strict=True)
+        ]
+        self.by_model, self.by_feature, self.by_fifth, self.by_row = tables[:4]
+        self.by_pair, self.replicates = tables[4:]
 
     def plot_coverage(self, ax: "Axes | None" = None) -> "Axes":
         """Each feature's median and quartiles of coverage over the test rows, for every model."""
@@ -66,7 +72,9 @@ class Coverage(Printable):
                 "coverage {coverage:.3f} ± {coverage_se:.3f}, width {width:.3g}, interval score "
                 "{interval_score:.3g}; {not_converged} not converged, {failed} failed"
             ).format_map(line)
-        return facts | {"Tables": ".by_model, .by_feature, .by_row, .replicates"}
+        return facts | {
+            "Tables": ".by_model, .by_feature, .by_fifth, .by_row, .by_pair, .replicates"
+        }
 
 
 def _with_model(tables: Sequence[pd.DataFrame], names: list[str]) -> pd.DataFrame:
@@ -76,10 +84,11 @@ def _with_model(tables: Sequence[pd.DataFrame], names: list[str]) -> pd.DataFram
 
 
 def _tables(study: Study, record: Record) -> tuple[pd.DataFrame, ...]:
-    """One model's four tables, from its arrays over the replicates."""
+    """One model's tables, from its arrays over the replicates."""
     target, fitted = study.target, record["error"] == ""
     # With no fit at all, the failures' NaNs carry through.
-    estimate, lower, upper = np.moveaxis(record["shapley"][fitted if fitted.any() else ...], 1, 0)
+    used = fitted if fitted.any() else ...
+    estimate, lower, upper = np.moveaxis(record["shapley"][used], 1, 0)
     error = estimate - target.shapley
     bias = error.mean(axis=0)
     miss = np.maximum(np.maximum(lower - target.shapley, target.shapley - upper), 0)
@@ -115,6 +124,8 @@ def _tables(study: Study, record: Record) -> tuple[pd.DataFrame, ...]:
     by_feature |= dict(
         zip(("coverage_q25", "coverage_q50", "coverage_q75"), quartiles, strict=True)
     )
+    clear = is_clear(record["tail_prob"][used], study.prob).mean(axis=0)
+    by_feature["clear"] = np.diag(clear)
 
     replicates = {
         "replicate": np.arange(len(fitted)),
@@ -135,7 +146,39 @@ def _tables(study: Study, record: Record) -> tuple[pd.DataFrame, ...]:
         "failed": np.sum(~fitted),
     }
     del by_model["excludes_zero"]
-    return tuple(pd.DataFrame(table) for table in (by_model, by_feature, by_row, replicates))
+    by_fifth, by_pair = _by_fifth(target, kinds, measures), _by_pair(target, clear)
+    tables: list[Any] = [by_model, by_feature, by_fifth, by_row, by_pair, replicates]
+    return tuple(pd.DataFrame(table) for table in tables)
+
+
+def _by_fifth(target: Target, kinds: Any, measures: dict[str, Floats]) -> list[dict[str, Any]]:
+    lines = []
+    for at, (feature, values) in enumerate(target.rows.items()):
+        for fifth, rows in values.groupby(_fifths(values), observed=True).indices.items():
+            figures = _summarise({name: each[:, rows, at] for name, each in measures.items()}, (1,))
+            labels = {"feature": feature, "kind": kinds[at], "fifth": fifth, "rows": len(rows)}
+            lines.append(labels | {name: figure.item() for name, figure in figures.items()})
+    return lines
+
+
+def _fifths(values: "pd.Series[Any]") -> Any:
+    """1 to 5, with equal values together; or a category's own levels."""
+    if values.dtype.kind not in "iuf" or values.nunique() <= 2:
+        return values
+    return 1 + (5 * (values.rank().to_numpy(float) - 0.5) / len(values)).astype(int)
+
+
+def _by_pair(target: Target, clear: Floats) -> dict[str, Any]:
+    names = target.rows.columns
+    first, second = np.triu_indices(len(names), 1)
+    pairs, additive = zip(names[first], names[second], strict=True), set(target.additive)
+    is_noise = [pair in additive or not set(pair).isdisjoint(target.noise) for pair in pairs]
+    return {
+        "feature": names[first],
+        "other": names[second],
+        "kind": np.where(is_noise, "noise", "signal"),
+        "clear": clear[first, second],
+    }
 
 
 def _summarise(measures: dict[str, Floats], over: tuple[int, ...]) -> dict[str, Any]:

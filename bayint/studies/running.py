@@ -16,6 +16,7 @@ from bayint._support.progress import progress_bar
 from bayint.engines.diagnostics import ConvergenceWarning
 from bayint.fitting import Sampling, check_model
 from bayint.models.linked import LinkedShrinkage
+from bayint.studies.estimates import Comparator
 from bayint.studies.least_squares import LeastSquares
 from bayint.studies.replicates import Study
 from bayint.studies.results import Coverage
@@ -48,7 +49,7 @@ def coverage(
     Parameters
     ----------
     truth
-        A `Simulation`, such as `friedman()`, or a `MasterTable`.
+        A `Simulation`, such as `friedman()`, a `Plasmode` or a `MasterTable`.
     models
         A model, or several by name. By default `LinkedShrinkage()` and `LeastSquares()`.
     replicates, n_train, n_test
@@ -66,7 +67,7 @@ def coverage(
     """
     if not isinstance(truth, Truth):
         raise InputTypeError(
-            "truth must be a generator such as studies.friedman(), or "
+            "truth must be a generator such as studies.friedman(), a studies.Plasmode, or "
             f"studies.MasterTable(data, outcome), but got a {type(truth).__name__}."
         )
     named, sampling = _by_name(models), Sampling(engine, chains, draws, warmup)
@@ -75,7 +76,8 @@ def coverage(
     check_count("seed", seed, 0)
     check_between("prob", prob, 0, 1)
     target = truth.target(n_test, n_train, np.random.default_rng(seed))
-    shape = {"replicates": replicates, "models": len(named), "figures": 3 * target.shapley.size}
+    n_figures = 3 * target.shapley.size + target.shapley.shape[1] ** 2
+    shape = {"replicates": replicates, "models": len(named), "figures": n_figures}
     check_size("The results of this study", "Use fewer test rows or replicates.", **shape)
 
     study = Study(truth, target, named, n_train, sampling, prob, seed)
@@ -105,7 +107,7 @@ def _by_name(models: Any) -> dict[str, Any]:
         dict(models) if isinstance(models, Mapping) and models else {type(models).__name__: models}
     )
     for model in named.values():
-        if not isinstance(model, LeastSquares):
+        if not isinstance(model, Comparator):
             check_model("Each of models, a dict by name,", model)
     return named
 

@@ -14,7 +14,7 @@ from bayint._support.errors import BayintWarning, InputError
 from bayint.studies.replicates import Record, Study
 from bayint.version import __version__
 
-_ARRAYS = {"shapley", "eta", "converged", "error", "seconds"}
+_ARRAYS = {"shapley", "eta", "converged", "tail_prob", "error", "seconds"}
 
 
 class Store:

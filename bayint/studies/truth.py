@@ -21,6 +21,7 @@ class Target:
     eta: Floats  # (rows,): the linear predictor
     noise: tuple[Hashable, ...]  # the features that have no effect
     scale: Scale
+    additive: tuple[tuple[Hashable, Hashable], ...] = ()  # pairs known not to interact, in order
 
 
 class Truth(ABC):
@@ -30,4 +31,4 @@ class Truth(ABC):
 
     @abstractmethod
     def training(self, n_train: int, target: Target, rng: Generator) -> Training:
-        """One replicate's rows, none of them a test row."""
+        """One replicate's rows."""
