@@ -31,16 +31,17 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-WITH_DATA := survey linked rules dependent kasperek coverage_of_linked accuracy_of_linked \
-	accuracy_of_rules
-WITHOUT_DATA := first_use command_line figures_and_effects calibration coverage_of_rules \
+WITH_DATA := survey linked dependent kasperek coverage_of_linked accuracy_of_linked \
+	accuracy_of_rules held_out
+WITHOUT_DATA := rules first_use command_line figures_and_effects calibration coverage_of_rules \
 	coverage_of_effects
 
 bench: $(addprefix bench-,$(WITH_DATA) $(WITHOUT_DATA))
 
-# RSCRIPT names an Rscript that has the package pre, to time that peer too.
-bench-rules: OPTIONS += --rscript "$(RSCRIPT)"
-$(addprefix bench-,$(WITH_DATA)): TABLES = --data "$(or $(DATA),$(error Add DATA=folder))"
+# RSCRIPT names an Rscript that has the packages pre and mgcv, to run those peers too.
+# The whole atlas takes days, so `bench` leaves it out; choose its cells with OPTIONS.
+bench-rules bench-atlas: override OPTIONS += --rscript "$(RSCRIPT)"
+$(addprefix bench-,$(WITH_DATA) atlas): TABLES = --data "$(or $(DATA),$(error Add DATA=folder))"
 
 bench-%: $(VENV)/.installed-bench
 	$(WITH_CMDSTAN) $(BIN)/python benchmarks/$*.py $(TABLES) $(OPTIONS)

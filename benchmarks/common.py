@@ -19,9 +19,9 @@ import bayint
 from bayint._support.parallel import core_count
 from bayint.data.training import read_training
 from bayint.engines.stan.cmdstan import executable
-from bayint.families.family import family_of
 
 NOISE = ["noise1", "noise2", "noise3", "noise4"]
+DEFAULT_MODELS = {"linked": bayint.LinkedShrinkage(), "rules": bayint.RuleEnsemble()}
 PUBLISHED = bayint.LinkedShrinkage(curvature=False)
 
 
@@ -30,7 +30,10 @@ def options(description, tables=True, **extra):
     if tables:
         parser.add_argument("--data", type=Path, required=True, help="the folder of tables")
     for name, default in extra.items():
-        parser.add_argument(f"--{name}", type=type(default), default=default)
+        if isinstance(default, list):
+            parser.add_argument(f"--{name}", type=type(default[0]), default=default, nargs="*")
+        else:
+            parser.add_argument(f"--{name}", type=type(default), default=default)
     return parser.parse_args()
 
 
@@ -72,14 +75,13 @@ def smallest_ess(arrays):
 def run_baseline(data, outcome, seed):
     """Seconds, smallest ESS and divergences of baseline.stan under Stan's defaults."""
     training = read_training(data, outcome)
-    design, prior = PUBLISHED.design_and_prior(training)
-    family = family_of(training.outcome)
+    design, prior, _ = PUBLISHED.plan(training, training.likelihood, np.random.SeedSequence(seed))
     x, main, interaction = (
         design.terms.evaluate(training.x),
         *(part.terms for part in design.parts.values()),
     )
     inputs = {
-        "binomial": int(family.name == "binomial"),
+        "binomial": int(training.family.name == "binomial"),
         "n_rows": len(data),
         "n_main": len(main),
         "n_int": len(interaction),
@@ -89,7 +91,7 @@ def run_baseline(data, outcome, seed):
         "owner": prior.first[main] + 1,
         "first": prior.first[interaction] + 1,
         "second": prior.second[interaction] + 1,
-        "y": family.sampled_outcome(training.y),
+        "y": training.likelihood.outcome.y,
     }
     with cmdstanpy.disable_logging(), TemporaryDirectory() as folder:
         built = executable(Path(__file__).with_name("baseline.stan"), progress=True)
@@ -116,8 +118,9 @@ def bart(x, y, new, seed):
     return model.y_hat_test.mean(axis=1)
 
 
-def show(title, table):
-    print(f"\n{title}\n{pd.DataFrame(table).to_string(float_format='{:,.3f}'.format)}", flush=True)
+def show(title, table, decimals=3):
+    text = pd.DataFrame(table).to_string(float_format=f"{{:,.{decimals}f}}".format)
+    print(f"\n{title}\n{text}", flush=True)
 
 
 def split_table(folder, name, without=()):

@@ -1,4 +1,4 @@
-"""Time the rule ensemble beside its peers, and measure its ESS and held-out accuracy."""
+"""Time the rule ensemble beside its peers, and measure its ESS."""
 
 import subprocess
 import warnings
@@ -9,10 +9,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 import shap
-from common import helius, options, peak_megabytes, show, smallest_ess, timed, tuned_forest
-from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
-from sklearn.metrics import r2_score
-from sklearn.model_selection import GridSearchCV
+from common import options, peak_megabytes, show, smallest_ess, timed
+from sklearn.ensemble import RandomForestRegressor
 
 import bayint
 from bayint.studies import friedman
@@ -67,27 +65,10 @@ def growth(n_rows):
     return {"seconds": seconds, "peak MB": peak_megabytes(call), "ESS": result.diagnostics.ess}
 
 
-def held_out(table, outcome, seed):
-    train = table.sample(min(1000, int(0.8 * len(table))), random_state=seed)
-    test, x = table.drop(train.index), pd.get_dummies(table.drop(columns=outcome))
-    seconds, result = timed(lambda: fit(train, outcome))
-    boosting = GridSearchCV(
-        GradientBoostingRegressor(n_estimators=300, subsample=0.7, random_state=0),
-        {"max_depth": [2, 4], "learning_rate": [0.01, 0.03, 0.1]},
-        cv=3,
-        n_jobs=-1,
-    )
-    scores = {"rule ensemble": r2_score(test[outcome], result.predict(test)["mean"])}
-    for name, peer in {"tuned forest": tuned_forest(), "tuned boosting": boosting}.items():
-        peer.fit(x.loc[train.index], train[outcome])
-        scores[name] = peer.score(x.loc[test.index], test[outcome])
-    return scores | {"fit seconds": seconds, "converged": result.diagnostics.converged}
-
-
 if __name__ == "__main__":
     import arviz_stats.accessors  # noqa: F401
 
-    chosen = options(__doc__, rscript="", splits=2)
+    chosen = options(__doc__, tables=False, rscript="")
     warnings.simplefilter("ignore", bayint.ConvergenceWarning)  # shown in the tables
     show("Seconds on the Friedman benchmark", {"": beside_peers(chosen.rscript)})
 
@@ -101,12 +82,3 @@ if __name__ == "__main__":
             runs[f"{n_rules} rules", engine] = mixing(truths["sd 10"], model=few, engine=engine)
     show("Mixing", pd.DataFrame(runs).T)
     show("50 predictors", {rows: growth(rows) for rows in (1000, 5000, 20_000)})
-
-    tables = {
-        "compressive_strength": pd.read_csv(chosen.data / "concrete.csv.gz"),
-        "total_chol": bayint.datasets.load_nhanes(),
-        "sbp": helius(chosen.data),
-    }
-    for outcome, table in tables.items():
-        splits = pd.DataFrame(held_out(table, outcome, seed) for seed in range(chosen.splits))
-        show(f"Held-out R² of {outcome}", {"mean": splits.mean()})
