@@ -3,7 +3,10 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from bayint._support.arrays import Floats
+from bayint._support.far_values import usual_range
 from bayint.privacy import centre_and_scale
 
 
@@ -14,11 +17,14 @@ class Numeric:
     name: Hashable
     mean: float
     sd: float
+    has_far_values: bool = False  # which may be missing codes
 
     @classmethod
     def of(cls, name: Hashable, values: Floats) -> "Numeric":
         """By its training values, without any few that would dominate the mean and sd."""
-        return cls(name, *centre_and_scale(values))
+        ordered = np.sort(values)
+        far = usual_range(ordered) != (ordered[0], ordered[-1])
+        return cls(name, *centre_and_scale(values), far)
 
 
 @dataclass(frozen=True)

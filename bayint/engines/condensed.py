@@ -26,6 +26,7 @@ class Condensed(NamedTuple):
         """Pivoting copes with collinear terms, and with more terms than rows."""
         size = np.sqrt(np.diag(cross_products))
         size[size == 0] = 1  # equal sizes keep a small term from being taken for rounding error
+        size *= np.geomspace(1, 10, len(size))  # early terms, which are read most, become short
         upper, pivots, rank, _ = dpstrf(cross_products / size / size[:, None])
         position = np.argsort(pivots).astype(np.int64)
         root = np.ascontiguousarray(np.triu(upper[:rank]).T[position] * size[:, None])

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import combinations, compress, count, product
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -16,18 +16,30 @@ from bayint._support.arguments import (
     is_several,
     listing,
 )
+from bayint._support.arrays import Floats
 from bayint._support.errors import InputError, Wording
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.families.likelihood import Likelihood
-from bayint.models.linked_prior import CURVE, INTERACTION, MAIN, UNPENALIZED, LinkedPrior
+from bayint.models.bases import bases_of
+from bayint.models.bends import Pair, choose_bends
+from bayint.models.linked_prior import BEND, INTERACTION, MAIN, UNPENALIZED, LinkedPrior
 from bayint.models.model import Plan
-from bayint.terms.contrasts import INTERCEPT_READING, Reading, Report, linear_reading
-from bayint.terms.curves import curve_factors
+from bayint.models.slopes import slopes_and_bends
+from bayint.terms.contrasts import INTERCEPT_READING, Report, linear_reading
 from bayint.terms.design import Design, Table, main_and_interaction
-from bayint.terms.factors import Standardized, linear_factors
+from bayint.terms.factors import Factor, linear_factors
 from bayint.terms.terms import INTERCEPT, MAX_TERMS, Term, Terms
 
-Pair = tuple[int, int]
+# Chosen by coverage on simulated data: see docs/linked-shrinkage.md. The floors are in units of the
+# variance that the data alone would leave to one coefficient.
+MAIN_FLOOR, GROUP_FLOOR = 10.0, 35.0
+PRODUCT_LINK = 0.1  # a curved product's share of the linked variance, where a curve's is 1
+# With fewer rows than this for each straight term, the prior would expect an exact fit. tau's median
+# and the floors are then lowered in proportion.
+ROWS_PER_TERM = 2.0
+_FLAT_SIGMA = (
+    3  # the power of sigma that undoes its published prior, which favours an exact fit too
+)
 
 
 class _Block(NamedTuple):
@@ -36,7 +48,7 @@ class _Block(NamedTuple):
     kind: int
     predictors: tuple[int, ...]
     terms: list[Term]
-    reading: Reading
+    variances: Floats | None = None  # relative ones, if the terms are a group with its own scale
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,8 +63,9 @@ class LinkedShrinkage:
     Parameters
     ----------
     curvature
-        Add up to two spline terms for each numeric predictor with ten or more values. False gives
-        the published model, in which a curved effect can show up as false interactions.
+        Add penalised curves, steps and curved interactions, as far as the rows can resolve them,
+        and set far values apart. False gives the published model, in which a curved effect comes
+        out wrong, and can show up as false interactions.
     interactions
         "all", "none", a list of pairs of columns, or one column: every pair with that exposure.
     unpenalized
@@ -90,52 +103,57 @@ class LinkedShrinkage:
         object.__setattr__(self, "unpenalized", unpenalized)
 
     def plan(self, table: Table, likelihood: Likelihood, seed: np.random.SeedSequence) -> Plan:
-        blocks = self._blocks(table)
-        of_term = [block for block in blocks for _ in block.terms]
-        shrunk = sorted({j for b in of_term if b.kind != UNPENALIZED for j in b.predictors})
-        tau_of = {predictor: position for position, predictor in enumerate(shrunk)}
-        taus = [[tau_of.get(j, 0) for j in block.predictors] or [0] for block in of_term]
-        prior = LinkedPrior(
-            kind=np.array([block.kind for block in of_term]),
-            first=np.array([tau[0] for tau in taus]),
-            second=np.array([tau[-1] for tau in taus]),
-            n_tau=len(shrunk),
-            additive=self.link == "additive",
-            interaction_scale=float(self.interaction_scale or np.nan),
-        )
-        terms = Terms.of([term for block in blocks for term in block.terms])
-        design = Design(
-            terms=terms,
-            parts=main_and_interaction(terms),
-            report=Report.of([block.reading for block in blocks]),
-            shrunk=prior.kind != UNPENALIZED,
-            scale_axes={"tau": {"predictor": [table.columns[j].name for j in shrunk]}},
-        )
-        return Plan(design, prior)
-
-    def _blocks(self, table: Table) -> list[_Block]:
         columns = table.columns
         positions = {column.name: position for position, column in enumerate(columns)}
         pairs = self._pairs(columns, positions)
         unshrunk = self._unshrunk(positions, pairs)
-        linear = [linear_factors(j, column) for j, column in enumerate(columns)]
-        readings = [linear_reading(column) for column in columns]
-        blocks = [_Block(UNPENALIZED, (), [INTERCEPT], INTERCEPT_READING)]
-        for j, column in enumerate(columns):
-            blocks.append(_Block(MAIN, (j,), [(factor,) for factor in linear[j]], readings[j]))
-            if self.curvature and isinstance(column, Numeric):
-                curves = curve_factors(Standardized(j, column.mean, column.sd), table.x[j])
-                labels = [f"{column.name} (curve {k + 1})" for k in range(len(curves))]
-                reading = Reading(labels, np.eye(len(curves)))
-                blocks.append(_Block(CURVE, (j,), [(curve,) for curve in curves], reading))
-        for j, k in pairs:
-            terms: list[Term] = list(product(linear[j], linear[k]))
-            blocks.append(_Block(INTERACTION, (j, k), terms, readings[j].crossed_with(readings[k])))
-        return [
-            block._replace(kind=UNPENALIZED) if block.predictors in unshrunk else block
-            for block in blocks
-            if block.terms
-        ]
+        if self.curvature:
+            bases = bases_of(table)
+            groups, pilot = choose_bends(bases, pairs, table.x, likelihood, unshrunk)
+            blocks = _straight_blocks([basis.straight for basis in bases], pairs)
+            blocks += [_Block(BEND, each.predictors, each.terms, each.variances) for each in groups]
+        else:
+            blocks = _straight_blocks(list(map(linear_factors, count(), columns)), pairs)
+        terms = Terms.of([term for block in blocks for term in block.terms])
+        prior, shrunk = self._prior(blocks, unshrunk)
+        if self.curvature:
+            n_rows = likelihood.family.effective_rows(likelihood.outcome.y)
+            prior = _for_curves(prior, n_rows, resolution=1 / pilot.information[0, 0])
+            report, rough_eta = slopes_and_bends(table, bases, terms), pilot.eta
+        else:
+            report, rough_eta = _coefficients(columns, pairs), None
+        axes = {"tau": {"predictor": [columns[j].name for j in shrunk]}}
+        design = Design(terms, main_and_interaction(terms), report, prior.kind != UNPENALIZED, axes)
+        return Plan(design, prior, rough_eta)
+
+    def _prior(
+        self, blocks: Sequence[_Block], unshrunk: set[tuple[int, ...]]
+    ) -> tuple[LinkedPrior, list[int]]:
+        """With the published constants; and the predictors that have a tau."""
+        kinds = np.array([UNPENALIZED if b.predictors in unshrunk else b.kind for b in blocks])
+        shrunk = sorted({j for b in compress(blocks, kinds != UNPENALIZED) for j in b.predictors})
+        tau_of = {predictor: position for position, predictor in enumerate(shrunk)}
+        taus = [[tau_of.get(j, 0) for j in block.predictors] or [0] for block in blocks]
+        ends = np.array([(tau[0], tau[-1]) for tau in taus])
+        sizes, bends = [len(block.terms) for block in blocks], kinds == BEND
+        variances = [np.ones(len(b.terms)) if b.variances is None else b.variances for b in blocks]
+        prior = LinkedPrior(
+            kind=np.repeat(kinds, sizes),
+            first=np.repeat(ends[:, 0], sizes),
+            second=np.repeat(ends[:, 1], sizes),
+            group=np.repeat(np.maximum(np.cumsum(bends) - 1, 0), sizes),
+            relative_variance=np.concatenate(variances),
+            n_tau=len(shrunk),
+            additive=self.link == "additive",
+            interaction_scale=float(self.interaction_scale or np.nan),
+            group_taus=ends[bends],
+            group_link=np.where(ends[bends, 0] == ends[bends, 1], 1.0, PRODUCT_LINK),
+            main_floor=0.0,
+            group_floor=0.0,
+            tau_median=1.0,
+            sigma_power=0,
+        )
+        return prior, shrunk
 
     def _pairs(self, columns: Sequence[Column], positions: dict[Hashable, int]) -> list[Pair]:
         """The interacting predictors, once it is known that their terms are not too many."""
@@ -184,6 +202,34 @@ class LinkedShrinkage:
                 Wording("LinkedShrinkage(interactions=...)", "--interactions"),
                 f" with one exposure or a list of pairs{levels}.",
             )
+
+
+def _for_curves(prior: LinkedPrior, n_rows: float, resolution: float) -> LinkedPrior:
+    """`resolution` is the variance that the data alone would leave to one coefficient."""
+    room = min(1.0, n_rows / (ROWS_PER_TERM * int(np.sum(prior.kind != BEND))))
+    return prior._replace(
+        main_floor=room * resolution * MAIN_FLOOR,
+        group_floor=room * resolution * GROUP_FLOOR,
+        tau_median=room,
+        sigma_power=_FLAT_SIGMA,
+    )
+
+
+def _straight_blocks(coded: Sequence[list[Factor]], pairs: Sequence[Pair]) -> list[_Block]:
+    """The published model's, from each predictor's coded columns."""
+    blocks = [
+        _Block(UNPENALIZED, (), [INTERCEPT]),
+        *(_Block(MAIN, (j,), [(factor,) for factor in own]) for j, own in enumerate(coded)),
+        *(_Block(INTERACTION, (j, k), list(product(coded[j], coded[k]))) for j, k in pairs),
+    ]
+    return [block for block in blocks if block.terms]
+
+
+def _coefficients(columns: Sequence[Column], pairs: Sequence[Pair]) -> Report:
+    """The table of those blocks."""
+    mains = [linear_reading(column) for column in columns]
+    products = [mains[j].crossed_with(mains[k]) for j, k in pairs]
+    return Report.of([INTERCEPT_READING, *mains, *products])
 
 
 def _width(column: Column) -> int:

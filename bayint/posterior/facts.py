@@ -21,6 +21,8 @@ def fit_facts(
         first.family.parameters[name]: f"{first.family.typical(values):.4g}"
         for name, values in family_parameters(posteriors).items()
     }
+    read = first.family.outcome, *columns
+    far = [column.name for column in read if isinstance(column, Numeric) and column.has_far_values]
     findings = diagnostics.problems() or [
         f"R-hat at most {diagnostics.r_hat:.3f}",
         f"ESS at least {diagnostics.ess:,.0f}",
@@ -38,6 +40,10 @@ def fit_facts(
             f"{c.name} ({listing(c.levels, 6)})" for c in columns if isinstance(c, Categorical)
         ),
         "Constant": ", ".join(str(c.name) for c in columns if isinstance(c, Constant)),
+        "Far values": f"in {listing(far)}, a few rows stand far apart from the rest; check that "
+        "those are no missing codes"
+        if far
+        else "",
         "Model": repr(model),
         "Terms": f"an intercept, {n_simple:,} {simple} and {n_further:,} {further} terms",
         **parameters,

@@ -17,7 +17,7 @@ from bayint.report.axis import Axis, figure
 from bayint.report.bins import binned
 from bayint.report.discretion import Discretion, outcome_is_dominated
 from bayint.result import Fit
-from bayint.terms.curves import Curve
+from bayint.terms.curves import Spline
 from bayint.values import ShapleyValues
 from bayint.version import __version__
 
@@ -84,7 +84,7 @@ def report_page(
         withheld=withheld,
         no_results=no_results,
         outliers_centred=rows is not None,
-        has_curves=any(isinstance(factor, Curve) for factor in posterior.design.terms.factors),
+        has_curves=any(isinstance(factor, Spline) for factor in posterior.design.terms.factors),
         has_products=posterior.design.terms.slots.shape[1] > 1,
         rules="support" in terms,
         n_draws=posterior.draws.coef.shape[1],

@@ -21,8 +21,9 @@ from bayint.models.linked import LinkedShrinkage
 from bayint.models.rules.conditions import Between
 from bayint.models.rules.ensemble import RuleEnsemble, SavedLearner
 from bayint.models.rules.ramps import QuantileScale, Ramp
-from bayint.terms.contrasts import Ranking, Report
-from bayint.terms.curves import Curve
+from bayint.storage.migrations import RETIRED_RECORDS
+from bayint.terms.contrasts import Bend, Ranking, Report
+from bayint.terms.curves import Coordinate, Excess, Fenced, Spline, Step
 from bayint.terms.design import Design, Part
 from bayint.terms.factors import ByLevel, Standardized
 from bayint.terms.terms import Terms
@@ -33,7 +34,12 @@ _RECORDS: dict[str, Any] = {
     "constant": Constant,
     "standardized": Standardized,
     "by_level": ByLevel,
-    "curve": Curve,
+    "fenced": Fenced,
+    "excess": Excess,
+    "step": Step,
+    "coordinate": Coordinate,
+    "spline": Spline,
+    "bend": Bend,
     "between": Between,
     "ramp": Ramp,
     "quantile_scale": QuantileScale,
@@ -116,6 +122,6 @@ def _restored(plain: Any) -> Any:
     if not isinstance(plain, dict):
         return plain
     ((tag, content),) = plain.items()
-    if tag in _RECORDS:
-        return _RECORDS[tag](**{name: _restored(item) for name, item in content.items()})
+    if make := _RECORDS.get(tag) or RETIRED_RECORDS.get(tag):
+        return make(**{name: _restored(item) for name, item in content.items()})
     return _VALUES[tag][2](*(content if tag == "array" else _restored(content)))

@@ -2,7 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+
 from bayint.data.columns import Numeric
+from bayint.terms.curves import Coordinate, Spline
+from bayint.terms.factors import Standardized
 
 Described = dict[str, Any]
 
@@ -13,6 +17,19 @@ def _name_the_family(described: Described) -> Described:
     return described | {"family": family, "person_time": None}
 
 
+def _curve_as_spline(
+    predictor: int, standardized: Standardized, knots: tuple[float, ...], weights: tuple[float, ...]
+) -> Spline:
+    """Format 1's weighted sum of 1, z and two natural splines in truncated powers of z."""
+    z = np.array(knots)
+    cubes = np.maximum(z - z[:-1, None], 0) ** 3 / (z[-1] - z[:-1, None])
+    heights = weights @ np.vstack([np.ones_like(z), z, cubes[:-1] - cubes[-1]])[: len(weights)]
+    straight = Coordinate(0.0, 2.0**60)  # so wide that it only divides z
+    at_knots = tuple(straight(z).tolist()), tuple(heights.tolist())
+    return Spline(predictor, standardized, straight, *at_knots, slope=0.0)
+
+
+RETIRED_RECORDS = {"curve": _curve_as_spline}  # by tag, what takes a record's fields
 _STEPS = (_name_the_family,)
 FORMAT = 1 + len(_STEPS)
 

@@ -1,7 +1,7 @@
 """Coefficients restated in a reader's terms: per unit, and each level against a reference."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,8 +20,17 @@ class Reading(NamedTuple):
     matrix: Floats
 
     def crossed_with(self, other: "Reading") -> "Reading":
-        labels = [f"{left} × {right}" for left in self.labels for right in other.labels]
-        return Reading(labels, np.kron(self.matrix, other.matrix).astype(np.float64))
+        """For the product of each of these terms with each of the other's."""
+        matrix = np.kron(self.matrix, other.matrix).astype(np.float64)
+        return Reading(self._crossed_labels(other), matrix)
+
+    def along_terms(self, other: "Reading") -> "Reading":
+        """For the product of each of these terms with the other's in the same position."""
+        matrix = (self.matrix[:, None] * other.matrix).reshape(-1, self.matrix.shape[1])
+        return Reading(self._crossed_labels(other), matrix)
+
+    def _crossed_labels(self, other: "Reading") -> list[str]:
+        return [f"{left} × {right}" for left in self.labels for right in other.labels]
 
 
 INTERCEPT_READING = Reading(["intercept"], np.ones((1, 1)))
@@ -46,27 +55,53 @@ class Ranking(NamedTuple):
     support: Floats  # (rules,): the share of rows where each holds
 
 
+class Bend(NamedTuple):
+    """A row that is no sum of coefficients, but the length of `root @ coef[terms]`."""
+
+    row: int
+    terms: Ints
+    root: Floats
+
+    @classmethod
+    def of(cls, row: int, terms: Ints, mean_squares: Floats) -> "Bend":
+        """From the matrix of the quadratic form."""
+        squares, directions = np.linalg.eigh(mean_squares)
+        kept = squares > 1e-10 * squares[-1]
+        return cls(row, terms, (directions[:, kept] * np.sqrt(squares[kept])).T)
+
+
 @dataclass(frozen=True, eq=False)
 class Report:
-    """One labelled effect for each term."""
+    """The labelled rows of a fit's table of terms."""
 
     labels: tuple[str, ...]
-    matrix: sparse.csr_array  # (terms, terms)
+    matrix: sparse.csr_array  # (rows, terms)
     ranking: Ranking | None = None
+    bends: tuple[Bend, ...] = ()
 
     @classmethod
     def of(cls, readings: Sequence[Reading]) -> "Report":
-        seen: Counter[str] = Counter()
-        labels = []
-        for label in (label for reading in readings for label in reading.labels):
-            seen[label] += 1  # a column may be named like another term
-            labels.append(label if seen[label] == 1 else f"{label} #{seen[label]}")
+        labels = distinct_labels(label for reading in readings for label in reading.labels)
         first, *rest = (reading.matrix for reading in readings)
         # One sparse array among the blocks makes the result one, in every version of SciPy.
-        return cls(tuple(labels), sparse.block_diag([sparse.coo_array(first), *rest], format="csr"))
+        return cls(labels, sparse.block_diag([sparse.coo_array(first), *rest], format="csr"))
 
     def effects(self, coef: Floats, chosen: Ints | None = None) -> Floats:
-        """Shape (terms, chains, draws), from `coef` of shape (chains, draws, terms)."""
-        matrix = self.matrix if chosen is None else self.matrix[chosen]
-        flat: Floats = matrix @ coef.reshape(-1, coef.shape[2]).T
+        """Shape (rows, chains, draws), from `coef` of shape (chains, draws, terms)."""
+        rows = np.arange(len(self.labels)) if chosen is None else chosen
+        by_term = np.ascontiguousarray(coef.reshape(-1, coef.shape[2]).T)
+        flat: Floats = self.matrix[rows] @ by_term
+        for row, terms, root in self.bends:
+            if row in rows:
+                flat[rows == row] = np.linalg.norm(root @ by_term[terms], axis=0)
         return flat.reshape(-1, *coef.shape[:2])
+
+
+def distinct_labels(labels: Iterable[str]) -> tuple[str, ...]:
+    """A column may be named like another term."""
+    seen: Counter[str] = Counter()
+    found = []
+    for label in labels:
+        seen[label] += 1
+        found.append(label if seen[label] == 1 else f"{label} #{seen[label]}")
+    return tuple(found)

@@ -1,63 +1,120 @@
-"""Curvature: natural cubic spline factors, orthogonal to a predictor's linear factor."""
+"""Factors that bend: splines, steps, and what sets far values apart."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import solve
 
 from bayint._support.arrays import Floats
-from bayint.privacy import blurred, outlying
+from bayint._support.compiled import kernel
 from bayint.terms.factors import Factor, Standardized
-
-KNOT_QUANTILES = (0.05, 0.35, 0.65, 0.95)
-MIN_DISTINCT_VALUES = 10
-_NEGLIGIBLE = 1e-7  # in standard deviations of the predictor
 
 
 @dataclass(frozen=True)
-class Curve(Factor):
-    """A weighted sum of the natural spline basis of a standardised predictor."""
+class Fenced(Standardized):
+    """(x - mean) / sd, with values beyond a fence taken as on it."""
 
-    predictor: int
-    standardized: Standardized
-    knots: tuple[float, ...]
-    weights: tuple[float, ...]
+    lower: float
+    upper: float
 
     def __call__(self, values: Floats) -> Floats:
-        basis = _natural_basis(self.standardized(values), np.array(self.knots))
-        return np.asarray(self.weights @ basis[: len(self.weights)])
+        return super().__call__(np.clip(values, self.lower, self.upper))
 
 
-def curve_factors(standardized: Standardized, values: Floats) -> list[Curve]:
-    """Up to two curves of variance 1, uncorrelated with each other and with the predictor.
+@dataclass(frozen=True)
+class Excess(Factor):
+    """How far a value lies beyond a fence, or 0. `unit` is negative for a lower fence."""
 
-    Outlying rows take no part, because the knots and weights are saved.
+    predictor: int
+    fence: float
+    unit: float
+
+    def __call__(self, values: Floats) -> Floats:
+        return np.maximum((values - self.fence) / self.unit, 0)
+
+
+@dataclass(frozen=True)
+class Step(Factor):
+    """Whether a value is above the cut, standardised; `share` of the training rows are."""
+
+    predictor: int
+    cut: float
+    share: float
+
+    def __call__(self, values: Floats) -> Floats:
+        return np.asarray(((values > self.cut) - self.share) / np.sqrt(self.share - self.share**2))
+
+
+@dataclass(frozen=True)
+class Coordinate:
+    """u = asinh((z - centre) / width) for a standardised z: first straight, then a log."""
+
+    centre: float
+    width: float
+
+    def __call__(self, z: Floats) -> Floats:
+        return np.arcsinh((z - self.centre) / self.width)
+
+
+@dataclass(frozen=True)
+class Spline(Factor):
+    """slope * z, plus the natural cubic spline in u that has these heights at the knots."""
+
+    predictor: int
+    straight: Standardized  # gives z
+    coordinate: Coordinate
+    knots: tuple[float, ...]
+    heights: tuple[float, ...]
+    slope: float
+
+    def __call__(self, values: Floats) -> Floats:
+        return np.asarray(self.evaluate_all([self], values)[0])
+
+    @classmethod
+    def evaluate_all(cls, factors: Sequence[Self], values: Floats) -> Floats:
+        """Splines of one predictor differ only in their heights and slopes."""
+        first, slopes = factors[0], np.array([factor.slope for factor in factors])
+        cubics = _cubics(first.knots, tuple(factor.heights for factor in factors))
+        z = first.straight(values)
+        return _evaluate(np.array(first.knots), cubics, slopes, first.coordinate(z), z)
+
+
+@lru_cache(maxsize=1024)
+def _cubics(knots: tuple[float, ...], heights: tuple[tuple[float, ...], ...]) -> Floats:
+    """Shape (splines, knots + 1, 4): the powers of the distance from the knot before each piece.
+
+    The first and the last piece are straight, and are measured from the outer knots.
     """
-    z = np.sort(standardized(values[~outlying(values)]))
-    distinct = z[np.diff(z, prepend=-np.inf) > 0]
-    if len(distinct) < MIN_DISTINCT_VALUES:
-        return []
-    knots = blurred(np.quantile(z, KNOT_QUANTILES), z, 0.0, 1.0)
-    if np.diff(knots).min() < _NEGLIGIBLE:  # ties: count each value once to move the knots apart
-        knots = blurred(np.quantile(distinct, KNOT_QUANTILES), z, 0.0, 1.0)
-    if np.diff(knots).min() <= 0:
-        return []
-
-    triangle = np.linalg.qr(_natural_basis(z, knots).T / np.sqrt(len(z) - 1), mode="r")
-    triangle *= np.copysign(1, np.diag(triangle))[:, None]
-    adds_nothing = np.diag(triangle) < _NEGLIGIBLE * np.linalg.norm(triangle, axis=0)
-    rank = int(np.argmax(adds_nothing)) if adds_nothing.any() else len(triangle)
-    weights = solve_triangular(triangle[:rank, :rank], np.eye(rank))
-    return [
-        Curve(standardized.predictor, standardized, tuple(knots.tolist()), tuple(column.tolist()))
-        for column in weights.T[2:]
-    ]
+    gaps, at_knots = np.diff(knots), np.array(heights)
+    secants, bends = np.diff(at_knots) / gaps, np.zeros_like(at_knots)  # second derivatives
+    inner = np.diag(2 * (gaps[:-1] + gaps[1:])) + np.diag(gaps[1:-1], 1) + np.diag(gaps[1:-1], -1)
+    bends[:, 1:-1] = solve(inner, 6 * np.diff(secants).T, assume_a="pos").T
+    left, right = bends[:, :-1], bends[:, 1:]
+    slopes = secants - gaps * (2 * left + right) / 6
+    cubics = np.zeros((len(heights), len(knots) + 1, 4))
+    cubics[:, 1:-1] = np.dstack([at_knots[:, :-1], slopes, left / 2, (right - left) / (6 * gaps)])
+    cubics[:, 0, :2] = cubics[:, 1, :2]
+    cubics[:, -1, 0] = at_knots[:, -1]
+    cubics[:, -1, 1] = secants[:, -1] + gaps[-1] * left[:, -1] / 6
+    return cubics
 
 
-def _natural_basis(z: Floats, knots: Floats) -> Floats:
-    """Shape (4, rows): 1, z and two cubic splines that are straight outside the outer knots."""
-    inside = np.minimum(z, knots[-1])
-    past = np.maximum(inside - knots[:-1, None], 0)
-    # Continuing along the tangent avoids subtracting huge cubes at outliers.
-    cubes = past * past * (past + 3 * (z - inside)) / (knots[-1] - knots[:-1, None])
-    return np.vstack([np.ones_like(z), z, cubes[:-1] - cubes[-1]])
+@kernel
+def _evaluate(knots: Floats, cubics: Floats, slopes: Floats, u: Floats, z: Floats) -> Floats:
+    pieces, distances = np.zeros(len(u), np.uint64), np.empty(len(u))
+    for knot in knots:
+        for row in range(len(u)):
+            pieces[row] += np.uint64(u[row] > knot)
+    for row in range(len(u)):
+        distances[row] = u[row] - knots[max(int(pieces[row]) - 1, 0)]
+    values = np.empty((len(cubics), len(u)))
+    for spline in range(len(cubics)):
+        powers, slope, out = cubics[spline], slopes[spline], values[spline]
+        for row in range(len(u)):
+            piece, t = pieces[row], distances[row]
+            cubic = powers[piece, 1] + t * (powers[piece, 2] + t * powers[piece, 3])
+            out[row] = slope * z[row] + powers[piece, 0] + t * cubic
+    return values

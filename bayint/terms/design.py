@@ -1,6 +1,6 @@
 """What a model makes of a training table."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -43,7 +43,7 @@ class Design:
     parts: dict[str, Part]  # they add up to the model without its intercept
     report: Report
     shrunk: Bools  # for each term, whether its prior pulls it towards 0
-    scale_axes: dict[str, dict[str, Sequence[Hashable]]]  # the labelled axis of each vector scale
+    scale_axes: Mapping[str, Mapping[str, Sequence[Hashable]]]  # each vector scale's labelled axis
     interchangeable: bool = False  # terms stand in for each other, so only their sums converge
 
 

@@ -1,24 +1,34 @@
   /**
+   * tau_j tau_k for each pair of positions, or (tau_j^2 + tau_k^2) / 2 under the additive link.
+   * A term of one predictor has j = k, so that either gives tau_j^2.
+   */
+  vector link(array[] int j, array[] int k, int additive, vector tau) {
+    if (rows(tau) == 0) {
+      return zeros_vector(size(j));
+    }
+    return additive ? (square(tau[j]) + square(tau[k])) / 2 : tau[j] .* tau[k];
+  }
+
+  /**
    * The prior sd of every coefficient under linked shrinkage. The variances are
    *
    *   kind 0, the intercept and unpenalised terms:  10^2
-   *   kind 1, a main effect of predictor j:         sigma^2 tau_j^2
-   *   kind 2, a curve in predictor j:               sigma^2 tau_j^2 tau_curve
+   *   kind 1, a main effect of predictor j:         sigma^2 (tau_j^2 + main_floor)
+   *   kind 2, a term that bends:                    sigma^2 group_variance relative_variance
    *   kind 3, an interaction of j and k:            sigma^2 tau_j tau_k tau_int
-   *
-   * The additive link has (tau_j^2 + tau_k^2) / 2 in place of tau_j tau_k. A term of one
-   * predictor has first = second, so that either link gives tau_j^2.
    */
-  vector linked_prior_sd(array[] int kind, array[] int first, array[] int second, int additive,
-                         vector tau, real tau_curve, real tau_int, real sigma_squared) {
-    vector[size(kind)] variance = rep_vector(100, size(kind));
-    vector[3] shared = sigma_squared * [1, tau_curve, tau_int]';
+  vector linked_prior_sd(array[] int kind, vector linked, real main_floor, real tau_int,
+                         array[] int group, vector group_variance, vector relative_variance,
+                         real sigma) {
+    vector[size(kind)] sd_of = rep_vector(10, size(kind));
     for (t in 1 : size(kind)) {
-      if (kind[t] > 0) {
-        variance[t] = shared[kind[t]]
-                      * (additive ? (square(tau[first[t]]) + square(tau[second[t]])) / 2
-                                  : tau[first[t]] * tau[second[t]]);
+      if (kind[t] == 1) {
+        sd_of[t] = sigma * sqrt(linked[t] + main_floor);
+      } else if (kind[t] == 2) {
+        sd_of[t] = sigma * sqrt(group_variance[group[t]] * relative_variance[t]);
+      } else if (kind[t] == 3) {
+        sd_of[t] = sigma * sqrt(linked[t] * tau_int);
       }
     }
-    return sqrt(variance);
+    return sd_of;
   }

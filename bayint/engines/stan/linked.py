@@ -3,13 +3,14 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 
 from bayint._support.arrays import Floats
 from bayint.engines.records import Problem
 from bayint.engines.stan.program import PriorPart
 from bayint.families.gaussian import SIGMA_PRIOR_SCALE
-from bayint.models.linked_prior import UNPENALIZED, LinkedPrior, prior_variances
+from bayint.models.linked_prior import BEND, UNPENALIZED, LinkedPrior, prior_variances
 from bayint.models.pilot import fit_pilot
 
 _PILOT_ROUNDS = 20
@@ -22,6 +23,7 @@ class _Guess(NamedTuple):
     information: Floats  # (terms,): the precision that the data give a coefficient
     score: Floats  # (terms,): that precision times the data's estimate
     tau: Floats
+    lambdas: Floats  # each group's sd over its median
     sigma: float
     shape: float
 
@@ -34,6 +36,15 @@ def linked_part(prior: LinkedPrior, problem: Problem) -> PriorPart:
         "kind": prior.kind,
         "first": prior.first + 1,
         "second": prior.second + 1,
+        "n_groups": len(prior.group_link),
+        "group": prior.group + 1,
+        "relative_variance": prior.relative_variance,
+        "group_taus": prior.group_taus + 1,
+        "group_link": prior.group_link,
+        "main_floor": prior.main_floor,
+        "group_floor": prior.group_floor,
+        "tau_median": prior.tau_median,
+        "sigma_power": prior.sigma_power,
         "additive": int(prior.additive),
         "free_tau_curve": int("tau_curve" in free),
         "free_tau_int": int("tau_int" in free),
@@ -46,6 +57,7 @@ def linked_part(prior: LinkedPrior, problem: Problem) -> PriorPart:
         return {
             "z": rng.normal(size=len(prior.kind)),
             "tau": guess.tau * np.exp(rng.uniform(-1, 1, prior.n_tau)),
+            "lambda": guess.lambdas * np.exp(rng.uniform(-0.5, 0.5, len(guess.lambdas))),
             "sigma": guess.sigma,
             "dispersion": guess.shape**-0.5,
             **{name: rng.uniform(0.02, 0.5, 1) for name in free},
@@ -58,11 +70,15 @@ def linked_part(prior: LinkedPrior, problem: Problem) -> PriorPart:
 def _guess(prior: LinkedPrior, problem: Problem) -> _Guess:
     """Alternate a Newton step on the coefficients with an EM-like step on the scales."""
     likelihood, n_rows = problem.likelihood, problem.x.shape[1]
-    sigma, tau, pilot = 1.0, np.full(prior.n_tau, 0.5), None
+    sigma, tau, pilot = 1.0, np.full(prior.n_tau, prior.tau_median / 2), None
     shrunk, quadratic = prior.kind != UNPENALIZED, likelihood.family.quadratic
-    owners = np.concatenate([prior.first[shrunk], prior.second[shrunk]])
+    bends, lambdas = prior.kind == BEND, np.ones(len(prior.group_link))
+    linked = shrunk & ~bends
+    owners = np.concatenate([prior.first[linked], prior.second[linked]])
     for _ in range(_PILOT_ROUNDS):
-        variance = prior_variances(prior, prior.scales_at(tau, _PILOT_SHARED_SCALE), sigma)
+        scales = prior.scales_at(tau, _PILOT_SHARED_SCALE)
+        scales[prior.n_tau + 2 :] *= lambdas
+        variance = prior_variances(prior, scales, sigma)
         if pilot is None or not quadratic:  # whose one parabola serves every round
             start = None if pilot is None else pilot.coef
             pilot = fit_pilot(problem.terms, problem.x, likelihood, variance, start, most_steps=1)
@@ -76,12 +92,24 @@ def _guess(prior: LinkedPrior, problem: Problem) -> _Guess:
             y, spare_rows = likelihood.outcome.y, max(n_rows - from_data.sum(), 1)
             squares = abs(y @ y - coef @ (2 * score - pilot.information @ coef))
             sigma = float(np.sqrt((squares + 2 * SIGMA_PRIOR_SCALE) / spare_rows))
-        # One pseudo-term that agrees with the current tau keeps it from collapsing to 0.
-        seen, expected = (
-            1 + np.bincount(owners, np.tile(share[shrunk], 2), prior.n_tau) / 2
-            for share in (coef**2 / variance, from_data)
+        shares = coef**2 / variance, from_data
+        tau = prior.tau_median * _rescaled(
+            tau / prior.tau_median,
+            *(np.bincount(owners, np.tile(s[linked], 2), len(tau)) / 2 for s in shares),
         )
-        tau = tau * np.sqrt((seen + 0.5) / (expected + tau**2 / (1 + tau**2)))
+        lambdas = _rescaled(
+            lambdas, *(np.bincount(prior.group[bends], s[bends], len(lambdas)) for s in shares)
+        )
     assert pilot is not None
     information = np.diag(gram)
-    return _Guess(information, (information + 1 / variance) * coef, tau, float(sigma), pilot.shape)
+    return _Guess(
+        information, (information + 1 / variance) * coef, tau, lambdas, float(sigma), pilot.shape
+    )
+
+
+def _rescaled(scale: Floats, seen: NDArray[Any], expected: NDArray[Any]) -> Floats:
+    """A half-Cauchy scale, given its terms' squares over their variances and what those should be.
+
+    One pseudo-term that agrees with the scale keeps it from collapsing to 0.
+    """
+    return np.asarray(scale * np.sqrt((seen + 1.5) / (expected + 1 + scale**2 / (1 + scale**2))))

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import combinations, compress, count
 from typing import Any
 
 import numpy as np
@@ -15,14 +15,16 @@ from bayint._support.arrays import Floats, check_size
 from bayint._support.errors import BayintWarning, InputError, InputTypeError, Name, Remedy, Wording
 from bayint.families.family import UNPENALIZED_VARIANCE
 from bayint.families.likelihood import Likelihood
+from bayint.models.bases import Basis, bases_of
+from bayint.models.bends import choose_bends
 from bayint.models.model import Plan
-from bayint.models.pilot import fit_pilot
+from bayint.models.pilot import Pilot, fit_pilot
 from bayint.models.rules.bins import Bins
 from bayint.models.rules.candidates import Sieve, ranked_rules
 from bayint.models.rules.conditions import Rule
 from bayint.models.rules.forest import parametric_forest, users_forest
 from bayint.models.rules.given import Clause, as_clauses, read_rule
-from bayint.models.rules.library import Entry, sharp_entries, smooth_entries
+from bayint.models.rules.library import Entry, bend_entries, sharp_entries, smooth_entries
 from bayint.models.rules.overlap import Overlap, rule_design
 from bayint.models.rules.prior import HorseshoePrior
 from bayint.privacy import FEW_ROWS
@@ -32,12 +34,15 @@ from bayint.terms.factors import linear_factors
 from bayint.terms.terms import INTERCEPT, MAX_FACTORS, MAX_TERMS, Term, Terms
 
 _LEAST_SUPPORT = 0.01  # of a generated rule, and of its complement
-_RULES_PER_PRODUCT = 20
+_RULES_PER_PRODUCT, _RULES_PER_BEND = 20, 4
+_MOST_PAIRED = 2000  # straight products, in the pilot fit that looks for curved ones
+GROW_ON_CURVED = False
 _SPANNED = 1e-4  # a term is dropped if the linear terms leave less than this share of its sd
 # Chosen by coverage on simulated data: see docs/rule-ensemble.md.
 TAU_POWER = 10.0
 ROWS_PER_RULE = 10.0
 PRODUCT_SPREAD = 4.0
+CURVE_SPREAD, CURVED_PRODUCT_SPREAD = 16.0, 8.0
 # On the link scale. Unbounded, a rule whose rows have no events would have no posterior mean, and a
 # few hundred rows would be fitted exactly.
 LARGEST_SPREAD = 1.5
@@ -116,7 +121,12 @@ class RuleEnsemble:
 
     def plan(self, table: Table, likelihood: Likelihood, seed: np.random.SeedSequence) -> Plan:
         columns, x, family = table.columns, table.x, likelihood.family
-        factors = [f for j, column in enumerate(columns) for f in linear_factors(j, column)]
+        coded, bases = list(map(linear_factors, count(), columns)), None
+        if self.smooth and self.rules is None:
+            bases = bases_of(table)
+            coded = [basis.straight for basis in bases]
+            columns = tuple(map(Basis.described, bases, columns))
+        factors = [factor for own in coded for factor in own]
         linear_terms = [INTERCEPT, *((factor,) for factor in factors)]
         self._check_size(len(linear_terms), x.shape[1])
         linear = Terms.of(linear_terms).evaluate(x)
@@ -124,8 +134,18 @@ class RuleEnsemble:
         if linear_variance == math.inf:
             _check_full_rank(linear, [columns[factor.predictor].name for factor in factors])
         pilot = fit_pilot(Terms.of(linear_terms), x, likelihood, linear_variance)
+        rng, bends, residual = np.random.default_rng(seed), list[Entry](), pilot.slope
+        if bases is not None:
+            bends, curved = self._bends(bases, x, likelihood)
+            if GROW_ON_CURVED:
+                residual = curved.slope
         # Trees get the slopes: working residuals would rest on a few rows when events are rare.
-        entries = self._entries(table, linear, pilot.slope, np.random.default_rng(seed))
+        rules = self._rules(table, linear, residual, rng)
+        if self.smooth:
+            room = self._room - len(bends)
+            entries = smooth_entries(rules, columns, coded, x, room, self._products) + bends
+        else:
+            entries = sharp_entries(rules, columns, self._room)
 
         def measure(chosen: Iterable[Term]) -> tuple[Terms, Overlap]:
             terms = Terms.of([*linear_terms, *chosen])
@@ -155,7 +175,9 @@ class RuleEnsemble:
             tau_knee=affordable / max(affordable, float(rule_scale.sum())),
             largest_sd=LARGEST_SPREAD * math.sqrt(weight.sum()) if bounded else math.inf,
         )
-        design = rule_design(table, terms, entries, support, overlap, bool(self.smooth))
+        design = rule_design(
+            table, columns, bases, terms, entries, support, overlap, bool(self.smooth)
+        )
         return Plan(design, prior, pilot.eta)
 
     @property
@@ -167,8 +189,8 @@ class RuleEnsemble:
         """The most terms under the horseshoe."""
         if self.rules is None:
             return self.max_rules
-        count = len(as_tuple(self.rules))
-        return 2 * count + self._products if self.smooth else count
+        n_given = len(as_tuple(self.rules))
+        return 2 * n_given + self._products if self.smooth else n_given
 
     def _check_size(self, n_linear: int, n_rows: int) -> None:
         n_rules = self._room
@@ -183,20 +205,21 @@ class RuleEnsemble:
         remedy = "Use fewer rows or predictors."
         check_size("The design of the linear terms", remedy, rows=n_rows, terms=n_linear)
 
-    def _entries(
-        self, table: Table, linear: Floats, residual: Floats, rng: Generator
-    ) -> list[Entry]:
-        if self.rules is None:
-            rules = self._grown_rules(table, linear, residual, rng)
-        else:
-            rules = iter(self._given_rules(table, linear, rng))
-        if self.smooth:
-            return smooth_entries(rules, table.columns, table.x, self._room, self._products)
-        return sharp_entries(rules, table.columns, self._room)
+    def _bends(
+        self, bases: Sequence[Basis], x: Floats, likelihood: Likelihood
+    ) -> tuple[list[Entry], Pilot]:
+        """The default linked model's curves and curved products, in part of the room."""
+        pairs = list(combinations(range(len(bases)), 2))
+        if sum(len(bases[j].straight) * len(bases[k].straight) for j, k in pairs) > _MOST_PAIRED:
+            pairs = []
+        groups, pilot = choose_bends(bases, pairs, x, likelihood, set(), self._products)
+        return bend_entries(groups, self.max_rules // _RULES_PER_BEND), pilot
 
-    def _grown_rules(
+    def _rules(
         self, table: Table, linear: Floats, residual: Floats, rng: Generator
     ) -> Iterator[Rule]:
+        if self.rules is not None:
+            return iter(self._given_rules(table, linear, rng))
         bins = Bins.of(table.columns, table.x)
         if self.learner is None:
             forest = parametric_forest(bins, residual, self.n_trees, self.max_depth, rng)
@@ -234,6 +257,10 @@ class RuleEnsemble:
         spread = np.where(
             np.isnan(support), PRODUCT_SPREAD, sharp * np.sqrt(support * (1 - support))
         )
+        for at, entry in enumerate(entries):
+            if entry.bend is not None:
+                own = CURVE_SPREAD if len(entry.term) == 1 else CURVED_PRODUCT_SPREAD
+                spread[at] = own * math.sqrt(entry.bend) * overlap.residual_sd[at]
         is_sharp = [entry.term == entry.rule for entry in entries]
         return np.where(is_sharp, sharp, spread / overlap.residual_sd)
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from bayint._support.arrays import Floats
 from bayint.data.columns import Categorical, Column, Numeric
+from bayint.models.bends import Group
 from bayint.models.rules.conditions import Between, Condition, Rule, wording
 from bayint.models.rules.ramps import QuantileScale, Ramp
-from bayint.terms.factors import ByLevel, Factor, Standardized
+from bayint.terms.factors import ByLevel, Factor
 from bayint.terms.terms import Term
 
 
@@ -21,6 +22,7 @@ class Entry(NamedTuple):
     label: str
     rule: Rule | None  # the sharp rule that it is or comes from; None for a product
     unit: float = 1.0  # the term times this is what the label says
+    bend: float | None = None  # for a term of a curve or a curved product, its relative variance
 
 
 def sharp_entries(rules: Iterable[Rule], columns: Sequence[Column], limit: int) -> list[Entry]:
@@ -28,7 +30,12 @@ def sharp_entries(rules: Iterable[Rule], columns: Sequence[Column], limit: int) 
 
 
 def smooth_entries(
-    rules: Iterable[Rule], columns: Sequence[Column], x: Floats, limit: int, most_products: int
+    rules: Iterable[Rule],
+    columns: Sequence[Column],
+    coded: Sequence[list[Factor]],
+    x: Floats,
+    limit: int,
+    most_products: int,
 ) -> list[Entry]:
     """Each rule sharp and gradual; then products of the predictors that meet in most rules."""
 
@@ -56,25 +63,36 @@ def smooth_entries(
     )
     products: list[Entry] = []
     for pair, _ in meetings.most_common():
-        more = list(_products(pair, columns))
+        more = list(_products(pair, columns, coded))
         if len(products) + len(more) <= most_products:
             products += more
     return entries[: limit - len(products)] + products
 
 
-def _products(pair: tuple[int, int], columns: Sequence[Column]) -> Iterator[Entry]:
+def bend_entries(groups: Iterable[Group], limit: int) -> list[Entry]:
+    """Those of single predictors first, then pairs by their evidence, as far as the room goes."""
+    entries: list[Entry] = []
+    for group in sorted(groups, key=lambda each: (len(each.predictors), -each.evidence)):
+        if len(entries) + len(group.terms) <= limit:
+            pairs = zip(group.terms, group.variances.tolist(), strict=True)
+            entries += [Entry(term, "", None, bend=variance) for term, variance in pairs]
+    return entries
+
+
+def _products(
+    pair: tuple[int, int], columns: Sequence[Column], coded: Sequence[list[Factor]]
+) -> Iterator[Entry]:
     """Rules already cover two categories."""
     if any(isinstance(columns[j], Numeric) for j in pair):
-        for left, right in product(*(_centred(j, columns[j]) for j in pair)):
+        for left, right in product(*(_centred(j, columns[j], coded[j]) for j in pair)):
             label = f"{left.label} × {right.label}"
             yield Entry(left.term + right.term, label, None, left.unit * right.unit)
 
 
-def _centred(predictor: int, column: Column) -> Iterator[Entry]:
+def _centred(predictor: int, column: Column, coded: list[Factor]) -> Iterator[Entry]:
     """A number, or an indicator for every level, so that no level is special."""
     if isinstance(column, Numeric):
-        factor = Standardized(predictor, column.mean, column.sd)
-        yield Entry((factor,), str(column.name), None, column.sd)
+        yield Entry((coded[0],), str(column.name), None, column.sd)
     elif isinstance(column, Categorical):
         indicators = np.eye(len(column.levels)) - np.array(column.counts)[:, None] / sum(
             column.counts

@@ -10,9 +10,18 @@ from scipy import sparse
 from bayint._support.arrays import Bools, Floats
 from bayint._support.parallel import add_up, in_threads
 from bayint.data.columns import Categorical, Column, Numeric, numbers_of_levels
+from bayint.models.bases import Basis
 from bayint.models.rules.library import Entry
+from bayint.models.slopes import bends_of
 from bayint.privacy import FEW_ROWS, Exposure, Itself, Predictors, outlying, power_of_two
-from bayint.terms.contrasts import INTERCEPT_READING, Ranking, Reading, Report, linear_reading
+from bayint.terms.contrasts import (
+    INTERCEPT_READING,
+    Ranking,
+    Reading,
+    Report,
+    distinct_labels,
+    linear_reading,
+)
 from bayint.terms.design import Design, Part, Table
 from bayint.terms.terms import Terms
 
@@ -51,6 +60,8 @@ class Overlap(NamedTuple):
 
 def rule_design(
     table: Table,
+    columns: Sequence[Column],
+    bases: Sequence[Basis] | None,
     terms: Terms,
     entries: Sequence[Entry],
     support: Floats,
@@ -60,6 +71,7 @@ def rule_design(
     """With `credit_linear`, each rule's projection counts as linear, in parts and in slopes.
 
     The design is saved, so where a few rows would dominate its figures they are rounded.
+    `columns` are as coded. The entries that bend come last, and are read as in linked shrinkage.
     """
     exposed = _exposed(table, terms)
     n_terms, n_linear = len(terms), len(overlap.projection)
@@ -80,14 +92,18 @@ def rule_design(
     spread = np.where(telling, power_of_two(spread), spread)
     step = FEW_ROWS / table.x.shape[1]
     support = np.where(telling, np.clip(step * np.round(support / step), step, 1 - step), support)
-    readings = [INTERCEPT_READING, *map(linear_reading, table.columns)]
-    readings.append(Reading([entry.label for entry in entries], sparse.diags_array(1 / units)))
-    plain = Report.of(readings)
-    report = Report(
-        plain.labels,
-        plain.matrix + plain.matrix @ credit,
-        Ranking(np.concatenate([[np.nan], *map(_spreads, table.columns), spread]), support),
-    )
+    n_listed = sum(entry.bend is None for entry in entries)
+    readings = [INTERCEPT_READING, *map(linear_reading, columns)]
+    scaling = sparse.diags_array(1 / units, format="csr")[:n_listed]
+    plain = Report.of([*readings, Reading([e.label for e in entries[:n_listed]], scaling)])
+    bending = {at: e.term for at, e in enumerate(entries, n_linear) if e.bend is not None}
+    bends = bends_of(table, bases, bending, len(plain.labels)) if bases else []
+    matrix = plain.matrix + plain.matrix @ credit
+    matrix.resize(len(plain.labels) + len(bends), n_terms)
+    spreads = [np.full(1, np.nan), *map(_spreads, columns), spread[:n_listed], np.ones(len(bends))]
+    ranking = Ranking(np.concatenate(spreads), np.append(support[:n_listed], [np.nan] * len(bends)))
+    labels = distinct_labels([*plain.labels, *(label for label, _ in bends)])
+    report = Report(labels, matrix, ranking, tuple(bend for _, bend in bends))
     shrunk = np.arange(n_terms) >= n_linear
     return Design(terms, {"linear": linear, "rule": rule}, report, shrunk, {}, interchangeable=True)
 

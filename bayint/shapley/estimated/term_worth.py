@@ -5,9 +5,11 @@
 Many terms have the same second product, here called a remainder.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy.special import eval_hermitenorm
 
 from bayint._support.arrays import Floats, Ints, check_size
 from bayint._support.parallel import in_threads, row_blocks
@@ -15,7 +17,7 @@ from bayint.shapley.estimated.coalitions import REPLICATES
 from bayint.shapley.estimated.function_worth import joined
 from bayint.shapley.estimated.normal import Normal
 from bayint.shapley.estimated.solving import Task, Worth
-from bayint.terms.curves import Curve
+from bayint.terms.curves import Excess, Spline
 from bayint.terms.factors import ByLevel, Standardized
 from bayint.terms.terms import Terms, products
 
@@ -23,6 +25,9 @@ _BLOCK_CELLS = 1_000_000
 _DENSE = 0.04  # the share of non-zero weights from which a dense product is the quicker
 _NODES = np.linspace(-7, 7, 57)  # for the trapezoid rule under a standard normal
 _NODE_WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
+_HERMITE_WEIGHTS = [
+    _NODE_WEIGHTS * eval_hermitenorm(k, _NODES) / math.sqrt(math.factorial(k)) for k in range(1, 9)
+]
 
 # For a run of rows: the remainders' means, of shape (remainders, rows), and any deviations.
 _Means = tuple[Floats, Floats | None]
@@ -33,7 +38,7 @@ class TermValuer:
         shape = {"background rows": n_background, "terms": len(terms)}
         check_size("The terms of the background", "Pass a sample of it as background=.", **shape)
         self._terms, self.mixture, self._n_samples = terms, mean_coef, n_samples
-        smooth = all(isinstance(f, Standardized | ByLevel | Curve) for f in terms.factors)
+        smooth = all(isinstance(f, Standardized | ByLevel | Spline | Excess) for f in terms.factors)
         self._two_way = smooth and terms.slots.shape[1] <= 2
         self._of_background: Floats | None = None
 
@@ -88,7 +93,10 @@ class TermValuer:
 
 
 def _normal_moments(task: Task, gaussian: Normal, remainders: Terms) -> Iterator[_Means]:
-    """E[f g] = E[f] E[g] + rho E[f Z_f] E[g Z_g], since only linear factors are multiplied."""
+    """Mehler's formula: E[f g] is the sum over k of rho^k E[f H_k(Z_f)] E[g H_k(Z_g)].
+
+    H_k are the orthonormal Hermite polynomials. For a straight factor, the sum ends at k = 1.
+    """
     slopes, residual = gaussian.regression(task.known)
     spread = np.sqrt(np.abs(np.diag(residual)))
     steps = gaussian.moments.sd * spread[:, None] * _NODES
@@ -100,6 +108,7 @@ def _normal_moments(task: Task, gaussian: Normal, remainders: Terms) -> Iterator
         nodes = (centres[..., None] + steps[:, None]).reshape(len(centres), -1)
         values = remainders.factor_values(nodes).reshape(-1, centres.shape[1], len(_NODES))
         means = products(values @ _NODE_WEIGHTS, remainders.slots)
-        trends = products(values @ (_NODES * _NODE_WEIGHTS), remainders.slots[pairs])
-        means[pairs] += correlation[:, None] * trends
+        for order, weights in enumerate(_HERMITE_WEIGHTS, 1):
+            shared = products(values @ weights, remainders.slots[pairs])
+            means[pairs] += correlation[:, None] ** order * shared
         yield means, None

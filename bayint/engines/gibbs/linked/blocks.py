@@ -5,20 +5,34 @@ read. A block holds the terms that share a predictor's tau. Given the others, th
 regression of their own, on which many moves cost less than one reading of their columns.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from bayint._support.arrays import Floats, Ints
 from bayint._support.compiled import kernel
 from bayint.engines.condensed import Condensed
-from bayint.engines.gibbs.linked.moves import LinkedChain, Moves, move_scales
-from bayint.engines.gibbs.linked.sampler import LinkedGibbs, draw_noise, update_given_sigma
-from bayint.engines.gibbs.regression import Regression, add_scaled, column_of, dot, set_coef
+from bayint.engines.gibbs.linked.groups import Groups, draw_groups
+from bayint.engines.gibbs.linked.moves import LinkedChain, Lists, Moves, move_scales
+from bayint.engines.gibbs.linked.noise import draw_noise
+from bayint.engines.gibbs.linked.sampler import LinkedGibbs, draw_coefs
+from bayint.engines.gibbs.regression import (
+    Regression,
+    add_scaled,
+    column_of,
+    dot,
+    set_coef,
+)
 from bayint.engines.gibbs.running import Sweeps, keep_draw
 from bayint.engines.gibbs.steps import tuning_rate
-from bayint.models.linked_prior import INTERACTION, UNPENALIZED, LinkedPrior, prior_variances
+from bayint.models.linked_prior import (
+    MAIN,
+    UNPENALIZED,
+    LinkedPrior,
+    prior_variances,
+)
 
 LEAST_TERMS = 2000
 _ROUNDS = 4
@@ -44,11 +58,11 @@ def gains_from_blocks(prior: LinkedPrior) -> bool:
 class LinkedInBlocks(LinkedGibbs):
     def __init__(self, prior: LinkedPrior, likelihood: Condensed, draws_sigma: bool) -> None:
         super().__init__(prior, likelihood, draws_sigma)
-        moves, n_tau = self.moves, prior.n_tau
+        (its_start, its_terms), n_tau = self.moves.terms, prior.n_tau
         terms = np.append(
-            moves.terms[: moves.start[n_tau]], np.flatnonzero(prior.kind != INTERACTION)
+            its_terms[: its_start[n_tau]], np.flatnonzero(np.isin(prior.kind, (UNPENALIZED, MAIN)))
         )
-        start, grams, roots, inverses = np.append(moves.start[: n_tau + 1], len(terms)), [], [], []
+        start, grams, roots, inverses = np.append(its_start[: n_tau + 1], len(terms)), [], [], []
         for block in np.split(terms, start[1:-1]):
             gram = likelihood.gram[np.ix_(block, block)]
             squares, directions = np.linalg.eigh(gram)
@@ -63,6 +77,7 @@ class LinkedInBlocks(LinkedGibbs):
             self.likelihood,
             self.prior,
             self.moves,
+            self.groups,
             self._blocks,
             self.draws_sigma,
             state,
@@ -77,6 +92,7 @@ def _advance(
     likelihood: Condensed,
     prior: LinkedPrior,
     moves: Moves,
+    groups: Groups,
     blocks: Blocks,
     draws_sigma: bool,
     chain: LinkedChain,
@@ -85,19 +101,18 @@ def _advance(
     out: Floats,
 ) -> None:
     state = chain.regression
-    first, past = prior.n_tau, len(moves.direction) - prior.n_tau  # the moves of shared scales
-    shared = Moves(moves.direction[first:past], moves.start[first:], moves.terms)
-    on_shared = LinkedChain(state, chain.scales, chain.step_sizes[first:])
+    first, stop = prior.n_tau, moves.n_linked - prior.n_tau  # the moves of other scales
     for sweep in range(sweeps.first, sweeps.stop):
         rate, used = tuning_rate(sweep, sweeps.warmup), 0
         for block in range(len(blocks.start) - 1):
             _update_block(likelihood, prior, moves, blocks, block, used, chain, rate, rng)
             used += (blocks.start[block + 1] - blocks.start[block]) ** 2
+        draw_groups(likelihood, prior, groups, chain, rng)
         variance = prior_variances(prior, chain.scales, state.sigma[0])
-        move_scales(likelihood, prior, shared, on_shared, variance, rate, rng)
+        move_scales(likelihood, prior, moves, first, stop, chain, variance, rate, rng)
         if draws_sigma:
             draw_noise(likelihood, prior, state, variance, rng)
-        keep_draw(sweeps, sweep, state.coef, chain.scales, state.sigma[0], out)
+        keep_draw(sweeps, sweep, state.coef, chain.scales[: prior.n_tau + 2], state.sigma[0], out)
 
 
 @kernel
@@ -122,23 +137,41 @@ def _update_block(
     gram = blocks.grams[used : used + size * size].reshape(size, size)
     root = blocks.roots[used : used + size * size].reshape(size, size)
     own = Regression(np.empty(size), np.zeros(size), state.sigma)
-    kind, left, right = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.int64)
     for at, term in enumerate(terms):
         add_scaled(own.residual, dot(column_of(likelihood, term), state.residual), root[at])
-        own.coef[at], kind[at] = state.coef[term], prior.kind[term]
-        left[at], right[at] = prior.first[term], prior.second[term]
+        own.coef[at] = state.coef[term]
     for row in range(size):
         own.residual[row] *= blocks.inverses[first + row]
 
     small = Condensed(
         root, np.empty(0), np.full(size, size), gram, size
     )  # no update reads a target
-    its_prior = LinkedPrior(kind, left, right, prior.n_tau, prior.additive, prior.interaction_scale)
-    has_tau = block < prior.n_tau
-    bounds = np.arange(0, 2 * size, size)
-    its_move = Moves(moves.direction[block : block + has_tau], bounds, np.arange(size))
-    its_chain = LinkedChain(own, chain.scales, chain.step_sizes[block:])
+    its_prior = LinkedPrior(
+        _picked(prior.kind, terms), _picked(prior.first, terms), _picked(prior.second, terms),
+        _picked(prior.group, terms), _picked(prior.relative_variance, terms),
+        prior.n_tau, prior.additive, prior.interaction_scale, prior.group_taus, prior.group_link,
+        prior.main_floor, prior.group_floor, prior.tau_median, prior.sigma_power,
+    )  # fmt: skip
+    has_tau, bounds = block < prior.n_tau, np.zeros(block + 2, np.int64)
+    bounds[-1] = size  # so that this tau's move changes all the block's terms
+    its_moves = Moves(
+        moves.direction, moves.scales, Lists(bounds, np.arange(size)), moves.groups, 0
+    )
+    its_chain = LinkedChain(own, chain.scales, chain.step_sizes)
+    variance = prior_variances(its_prior, chain.scales, state.sigma[0])
     for turn in range(_ROUNDS if has_tau else 1):
-        update_given_sigma(small, its_prior, its_move, its_chain, turn == 0, rate, rng)
+        draw_coefs(small, its_prior, own, variance, turn, rng)
+        move_scales(
+            small, its_prior, its_moves, block, block + has_tau, its_chain, variance, rate, rng
+        )
     for at, term in enumerate(terms):
         set_coef(likelihood, state, term, own.coef[at])
+
+
+@kernel
+def _picked(values: NDArray[Any], positions: Ints) -> NDArray[Any]:
+    """values[positions], which would take longer to compile."""
+    picked = np.empty(len(positions), values.dtype)
+    for at, position in enumerate(positions):
+        picked[at] = values[position]
+    return picked

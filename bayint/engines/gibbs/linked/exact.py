@@ -25,14 +25,14 @@ from bayint.engines.gibbs.linked.moves import (
     LinkedChain,
     Moves,
     Proposal,
+    listed,
     propose_scales,
     shift_scales,
-    terms_of,
 )
 from bayint.engines.gibbs.regression import copy, dot, draw_coef_alone, move_to, terms_above
 from bayint.engines.gibbs.running import Sweeps, keep_draw
 from bayint.engines.gibbs.steps import propose, tune, tuning_rate
-from bayint.models.linked_prior import UNPENALIZED, LinkedPrior, prior_variances
+from bayint.models.linked_prior import LinkedPrior, prior_variances
 
 _LARGE = 0.5  # a term is large if the data give it this many times the precision of its prior
 _SMALL_TERMS_AT_ONCE = 64
@@ -62,9 +62,11 @@ def exact_sweeps(
         move_jointly(density, rows, position, variance, large, rate, rng)
         _draw_small_terms(density, rows, position, surrogate, chain, variance, rng)
         _move_scales(density, rows, position, surrogate, prior, moves, chain, variance, rate, rng)
-        _stretch(density, rows, position, prior, chain.scales, rate, rng)
+        _stretch(density, rows, position, prior, moves, chain.scales, rate, rng)
         move_shape(density, normalizer, rows, position, rate, rng)
-        keep_draw(sweeps, sweep, position.coef, chain.scales, position.shape[0], out)
+        keep_draw(
+            sweeps, sweep, position.coef, chain.scales[: prior.n_tau + 2], position.shape[0], out
+        )
 
 
 @kernel
@@ -105,7 +107,7 @@ def _move_scales(
     rng: Generator,
 ) -> None:
     proposal = Proposal(chain.scales.copy(), variance.copy(), variance.copy())
-    for move in range(len(moves.direction)):
+    for move in range(len(moves.direction) - 1):
         copy(position.coef, proposal.coef)
         log_ratio = propose_scales(surrogate, prior, moves, move, chain, variance, proposal, rng)
         accepted = log_ratio > -math.inf and try_coef(
@@ -114,7 +116,7 @@ def _move_scales(
         tune(chain.step_sizes, move, accepted, rate)
         if accepted:
             copy(proposal.scales, chain.scales)
-            for term in terms_of(moves, move):
+            for term in listed(moves.terms, move):
                 variance[term] = proposal.variance[term]
 
 
@@ -124,19 +126,19 @@ def _stretch(
     rows: Rows,
     position: Position,
     prior: LinkedPrior,
+    moves: Moves,
     scales: Floats,
     rate: float,
     rng: Generator,
 ) -> None:
-    """Every coefficient together with every tau, which multiplies every penalised prior sd."""
-    direction, new_scales = np.zeros(len(scales)), np.empty(len(scales))
-    direction[: prior.n_tau] = 1.0
-    unpenalized, count = np.empty(len(prior.kind), np.int64), 0
-    for term, kind in enumerate(prior.kind):
-        unpenalized[count] = term
-        count += kind == UNPENALIZED
+    """Every coefficient, together with every tau and every group's sd."""
+    new_scales, last = np.empty(len(scales)), len(moves.direction) - 1
     for _ in range(_STRETCHES):
         step = propose(position.step_sizes[STRETCH], rng)
-        log_ratio = shift_scales(prior, scales, direction, step, new_scales)
-        if try_stretch(density, rows, position, unpenalized[:count], step, log_ratio, rate, rng):
+        log_ratio = shift_scales(prior, moves, last, scales, step, new_scales)
+        old, new = prior_variances(prior, scales, 1.0), prior_variances(prior, new_scales, 1.0)
+        for term, coef in enumerate(position.coef):  # its prior, and the Jacobian
+            r = math.exp(2 * step) * old[term] / new[term]
+            log_ratio += (math.log(r) - (r - 1) * coef**2 / old[term]) / 2
+        if try_stretch(density, rows, position, np.empty(0, np.int64), step, log_ratio, rate, rng):
             copy(new_scales, scales)

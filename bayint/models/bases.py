@@ -1,0 +1,186 @@
+"""The factors that one predictor offers to a model with curves, and their prior variances."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayint._support.arrays import Floats, Ints
+from bayint._support.far_values import usual_range
+from bayint._support.parallel import in_threads
+from bayint.data.columns import Categorical, Column, Numeric
+from bayint.privacy import FEW_ROWS, outlying, power_of_two, roundest
+from bayint.terms.curves import Coordinate, Excess, Fenced, Spline
+from bayint.terms.design import Table
+from bayint.terms.factors import Factor, Standardized, linear_factors
+
+# A curve's prior is a Gaussian process in its coordinate u, in sds of u: a Matérn 3/2 one of this
+# length, plus a straight line in u of this variance.
+LENGTH_SCALE, LINE_VARIANCE = 1.5, 4.0
+_MOST_BINS = 600
+_RISE = 0.02  # of the range of the middle 80% of the rows
+_WIDTHS = 2.0 ** np.arange(5, -11, -0.5)  # of the coordinate, in sds of the predictor
+_SHARES = np.linspace(0.02, 0.98, 25)  # the quantiles on which the coordinate is chosen
+_NEGLIGIBLE = 1e-9  # a prior variance, beside the largest
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """`points` and `counts` sum up the rows: a category's levels, or bins of five rows or more."""
+
+    straight: list[Factor]  # the coded columns
+    curves: list[Spline]  # of variance 1, uncorrelated with each other and with the straight one
+    variances: Floats  # (curves,): their relative prior variances, which fall
+    excess: list[Excess]
+    points: Floats
+    counts: Ints
+    cuts: Floats  # (points - 1,): between the bins
+    rise: float = 1.0  # a small change in a number, over which its slope is measured
+
+    @classmethod
+    def of(cls, predictor: int, column: Column, values: Floats) -> "Basis":
+        if isinstance(column, Numeric):
+            return _of_number(predictor, column, np.sort(values))
+        counts = np.array(column.counts if isinstance(column, Categorical) else [len(values)])
+        points = np.arange(float(len(counts)))
+        straight = linear_factors(predictor, column)
+        return cls(straight, [], np.empty(0), [], points, counts, points[1:] - 0.5)
+
+    def described(self, column: Column) -> Column:
+        """The column with the centre and scale of its coding, which leave far values out."""
+        match self.straight:
+            case [Standardized(mean=mean, sd=sd)] if isinstance(column, Numeric):
+                return replace(column, mean=mean, sd=sd)
+        return column
+
+    def evaluate(self, factors: Sequence[Factor], values: Floats) -> Floats:
+        """Shape (factors, values), for any factors of this predictor."""
+        found = np.empty((len(factors), len(values)))
+        for kind in {type(factor) for factor in factors}:
+            positions = [at for at, factor in enumerate(factors) if type(factor) is kind]
+            found[positions] = kind.evaluate_all([factors[at] for at in positions], values)
+        return found
+
+    def at_points(self, factors: Sequence[Factor]) -> Floats:
+        return self.evaluate(factors, self.points)
+
+
+def bases_of(table: Table) -> list[Basis]:
+    predictors = range(len(table.columns))
+    return list(in_threads(lambda j: Basis.of(j, table.columns[j], table.x[j]), predictors))
+
+
+def _of_number(predictor: int, column: Numeric, ordered: Floats) -> Basis:
+    straight, excess = _straight_and_excess(predictor, column, ordered)
+    z = straight(ordered)
+    starts = _bin_starts(z)
+    counts = np.diff(starts, append=len(z))
+    means = np.add.reduceat(z, starts) / counts
+    # One row may make most of an outer bin's mean, and the curves are saved.
+    for end, inner in ((0, 1), (-1, -2)) if len(means) > 2 else ():
+        if np.ptp(z[starts[end] :][: counts[end]]) > 0:
+            step = power_of_two(np.abs(means[end] - means[inner]) / 4)
+            means[end] = step * np.round(means[end] / step)
+    curves, variances = _curves(straight, means, counts)
+    cuts = (ordered[starts[1:] - 1] + ordered[starts[1:]]) / 2
+    points = straight.mean + straight.sd * means
+    # Whole numbers rise by one, so that no slope rests on the curve between them.
+    spread = np.ptp(means[starts.searchsorted([0.1 * len(z), 0.9 * len(z)], "right") - 1]) or 1.0
+    gaps = np.diff(ordered)
+    rise = max(_RISE * spread * straight.sd, gaps[gaps > 0].min())
+    return Basis([straight], curves, variances, excess, points, counts, cuts, float(rise))
+
+
+def _straight_and_excess(
+    predictor: int, column: Numeric, ordered: Floats
+) -> tuple[Standardized, list[Excess]]:
+    """Far values are fenced off, with a term of their own, so as to decide no one else's fit."""
+    low, high = usual_range(ordered)
+    rest = ordered[(ordered >= low) & (ordered <= high)]
+    if len(dominant := rest[outlying(rest)]) and np.ptp(others := rest[~np.isin(rest, dominant)]):
+        rest = others
+    if len(rest) == len(ordered):
+        return Standardized(predictor, column.mean, column.sd), []
+    mean, sd, fences, excess = rest.mean(), float(rest.std(ddof=1)), [-math.inf, math.inf], []
+    for side, sign in ((0, -1), (-1, 1)):
+        edge = abs(rest[side] - mean) / sd
+        fence = float(mean + sign * sd * roundest(edge + 0.01, 1.3 * edge + 0.02))
+        if (beyond := sign * (ordered - fence)).max() > 0:
+            fences[side] = fence
+            unit = sd * power_of_two(np.asarray(beyond.max() / sd))
+            excess.append(Excess(predictor, fence, sign * float(unit)))
+    return Fenced(predictor, float(ordered.clip(fences[0], fences[1]).mean()), sd, *fences), excess
+
+
+def _bin_starts(ordered: Floats) -> Ints:
+    """Bins never split a tie, and are finer in the tails, where the values are far apart."""
+    n_rows = len(ordered)
+    ranks = n_rows * (1 - np.cos(np.linspace(0, np.pi, _MOST_BINS)[1:-1])) / 2
+    values = ordered[ranks.astype(np.intp)]
+    edges = np.union1d(ordered.searchsorted(values), ordered.searchsorted(values, "right"))
+    starts = [0]
+    for edge in edges.tolist():
+        if edge - starts[-1] >= FEW_ROWS and n_rows - edge >= FEW_ROWS:
+            starts.append(edge)
+    return np.array(starts)
+
+
+def _curves(straight: Standardized, z: Floats, counts: Ints) -> tuple[list[Spline], Floats]:
+    """The principal components of the prior over the rows, once the straight line is taken out."""
+    if len(z) < 3:
+        return [], np.empty(0)
+    shares = counts / counts.sum()
+    coordinate = _coordinate(z, shares)
+    u = coordinate(z)
+    knots = _knots(u, round(3.5 * counts.sum() ** 0.2))
+    if len(knots) < 3:
+        return [], np.empty(0)
+
+    def splines(heights: Floats, slopes: Floats) -> list[Spline]:
+        shared = straight.predictor, straight, coordinate, tuple(knots.tolist())
+        pairs = zip(heights.tolist(), slopes.tolist(), strict=True)
+        return [Spline(*shared, tuple(each), slope) for each, slope in pairs]
+
+    scaled = (knots - shares @ u) / math.sqrt(shares @ (u - shares @ u) ** 2)
+    distance = math.sqrt(3) * np.abs(scaled - scaled[:, None]) / LENGTH_SCALE
+    prior = (1 + distance) * np.exp(-distance) + LINE_VARIANCE * np.outer(scaled, scaled)
+    sizes, directions = np.linalg.eigh(prior)
+    heights = (directions * np.sqrt(np.maximum(sizes, 0))).T
+    at_points = straight.mean + straight.sd * z
+    values = Spline.evaluate_all(splines(heights, np.zeros(len(heights))), at_points)
+    root, line = np.sqrt(shares), np.array([np.ones_like(z), z])
+    level, slopes = np.linalg.lstsq((line * root).T, (values * root).T)[0]
+    left = values - level[:, None] - slopes[:, None] * z
+    rotation, sds, shapes = np.linalg.svd(left * root, full_matrices=False)
+    kept = np.flatnonzero(sds**2 > _NEGLIGIBLE * sds[0] ** 2)[: len(z) - 2]
+    rotation = rotation.T[kept] / np.copysign(sds, shapes[:, -1])[kept, None]
+    return splines(rotation @ (heights - level[:, None]), -rotation @ slopes), sds[kept] ** 2
+
+
+def _coordinate(z: Floats, shares: Floats) -> Coordinate:
+    """The one that spreads the rows most evenly, so that logging them first changes little.
+
+    Even is halfway between normal and uniform. Of those about as good, the straightest is taken.
+    """
+    middles = np.cumsum(shares) - shares / 2
+    bins = np.minimum(np.cumsum(shares).searchsorted(_SHARES), len(z) - 1)
+    points, target = z[bins], ndtri(middles[bins]) + math.sqrt(12) * middles[bins]
+    if np.ptp(points) == 0:
+        return Coordinate(0.0, float(_WIDTHS[0]))
+    centres = np.union1d(points[::2], z[[0, -1]])
+    u = np.arcsinh((points - centres[:, None]) / _WIDTHS[:, None, None])
+    u, target = u - u.mean(axis=2, keepdims=True), target - target.mean()
+    misfit = 1 - (u @ target) ** 2 / (np.vecdot(u, u) * (target @ target))
+    width = int(np.argmax(misfit.min(axis=1) <= 1.2 * misfit.min() + 0.003))
+    return Coordinate(float(centres[misfit[width].argmin()]), float(_WIDTHS[width]))
+
+
+def _knots(u: Floats, count: int) -> Floats:
+    """Among the bins, spaced halfway between evenly in u and evenly in their order."""
+    if len(u) <= count:
+        return u
+    position = (u - u[0]) / np.ptp(u) + np.linspace(0, 1, len(u))
+    nearest = np.abs(position - np.linspace(0, 2, count)[:, None]).argmin(axis=1)
+    return np.asarray(u[np.unique(nearest)])
