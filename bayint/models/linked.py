@@ -34,8 +34,8 @@ from bayint.terms.terms import INTERCEPT, MAX_TERMS, Term, Terms
 # variance that the data alone would leave to one coefficient.
 MAIN_FLOOR, GROUP_FLOOR = 10.0, 35.0
 PRODUCT_LINK = 0.1  # a curved product's share of the linked variance, where a curve's is 1
-# With fewer rows than this for each straight term, the prior would expect an exact fit. tau's median
-# and the floors are then lowered in proportion.
+# With fewer rows than this for each straight term, the prior would expect an exact fit. The median
+# of tau and the floors are then lowered in proportion.
 ROWS_PER_TERM = 2.0
 _FLAT_SIGMA = (
     3  # the power of sigma that undoes its published prior, which favours an exact fit too
