@@ -23,6 +23,7 @@ _MOST_BINS = 600
 _RISE = 0.02  # of the range of the middle 80% of the rows
 _WIDTHS = 2.0 ** np.arange(5, -11, -0.5)  # of the coordinate, in sds of the predictor
 _SHARES = np.linspace(0.02, 0.98, 25)  # the quantiles on which the coordinate is chosen
+INNER_CENTRE_COST = 0.06  # in 1 - r^2, between the coordinate and an even spread
 _NEGLIGIBLE = 1e-9  # a prior variance, beside the largest
 
 
@@ -162,7 +163,8 @@ def _curves(straight: Standardized, z: Floats, counts: Ints) -> tuple[list[Splin
 def _coordinate(z: Floats, shares: Floats) -> Coordinate:
     """The one that spreads the rows most evenly, so that logging them first changes little.
 
-    Even is halfway between normal and uniform. Of those about as good, the straightest is taken.
+    Even is halfway between normal and uniform. Of those about as good, the straightest is taken,
+    and one centred on an end: that is a plain log, which an effect is more likely to follow.
     """
     middles = np.cumsum(shares) - shares / 2
     bins = np.minimum(np.cumsum(shares).searchsorted(_SHARES), len(z) - 1)
@@ -173,6 +175,7 @@ def _coordinate(z: Floats, shares: Floats) -> Coordinate:
     u = np.arcsinh((points - centres[:, None]) / _WIDTHS[:, None, None])
     u, target = u - u.mean(axis=2, keepdims=True), target - target.mean()
     misfit = 1 - (u @ target) ** 2 / (np.vecdot(u, u) * (target @ target))
+    misfit[:, 1:-1] += INNER_CENTRE_COST
     width = int(np.argmax(misfit.min(axis=1) <= 1.2 * misfit.min() + 0.003))
     return Coordinate(float(centres[misfit[width].argmin()]), float(_WIDTHS[width]))
 

@@ -34,7 +34,8 @@ _SUGGESTIVE = 2.0  # under this, groups that were picked for their evidence woul
 # Curved products that are not clear get at most so many terms, or one for every so many rows.
 SPARE_TERMS, _ROWS_PER_SPARE_TERM = 160, 2
 _MOST_CLEAR_TERMS, _MOST_IN_PAIR = 1500, 150
-_PILOT_CURVES, _MOST_ROUNDS = 5, 4
+_PILOT_CURVES, _MOST_ROUNDS = 6, 6
+_MISSED, _MISSED_PER_ROW, _ECHO = 30.0, 0.001, 0.25  # the first two are chi-squares
 _SIZES = 10.0 ** np.arange(-1, 8, 0.25)  # a group's largest prior variance, times the precision
 _SIZE_PRIOR = np.sqrt(_SIZES) / (30 + _SIZES)
 
@@ -57,7 +58,7 @@ def choose_bends(
     unshrunk: set[tuple[int, ...]],
     spare_terms: int = SPARE_TERMS,
 ) -> tuple[list[Group], Pilot]:
-    """Fit and choose in turn, until no clear group wants terms that the pilot lacked."""
+    """Fit and choose in turn, until the terms that the pilot lacked would explain little."""
     mains: list[Term] = [(factor,) for basis in bases for factor in basis.straight]
     products = [term for j, k in pairs for term in product(bases[j].straight, bases[k].straight)]
     # These variances add up to a few times the noise, so that the pilot never fits exactly.
@@ -82,10 +83,18 @@ def choose_bends(
         mains_found, room = screen.main_groups(), MAX_TERMS - len(straight)
         room -= sum(len(group.terms) for group in mains_found)
         chosen = mains_found + screen.pair_groups(pairs, room, spare_terms)
-        if not screen.missed:
+        if max(screen.missed.values(), default=0) < _MISSED + _MISSED_PER_ROW * x.shape[1]:
             break
+        # A large misfit echoes in other pairs, so only those that explain the most of it are added.
+        least = max(screen.missed.values()) * _ECHO
         groups = [
-            group for group in chosen if len(group.predictors) == 1 or group.evidence > _SUGGESTIVE
+            group
+            for group in chosen
+            if len(group.predictors) == 1
+            or (
+                group.evidence > _SUGGESTIVE
+                and (group.terms[0] in coef or screen.missed[group.terms[0]] > least)
+            )
         ]
     return chosen, pilot
 
@@ -123,7 +132,8 @@ class _Screen:
         self._n_rows = likelihood.family.effective_rows(likelihood.outcome.y)
         self._abrupt: list[list[Factor]] = [[*basis.excess] for basis in bases]
         self._strength = np.ones(len(bases))  # of each predictor's main effect, as a chi-square
-        self.missed = False  # whether something clear is not in the pilot
+        # For each group, by its first term: the chi-square of the terms that the pilot lacked.
+        self.missed: dict[Term, float] = {}
 
     def main_groups(self) -> list[Group]:
         groups = [
@@ -148,7 +158,9 @@ class _Screen:
         score = np.bincount(bins, self._slope, len(fitted)) + information * fitted
         steps = find_steps(basis, self._x[j], information, score)
         self._abrupt[j] += steps
-        self.missed |= any(step not in own for step in steps)
+        self.missed |= {
+            (step,): _MISSED + _MISSED_PER_ROW * len(bins) for step in steps if step not in own
+        }
         root, n_first = np.sqrt(information), 2 + len(steps)
         values = basis.at_points([*basis.straight, *steps, *basis.curves])
         directions, lengths = np.linalg.qr((np.vstack([np.ones(len(root)), values]) * root).T)
@@ -174,12 +186,11 @@ class _Screen:
             if 0 < size <= (room if clear else min(room, spare)):
                 chosen.append(group)
                 room, spare = room - size, spare - size * (not clear)
-                self.missed |= clear and group.terms[0] not in self._coef
         return sorted(chosen, key=lambda group: group.predictors)
 
     def _pair_candidates(self, pairs: Sequence[Pair]) -> Iterator[Group]:
         """A pair's smooth products are one group, and those with a step or an excess another."""
-        n_curves = round(1.5 * self._n_rows**0.18)
+        n_curves = min(round(1.5 * self._n_rows**0.18), 12)
         factors: list[Factor] = []
         variances, kinds, spans = [], [], []  # the kinds are straight, curved and abrupt
         for basis, abrupt in zip(self._bases, self._abrupt, strict=True):
@@ -217,12 +228,14 @@ class _Screen:
     def _product_moments(self, factors: list[Factor]) -> Floats:
         """Shape (2, factors, factors): the score and the information of each product."""
         alone = Terms.of([(factor,) for factor in factors])
+        slope, root = self._slope.astype(np.float32), np.sqrt(self._weight, dtype=np.float32)
 
         def of_block(rows: slice) -> Floats:
-            values = alone.factor_values(self._x[:, rows])
-            scores = (values * self._slope[rows]).astype(np.float32) @ values.astype(np.float32).T
-            squares = (values * values * np.sqrt(self._weight[rows])).astype(np.float32)
-            return np.array([scores, squares @ squares.T], dtype=np.float64)
+            values = alone.factor_values(self._x[:, rows]).astype(np.float32)
+            scores = (values * slope[rows]) @ values.T
+            values *= values
+            values *= root[rows]
+            return np.array([scores, values @ values.T], dtype=np.float64)
 
         return add_up(in_threads(of_block, row_blocks(self._x.shape[1], 4096)))
 
@@ -241,8 +254,7 @@ class _Screen:
         least = max(resolved / bound, relative[min(_MOST_IN_PAIR, len(relative)) - 1])
         count = int(np.sum(relative >= least * (1 - 1e-9)))
         new = [at for at, term in enumerate(group.terms[:count]) if term not in self._coef]
-        known = count > len(new)
-        self.missed |= known and float(z[new] @ z[new]) > 2 * len(new) + 30
+        self.missed[group.terms[0]] = float(z[new] @ z[new]) - 2 * len(new)
         evidence = float(logsumexp(fit, b=_SIZE_PRIOR / _SIZE_PRIOR.sum()))
         scale = _SIZES[fit.argmax()] / (self._precision * self._dispersion * group.variances[0])
         return Group(

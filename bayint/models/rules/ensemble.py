@@ -18,7 +18,7 @@ from bayint.families.likelihood import Likelihood
 from bayint.models.bases import Basis, bases_of
 from bayint.models.bends import choose_bends
 from bayint.models.model import Plan
-from bayint.models.pilot import Pilot, fit_pilot
+from bayint.models.pilot import fit_pilot
 from bayint.models.rules.bins import Bins
 from bayint.models.rules.candidates import Sieve, ranked_rules
 from bayint.models.rules.conditions import Rule
@@ -36,13 +36,12 @@ from bayint.terms.terms import INTERCEPT, MAX_FACTORS, MAX_TERMS, Term, Terms
 _LEAST_SUPPORT = 0.01  # of a generated rule, and of its complement
 _RULES_PER_PRODUCT, _RULES_PER_BEND = 20, 4
 _MOST_PAIRED = 2000  # straight products, in the pilot fit that looks for curved ones
-GROW_ON_CURVED = False
 _SPANNED = 1e-4  # a term is dropped if the linear terms leave less than this share of its sd
 # Chosen by coverage on simulated data: see docs/rule-ensemble.md.
 TAU_POWER = 10.0
 ROWS_PER_RULE = 10.0
 PRODUCT_SPREAD = 4.0
-CURVE_SPREAD, CURVED_PRODUCT_SPREAD = 16.0, 8.0
+CURVE_SPREAD, CURVED_PRODUCT_SPREAD = 32.0, 24.0  # times the root of a term's relative variance
 # On the link scale. Unbounded, a rule whose rows have no events would have no posterior mean, and a
 # few hundred rows would be fitted exactly.
 LARGEST_SPREAD = 1.5
@@ -136,9 +135,7 @@ class RuleEnsemble:
         pilot = fit_pilot(Terms.of(linear_terms), x, likelihood, linear_variance)
         rng, bends, residual = np.random.default_rng(seed), list[Entry](), pilot.slope
         if bases is not None:
-            bends, curved = self._bends(bases, x, likelihood)
-            if GROW_ON_CURVED:
-                residual = curved.slope
+            bends, residual = self._bends(bases, x, likelihood)
         # Trees get the slopes: working residuals would rest on a few rows when events are rare.
         rules = self._rules(table, linear, residual, rng)
         if self.smooth:
@@ -207,13 +204,16 @@ class RuleEnsemble:
 
     def _bends(
         self, bases: Sequence[Basis], x: Floats, likelihood: Likelihood
-    ) -> tuple[list[Entry], Pilot]:
-        """The default linked model's curves and curved products, in part of the room."""
+    ) -> tuple[list[Entry], Floats]:
+        """The default linked model's curves and curved products, in part of the room.
+
+        And the residuals that those leave, on which the rules are grown.
+        """
         pairs = list(combinations(range(len(bases)), 2))
         if sum(len(bases[j].straight) * len(bases[k].straight) for j, k in pairs) > _MOST_PAIRED:
             pairs = []
         groups, pilot = choose_bends(bases, pairs, x, likelihood, set(), self._products)
-        return bend_entries(groups, self.max_rules // _RULES_PER_BEND), pilot
+        return bend_entries(groups, self.max_rules // _RULES_PER_BEND), pilot.slope
 
     def _rules(
         self, table: Table, linear: Floats, residual: Floats, rng: Generator
