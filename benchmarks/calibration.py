@@ -60,7 +60,7 @@ class Simulation:
         self.predictors = [row[row >= 0] for row in design.terms.predictors]
         self.kinds = [
             "curve" if "(curve" in label else ("intercept", "main", "interaction")[len(predictors)]
-            for label, predictors in zip(design.report.labels, self.predictors, strict=True)
+            for label, predictors in zip(design.table.labels, self.predictors, strict=True)
         ]
 
     def plan(self, y, engine):

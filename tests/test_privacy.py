@@ -136,7 +136,7 @@ def test_nor_from_the_linear_credit_of_a_product(reloaded):
         data.loc[[0, 1], "dose"] = dose, 50 - dose
         fitted = quick_fit(data, "y", predictors=["dose", "sex"], model=model)
         design = inside(reloaded(fitted)).design
-        assert design.report.labels[-1] == "dose × (sex = m)"
+        assert design.table.labels[-1] == "dose × (sex = m)"
         mean = design.parts["linear"].matrix.toarray()[0, -1] * data.dose.std()
         return dose_from_product(mean, data)
 

@@ -25,7 +25,7 @@ from bayint.models.bends import Pair, choose_bends
 from bayint.models.linked_prior import BEND, INTERACTION, MAIN, UNPENALIZED, LinkedPrior
 from bayint.models.model import Plan
 from bayint.models.slopes import slopes_and_bends
-from bayint.terms.contrasts import INTERCEPT_READING, Report, linear_reading
+from bayint.terms.contrasts import INTERCEPT_READING, TermTable, linear_reading
 from bayint.terms.design import Design, Table, main_and_interaction
 from bayint.terms.factors import Factor, linear_factors
 from bayint.terms.terms import INTERCEPT, MAX_TERMS, Term, Terms
@@ -119,11 +119,13 @@ class LinkedShrinkage:
         if self.curvature:
             n_rows = likelihood.family.effective_rows(likelihood.outcome.y)
             prior = _for_curves(prior, n_rows, resolution=1 / pilot.information[0, 0])
-            report, rough_eta = slopes_and_bends(table, bases, terms), pilot.eta
+            term_table, rough_eta = slopes_and_bends(table, bases, terms), pilot.eta
         else:
-            report, rough_eta = _coefficients(columns, pairs), None
+            term_table, rough_eta = _coefficients(columns, pairs), None
         axes = {"tau": {"predictor": [columns[j].name for j in shrunk]}}
-        design = Design(terms, main_and_interaction(terms), report, prior.kind != UNPENALIZED, axes)
+        design = Design(
+            terms, main_and_interaction(terms), term_table, prior.kind != UNPENALIZED, axes
+        )
         return Plan(design, prior, rough_eta)
 
     def _prior(
@@ -225,11 +227,11 @@ def _straight_blocks(coded: Sequence[list[Factor]], pairs: Sequence[Pair]) -> li
     return [block for block in blocks if block.terms]
 
 
-def _coefficients(columns: Sequence[Column], pairs: Sequence[Pair]) -> Report:
+def _coefficients(columns: Sequence[Column], pairs: Sequence[Pair]) -> TermTable:
     """The table of those blocks."""
     mains = [linear_reading(column) for column in columns]
     products = [mains[j].crossed_with(mains[k]) for j, k in pairs]
-    return Report.of([INTERCEPT_READING, *mains, *products])
+    return TermTable.of([INTERCEPT_READING, *mains, *products])
 
 
 def _width(column: Column) -> int:

@@ -16,7 +16,7 @@ from bayint._support.arrays import Floats, Ints
 from bayint.data.columns import Column, Numeric, numbers_of_levels
 from bayint.models.bases import Basis
 from bayint.privacy import Exposure, Itself
-from bayint.terms.contrasts import Bend, Reading, Report, distinct_labels, linear_reading
+from bayint.terms.contrasts import Bend, Reading, TermTable, distinct_labels, linear_reading
 from bayint.terms.curves import Excess, Spline, Step
 from bayint.terms.design import Table
 from bayint.terms.factors import Factor, Standardized
@@ -121,7 +121,7 @@ def bends_of(
     return [block.bend(row) for row, block in enumerate(blocks, first_row)]
 
 
-def slopes_and_bends(table: Table, bases: Sequence[Basis], terms: Terms) -> Report:
+def slopes_and_bends(table: Table, bases: Sequence[Basis], terms: Terms) -> TermTable:
     """A row for each slope or contrast of a predictor or a pair, and one for each that bends."""
     blocks = _blocks(table, bases, {at: term for at, term in enumerate(terms) if term})
     hidden = _exposed(table, [key for key in blocks if len(key) == 2 and blocks[key].bends])
@@ -151,7 +151,7 @@ def slopes_and_bends(table: Table, bases: Sequence[Basis], terms: Terms) -> Repo
     columns = [np.tile(ats, len(matrix)) for _, ats, matrix in entries]
     figures = np.concatenate([matrix.ravel() for *_, matrix in entries])
     cells, shape = (np.concatenate(rows), np.concatenate(columns)), (len(labels), len(terms))
-    return Report(
+    return TermTable(
         distinct_labels(labels), sparse.csr_array((figures, cells), shape), bends=tuple(bends)
     )
 

@@ -60,9 +60,9 @@ def _rows(posterior: Posterior) -> "pd.Index[Any]":
 def _parameters(posteriors: Sequence[Posterior]) -> dict[str, xr.DataArray]:
     """The terms that every imputation has, and the scales."""
     first = posteriors[0]
-    terms = name_index(first.design.report.labels, "term")
+    terms = name_index(first.design.table.labels, "term")
     for posterior in posteriors:
-        terms = terms[terms.isin(posterior.design.report.labels)]
+        terms = terms[terms.isin(posterior.design.table.labels)]
     effects = np.moveaxis(np.hstack([p.term_draws(terms) for p in posteriors]), 0, -1)
     parameters = {"effect": draws_array(effects, terms, scale=first.family.link_scale.full)}
     for name in first.draws.scales:

@@ -32,7 +32,7 @@ def _parameters(design: Design) -> Callable[[Draws], Floats]:
 
     def monitored(draws: Draws) -> Floats:
         scales = [np.moveaxis(np.atleast_3d(values), 2, 0) for values in draws.scales.values()]
-        return np.concatenate([design.report.effects(draws.coef), *scales])
+        return np.concatenate([design.table.effects(draws.coef), *scales])
 
     return monitored
 

@@ -96,10 +96,10 @@ class Posterior:
 
     def term_draws(self, labels: "pd.Index[Any]") -> Floats:
         """Shape (labels, chains, draws), as a reader sees the terms; 0 for one that is absent."""
-        report = self.design.report
-        positions = pd.Index(report.labels).get_indexer(labels)
+        table = self.design.table
+        positions = pd.Index(table.labels).get_indexer(labels)
         effects = np.zeros((len(labels), *self.draws.coef.shape[:2]))
-        effects[positions >= 0] = report.effects(self.draws.coef, positions[positions >= 0])
+        effects[positions >= 0] = table.effects(self.draws.coef, positions[positions >= 0])
         return effects
 
 

@@ -22,7 +22,7 @@ def term_table(posteriors: Sequence[Posterior], prob: float, n_rules: int | None
     draws = [posterior.term_draws(labels) for posterior in posteriors]
     r_hat, ess = np.zeros((2, len(labels)))
     for posterior, effects in zip(posteriors, draws, strict=True):
-        present = labels.isin(posterior.design.report.labels)
+        present = labels.isin(posterior.design.table.labels)
         its_r_hat, its_ess = r_hat_and_ess(effects[present])
         r_hat[present] = np.maximum(r_hat[present], its_r_hat)
         ess[present] += its_ess
@@ -34,7 +34,7 @@ def chosen_terms(posteriors: Sequence[Posterior], terms: Any, prob: float) -> pd
     """The summaries of the named terms, or of a number of the most notable."""
     named = isinstance(terms, Iterable)
     if named:
-        known = dict.fromkeys(label for p in posteriors for label in p.design.report.labels)
+        known = dict.fromkeys(label for p in posteriors for label in p.design.table.labels)
         check_known("terms", as_tuple(terms), known, "the terms of fit.summary()")
         check_count("The number of terms", len(as_tuple(terms)), 1)
         labels = name_index(dict.fromkeys(as_tuple(terms)), "term")
@@ -72,14 +72,14 @@ def _shown_terms(posteriors: Sequence[Posterior], n_rules: int | None) -> pd.Dat
 
 
 def _ranking(posterior: Posterior) -> pd.DataFrame:
-    report = posterior.design.report
-    if report.ranking is None:
-        return pd.DataFrame(index=list(report.labels))
-    spread, support = report.ranking
+    table = posterior.design.table
+    if table.ranking is None:
+        return pd.DataFrame(index=list(table.labels))
+    spread, support = table.ranking
     n_linear = len(spread) - len(support)
     columns = {
         "support": np.append(np.full(n_linear, np.nan), support),
-        "importance": np.abs(report.effects(posterior.draws.coef)).mean(axis=(1, 2)) * spread,
+        "importance": np.abs(table.effects(posterior.draws.coef)).mean(axis=(1, 2)) * spread,
         "is_rule": np.arange(len(spread)) >= n_linear,
     }
-    return pd.DataFrame(columns, index=list(report.labels))
+    return pd.DataFrame(columns, index=list(table.labels))

@@ -37,7 +37,7 @@ class Discretion:
             self.telling.update(compress(range(len(x)), map(_is_telling, columns, x)))
             exposed = Exposure(x, numbers_of_levels(columns)).of(design.terms)
             hidden = design.terms.involving_all(exposed)
-            self.hidden_terms.update(compress(design.report.labels, hidden))
+            self.hidden_terms.update(compress(design.table.labels, hidden))
 
     def rows_to_explain(self) -> list[pd.DataFrame] | None:
         """Each imputation with outliers set to their column's centre; None if there are none.

@@ -21,8 +21,8 @@ from bayint.models.linked import LinkedShrinkage
 from bayint.models.rules.conditions import Between
 from bayint.models.rules.ensemble import RuleEnsemble, SavedLearner
 from bayint.models.rules.ramps import QuantileScale, Ramp
-from bayint.storage.migrations import RETIRED_RECORDS
-from bayint.terms.contrasts import Bend, Ranking, Report
+from bayint.storage.migrations import RENAMED_FIELDS, RETIRED_RECORDS
+from bayint.terms.contrasts import Bend, Ranking, TermTable
 from bayint.terms.curves import Coordinate, Excess, Fenced, Spline, Step
 from bayint.terms.design import Design, Part
 from bayint.terms.factors import ByLevel, Standardized
@@ -46,7 +46,7 @@ _RECORDS: dict[str, Any] = {
     "terms": Terms,
     "part": Part,
     "ranking": Ranking,
-    "report": Report,
+    "term_table": TermTable,
     "design": Design,
     "diagnostics": Diagnostics,
     "linked_shrinkage": LinkedShrinkage,
@@ -123,5 +123,6 @@ def _restored(plain: Any) -> Any:
         return plain
     ((tag, content),) = plain.items()
     if make := _RECORDS.get(tag) or RETIRED_RECORDS.get(tag):
-        return make(**{name: _restored(item) for name, item in content.items()})
+        fields = {RENAMED_FIELDS.get((tag, name), name): item for name, item in content.items()}
+        return make(**{name: _restored(item) for name, item in fields.items()})
     return _VALUES[tag][2](*(content if tag == "array" else _restored(content)))

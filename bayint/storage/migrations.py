@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from bayint.data.columns import Numeric
+from bayint.terms.contrasts import TermTable
 from bayint.terms.curves import Coordinate, Spline
 from bayint.terms.factors import Standardized
 
@@ -29,7 +30,9 @@ def _curve_as_spline(
     return Spline(predictor, standardized, straight, *at_knots, slope=0.0)
 
 
-RETIRED_RECORDS = {"curve": _curve_as_spline}  # by tag, what takes a record's fields
+# By tag, what takes a record's fields; and by tag and field, the field's present name.
+RETIRED_RECORDS: dict[str, Any] = {"curve": _curve_as_spline, "report": TermTable}
+RENAMED_FIELDS = {("design", "report"): "table"}
 _STEPS = (_name_the_family,)
 FORMAT = 1 + len(_STEPS)
 

@@ -71,7 +71,7 @@ class Bend(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Report:
+class TermTable:
     """The labelled rows of a fit's table of terms."""
 
     labels: tuple[str, ...]
@@ -80,7 +80,7 @@ class Report:
     bends: tuple[Bend, ...] = ()
 
     @classmethod
-    def of(cls, readings: Sequence[Reading]) -> "Report":
+    def of(cls, readings: Sequence[Reading]) -> "TermTable":
         labels = distinct_labels(label for reading in readings for label in reading.labels)
         first, *rest = (reading.matrix for reading in readings)
         # One sparse array among the blocks makes the result one, in every version of SciPy.

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from bayint._support.arrays import Bools, Floats, Ints
 from bayint.data.columns import Column
-from bayint.terms.contrasts import Report
+from bayint.terms.contrasts import TermTable
 from bayint.terms.terms import Terms
 
 
@@ -41,7 +41,7 @@ class Design:
 
     terms: Terms
     parts: dict[str, Part]  # they add up to the model without its intercept
-    report: Report
+    table: TermTable
     shrunk: Bools  # for each term, whether its prior pulls it towards 0
     scale_axes: Mapping[str, Mapping[str, Sequence[Hashable]]]  # each vector scale's labelled axis
     interchangeable: bool = False  # terms stand in for each other, so only their sums converge

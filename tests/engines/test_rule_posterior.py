@@ -176,7 +176,7 @@ def test_engines_get_the_same_rules_and_agree(cmdstan, sd, smooth):
     gibbs = fit(data, "y", model=model, draws=4000)
     stan = fit(data, "y", model=model, engine="stan", draws=1500)
     assert inside(gibbs).design.terms.factors == inside(stan).design.terms.factors
-    assert inside(gibbs).design.report.labels == inside(stan).design.report.labels
+    assert inside(gibbs).design.table.labels == inside(stan).design.table.labels
     assert len(gibbs.summary(n_rules=None)) == 7 + 100
 
     def everything(fitted):

@@ -35,7 +35,7 @@ def rules_of(fitted):
     """The label and the training values of each rule."""
     first = len(fitted.summary(n_rules=0))
     values = inside(fitted).design.terms.evaluate(inside(fitted).training.x)
-    return dict(zip(inside(fitted).design.report.labels[first:], values[first:], strict=True))
+    return dict(zip(inside(fitted).design.table.labels[first:], values[first:], strict=True))
 
 
 def test_a_tree_gives_every_subset_of_every_path_with_bounds_merged():

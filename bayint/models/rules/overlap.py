@@ -18,7 +18,7 @@ from bayint.terms.contrasts import (
     INTERCEPT_READING,
     Ranking,
     Reading,
-    Report,
+    TermTable,
     distinct_labels,
     linear_reading,
 )
@@ -95,7 +95,7 @@ def rule_design(
     n_listed = sum(entry.bend is None for entry in entries)
     readings = [INTERCEPT_READING, *map(linear_reading, columns)]
     scaling = sparse.diags_array(1 / units, format="csr")[:n_listed]
-    plain = Report.of([*readings, Reading([e.label for e in entries[:n_listed]], scaling)])
+    plain = TermTable.of([*readings, Reading([e.label for e in entries[:n_listed]], scaling)])
     bending = {at: e.term for at, e in enumerate(entries, n_linear) if e.bend is not None}
     bends = bends_of(table, bases, bending, len(plain.labels)) if bases else []
     matrix = plain.matrix + plain.matrix @ credit
@@ -103,9 +103,11 @@ def rule_design(
     spreads = [np.full(1, np.nan), *map(_spreads, columns), spread[:n_listed], np.ones(len(bends))]
     ranking = Ranking(np.concatenate(spreads), np.append(support[:n_listed], [np.nan] * len(bends)))
     labels = distinct_labels([*plain.labels, *(label for label, _ in bends)])
-    report = Report(labels, matrix, ranking, tuple(bend for _, bend in bends))
+    term_table = TermTable(labels, matrix, ranking, tuple(bend for _, bend in bends))
     shrunk = np.arange(n_terms) >= n_linear
-    return Design(terms, {"linear": linear, "rule": rule}, report, shrunk, {}, interchangeable=True)
+    return Design(
+        terms, {"linear": linear, "rule": rule}, term_table, shrunk, {}, interchangeable=True
+    )
 
 
 def _exposed(table: Table, terms: Terms) -> list[Predictors]:
