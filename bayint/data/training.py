@@ -35,7 +35,7 @@ class Training:
 
     @property
     def likelihood(self) -> Likelihood:
-        return Likelihood(self.family, self.family.standardized(self.y, self.person_time))
+        return Likelihood(self.family, self.family.as_sampled(self.y, self.person_time))
 
     def subset(self, positions: Ints) -> "Training":
         """Some of the rows, coded as they would be alone. Each column keeps its kind."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayint._support.arrays import Floats
 from bayint.engines.diagnostics import Diagnostics
-from bayint.families.family import Standardized
+from bayint.families.family import SampledOutcome
 from bayint.families.likelihood import Likelihood
 from bayint.models.model import Plan
 from bayint.terms.terms import Terms
@@ -34,7 +34,7 @@ class Draws:
     scales: dict[str, Floats]  # the family's parameters and the prior's, by their names in Stan
     sample_stats: dict[str, Floats]  # by their names in ArviZ
 
-    def in_data_units(self, outcome: Standardized) -> "Draws":
+    def in_data_units(self, outcome: SampledOutcome) -> "Draws":
         """The first term must be the intercept."""
         coef = self.coef * outcome.unit
         coef[..., 0] += outcome.centre

@@ -16,7 +16,7 @@ from bayint._support.errors import InputError, Message, Remedy
 from bayint._support.intervals import Intervals
 from bayint._support.scales import Scale
 from bayint.data.columns import Categorical, Column, Numeric
-from bayint.families.family import Family, Parameters, Standardized
+from bayint.families.family import Family, Parameters, SampledOutcome
 from bayint.families.links import LOGIT, Measure
 
 
@@ -93,8 +93,8 @@ class Binomial(Family):
     def assumptions(self) -> str:
         return f"The event was {self.outcome.name} = {self.outcome.levels[1]}."
 
-    def standardized(self, y: Floats, person_time: Floats | None) -> Standardized:
-        return Standardized(y, np.zeros(len(y)))
+    def as_sampled(self, y: Floats, person_time: Floats | None) -> SampledOutcome:
+        return SampledOutcome(y, np.zeros(len(y)))
 
     def effective_rows(self, y: Floats) -> float:
         return float(4 * y.sum() * (1 - y.mean()))

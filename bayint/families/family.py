@@ -23,7 +23,7 @@ Parameters = Mapping[str, Floats]  # draws by name; here each has one axis, of a
 
 
 @dataclass(frozen=True, eq=False)
-class Standardized:
+class SampledOutcome:
     """An outcome as it is sampled, so that no prior depends on its units.
 
     The linear predictor in the data's units is centre + unit * eta, and `y` follows eta + offset.
@@ -126,7 +126,7 @@ class Family(ABC):
         return float(draws.mean())
 
     @abstractmethod
-    def standardized(self, y: Floats, person_time: Floats | None) -> Standardized: ...
+    def as_sampled(self, y: Floats, person_time: Floats | None) -> SampledOutcome: ...
 
     def statistics(self, y: Floats) -> Floats:
         """What `normalizer` needs of the outcome."""

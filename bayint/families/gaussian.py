@@ -12,7 +12,7 @@ from bayint._support.compiled import kernel
 from bayint._support.intervals import Intervals, intervals_of
 from bayint._support.scales import Scale
 from bayint.data.columns import Numeric
-from bayint.families.family import Family, Parameters, Standardized, even_shares
+from bayint.families.family import Family, Parameters, SampledOutcome, even_shares
 from bayint.families.links import IDENTITY, Measure
 
 SIGMA_PRIOR_SHAPE, SIGMA_PRIOR_SCALE = 1.0, 0.001  # sigma^2 ~ InverseGamma(shape, scale)
@@ -46,9 +46,9 @@ class Gaussian(Family):
     def measures(self) -> Mapping[str, Measure]:
         return {"mean_difference": Measure("mean difference", None, None, is_ratio=False)}
 
-    def standardized(self, y: Floats, person_time: Floats | None) -> Standardized:
+    def as_sampled(self, y: Floats, person_time: Floats | None) -> SampledOutcome:
         mean, sd = self.outcome.mean, self.outcome.sd
-        return Standardized((y - mean) / sd, np.zeros(len(y)), centre=mean, unit=sd)
+        return SampledOutcome((y - mean) / sd, np.zeros(len(y)), centre=mean, unit=sd)
 
     def row_weights(self, eta: Floats, shape: float) -> Floats:
         return np.ones_like(eta)

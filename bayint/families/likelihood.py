@@ -9,7 +9,7 @@ from scipy.optimize import minimize_scalar
 
 from bayint._support.arrays import Floats
 from bayint._support.compiled import kernel
-from bayint.families.family import Family, Standardized
+from bayint.families.family import Family, SampledOutcome
 
 # The compiled types of `Family.density` and `Family.normalizer`.
 DENSITY = "void(f8[::1], f8[::1], f8, f8[:, ::1])"
@@ -31,7 +31,7 @@ class Likelihood:
     """Its methods take eta on the standardised scale, without the offset."""
 
     family: Family
-    outcome: Standardized
+    outcome: SampledOutcome
 
     @property
     def has_shape(self) -> bool:

@@ -11,7 +11,7 @@ from bayint._support.errors import InputError, Message, Remedy
 from bayint._support.intervals import Intervals
 from bayint._support.scales import Scale
 from bayint.data.columns import Categorical, Column
-from bayint.families.family import Family, Parameters, Standardized
+from bayint.families.family import Family, Parameters, SampledOutcome
 from bayint.families.links import LOG, Measure
 
 # A new count's distribution is averaged over this many draws. Its own noise dwarfs that error.
@@ -51,11 +51,11 @@ class LogLinear(Family):
         offset = "" if self.person_time is None else f", and the offset log({self.person_time})"
         return f"The link was the logarithm{offset}."
 
-    def standardized(self, y: Floats, person_time: Floats | None) -> Standardized:
+    def as_sampled(self, y: Floats, person_time: Floats | None) -> SampledOutcome:
         """eta is measured from the log of the overall mean, or rate."""
         time = np.ones(len(y)) if person_time is None else person_time
         centre = float(np.log(y.sum() / time.sum()))
-        return Standardized(y, np.log(time) + centre, centre)
+        return SampledOutcome(y, np.log(time) + centre, centre)
 
     @classmethod
     def link_units(cls, outcome: Hashable) -> str:
