@@ -18,20 +18,20 @@ from bayint._support.compiled import kernel
 from bayint.shapley.estimated.coalitions import REPLICATES
 
 
-class Effort(NamedTuple):
+class SampleBudget(NamedTuple):
     """How many completions a row gets for one coalition."""
 
     samples: int  # whole batches of pairs
     whole: int  # a set of background rows up to this size is not sampled
 
     @classmethod
-    def of(cls, n_samples: int, weight: float = 1.0) -> "Effort":
+    def of(cls, n_samples: int, weight: float = 1.0) -> "SampleBudget":
         """The error is least if samples are shared out by each coalition's weight."""
         samples = 2 * REPLICATES * math.ceil(n_samples * weight / (2 * REPLICATES))
         return cls(samples, max(samples, n_samples))
 
 
-EVERY_ROW = Effort.of(2**40)
+EVERY_ROW = SampleBudget.of(2**40)
 
 
 class Sets(NamedTuple):
@@ -49,9 +49,9 @@ class Sets(NamedTuple):
         weights = weights / np.bincount(set_of, weights)[set_of]
         return cls(bounds, fillings, weights, np.zeros(len(bounds) - 1))
 
-    def limited(self, effort: Effort, start: float) -> "Sets":
+    def limited(self, budget: SampleBudget, start: float) -> "Sets":
         """A systematic sample of each large set; `start` is uniform on (0, 1)."""
-        return Sets(*_sample_sets(self, effort.samples, effort.whole, start))
+        return Sets(*_sample_sets(self, budget.samples, budget.whole, start))
 
     def matrix(self, n_fillings: int) -> sparse.csr_array:
         shape = len(self.unsampled), n_fillings
@@ -119,7 +119,7 @@ Conditional = Callable[[Floats], Iterator[Completions]]  # for successive runs o
 class Approach(Protocol):
     borrows: bool  # the fillings are background rows
 
-    def given(self, known: Bools, effort: Effort, rng: Generator) -> Conditional: ...
+    def given(self, known: Bools, budget: SampleBudget, rng: Generator) -> Conditional: ...
 
 
 def row_keys(x: Floats) -> Ints:

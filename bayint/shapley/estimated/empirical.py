@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from bayint._support.arrays import Bools, Floats, Ints
 from bayint._support.parallel import row_blocks
-from bayint.shapley.estimated.completions import Completions, Conditional, Effort, Sets
+from bayint.shapley.estimated.completions import Completions, Conditional, SampleBudget, Sets
 from bayint.shapley.estimated.normal import Moments
 
 DROPPED_WEIGHT = 0.05
@@ -34,7 +34,7 @@ class Empirical:
         self._background, self._bandwidth, self._predict = background, bandwidth, predict
         self._moments, self._positions = Moments.of(background), positions
 
-    def given(self, known: Bools, effort: Effort, rng: Generator) -> Conditional:
+    def given(self, known: Bools, budget: SampleBudget, rng: Generator) -> Conditional:
         root = np.linalg.cholesky(self._moments.correlation[np.ix_(known, known)])
         whitening = np.linalg.inv(root) / known.sum()
 
@@ -50,7 +50,7 @@ class Empirical:
                 bandwidth = float(self._bandwidth) if choose is None else choose(own)[:, None]
                 distances = cdist(whitened(own), others, "sqeuclidean")
                 sets = _nearest(_kernel(distances, bandwidth), self._positions)
-                set_of, sample = np.arange(own.shape[1]), sets.limited(effort, start)
+                set_of, sample = np.arange(own.shape[1]), sets.limited(budget, start)
                 yield Completions(known, own, set_of, sample, self._background, np.zeros_like(own))
 
         return complete

@@ -1,4 +1,4 @@
-"""A user's choice of approach and effort, and the conditional distributions that follow."""
+"""A user's choice of approach and sample sizes, and the conditional distributions that follow."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

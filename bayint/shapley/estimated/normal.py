@@ -13,8 +13,8 @@ from bayint.shapley.estimated.completions import (
     UNCHANGED,
     Completions,
     Conditional,
-    Effort,
     Margins,
+    SampleBudget,
     Sets,
 )
 
@@ -65,8 +65,8 @@ class Normal:
         scores = slopes @ self.moments.scores(self._normalised(x))[known]
         return self._centre + self._spread * scores
 
-    def given(self, known: Bools, effort: Effort, rng: Generator) -> Conditional:
-        n_samples = effort.samples
+    def given(self, known: Bools, budget: SampleBudget, rng: Generator) -> Conditional:
+        n_samples = budget.samples
         slopes, residual = self.regression(known)
         # Each sample comes with its mirror image, which makes the mean of a linear model exact.
         half = rng.standard_normal((int(np.sum(~known)), REPLICATES, n_samples // (2 * REPLICATES)))

@@ -8,7 +8,13 @@ import numpy as np
 from numpy.random import Generator
 
 from bayint._support.arrays import Bools, Floats, Ints
-from bayint.shapley.estimated.completions import Completions, Conditional, Effort, Sets, row_keys
+from bayint.shapley.estimated.completions import (
+    Completions,
+    Conditional,
+    SampleBudget,
+    Sets,
+    row_keys,
+)
 from bayint.shapley.estimated.ctree import TreeGrower
 
 
@@ -22,18 +28,20 @@ class Interventional:
         self._n_values = np.array([len(np.unique(keys)) for keys in self._keys])
         self._unmerged = Sets.exact(_one_set(background), np.arange(len(weights)), weights)
 
-    def given(self, known: Bools, effort: Effort, rng: Generator) -> Conditional:
-        set_of, whole = self._partition(known, effort)
-        sets = whole.limited(effort, rng.random())
+    def given(self, known: Bools, budget: SampleBudget, rng: Generator) -> Conditional:
+        set_of, whole = self._partition(known, budget)
+        sets = whole.limited(budget, rng.random())
 
         def complete(x: Floats) -> Iterator[Completions]:
             yield Completions(known, x, set_of(x), sets, self._background, np.zeros_like(x))
 
         return complete
 
-    def _partition(self, known: Bools, effort: Effort) -> tuple[Callable[[Floats], Ints], Sets]:
+    def _partition(
+        self, known: Bools, budget: SampleBudget
+    ) -> tuple[Callable[[Floats], Ints], Sets]:
         """What gives each row's set, and the sets."""
-        if self._n_values[~known].max() > effort.whole:  # it would be sampled even if merged
+        if self._n_values[~known].max() > budget.whole:  # it would be sampled even if merged
             return _one_set, self._unmerged
         return _one_set, self._merged(_one_set(self._background), known)
 
@@ -63,9 +71,9 @@ class Ctree(Interventional):
         n_levels = np.append(n_levels, np.zeros(self._has_gaps.sum(), dtype=np.int64))
         self._grower = TreeGrower.of(self._with_indicators(background), n_levels)
 
-    def given(self, known: Bools, effort: Effort, rng: Generator) -> Conditional:
+    def given(self, known: Bools, budget: SampleBudget, rng: Generator) -> Conditional:
         conditioned_on = super().given
-        by_usable = {known.tobytes(): conditioned_on(known, effort, rng)}
+        by_usable = {known.tobytes(): conditioned_on(known, budget, rng)}
 
         def complete(x: Floats) -> Iterator[Completions]:
             usable = known[:, None] & (self._has_gaps[:, None] | ~np.isnan(x))
@@ -73,15 +81,17 @@ class Ctree(Interventional):
             for start, stop in pairwise([0, *changes, x.shape[1]]):
                 columns = usable[:, start].copy()
                 if columns.tobytes() not in by_usable:
-                    by_usable[columns.tobytes()] = conditioned_on(columns, effort, rng)
+                    by_usable[columns.tobytes()] = conditioned_on(columns, budget, rng)
                 for completions in by_usable[columns.tobytes()](x[:, start:stop]):
                     yield replace(completions, known=known)
 
         return complete
 
-    def _partition(self, known: Bools, effort: Effort) -> tuple[Callable[[Floats], Ints], Sets]:
+    def _partition(
+        self, known: Bools, budget: SampleBudget
+    ) -> tuple[Callable[[Floats], Ints], Sets]:
         if not known.any():
-            return super()._partition(known, effort)
+            return super()._partition(known, budget)
         tree = self._grower.grow(np.append(known, known[self._has_gaps]))
 
         def leaves(x: Floats) -> Ints:

@@ -10,7 +10,13 @@ from bayint._support.arrays import Bools, Floats, Ints, check_size
 from bayint._support.parallel import row_blocks
 from bayint._support.progress import progress_bar
 from bayint.shapley.estimated.coalitions import REPLICATES, Coalitions
-from bayint.shapley.estimated.completions import EVERY_ROW, Approach, Completions, Effort, row_keys
+from bayint.shapley.estimated.completions import (
+    EVERY_ROW,
+    Approach,
+    Completions,
+    SampleBudget,
+    row_keys,
+)
 
 _BLOCK_CELLS = 2_000_000
 _COALITIONS_AT_ONCE = 16
@@ -27,8 +33,8 @@ class Task(NamedTuple):
 
     def completions(self, n_samples: int | None) -> Iterator[Completions]:
         """None takes every background row that there is."""
-        effort = EVERY_ROW if n_samples is None else Effort.of(n_samples, self.weight)
-        return self.approach.given(self.known, effort, self.rng)(self.x)
+        budget = EVERY_ROW if n_samples is None else SampleBudget.of(n_samples, self.weight)
+        return self.approach.given(self.known, budget, self.rng)(self.x)
 
 
 class Worth(NamedTuple):
