@@ -142,7 +142,7 @@ class Itself:
         return values
 
 
-class Exposure:
+class DominanceCheck:
     """Finds the predictors whose means, alone or in products, would give a few rows away.
 
     Shapley values need the mean of every subset of a term's factors. Those means can be combined

@@ -19,7 +19,7 @@ from bayint import privacy
 from bayint.models.rules.bins import bin_tops
 from bayint.models.rules.conditions import Between
 from bayint.models.rules.ramps import QuantileScale, Ramp
-from bayint.privacy import Exposure, Itself
+from bayint.privacy import DominanceCheck, Itself
 from bayint.report.bins import binned
 from bayint.storage.description import to_json
 
@@ -229,7 +229,7 @@ def test_any_factors_that_meet_in_a_few_rows_are_found(n_rows, n_shared):
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 4, n_rows) + rng.uniform(-0.1, 0.1, (2, n_rows))
     x[:, 1 : 1 + n_shared] = rng.uniform(-0.3, 0.3, (2, n_shared)) + np.array([[0.5], [3.5]])
-    found = list(Exposure(x, [0, 0]).of([(Tent(0, 0.5), Tent(1, 3.5))]))
+    found = list(DominanceCheck(x, [0, 0]).of([(Tent(0, 0.5), Tent(1, 3.5))]))
     assert found == ([(0, 1)] if 0 < n_shared < 5 else [])
 
 
@@ -237,7 +237,7 @@ def test_any_factors_that_meet_in_a_few_rows_are_found(n_rows, n_shared):
 def test_a_level_or_a_pair_of_levels_needs_five_rows(count):
     row = np.arange(200)
     x = np.array([row < count, row < 100, row >= 100 - count], dtype=float)
-    found = list(Exposure(x, [2, 2, 2]).of([(Itself(0),), (Itself(1), Itself(2))]))
+    found = list(DominanceCheck(x, [2, 2, 2]).of([(Itself(0),), (Itself(1), Itself(2))]))
     assert found == ([(0,), (1, 2)] if count < 5 else [])
 
 
@@ -248,7 +248,7 @@ def test_a_usual_value_may_be_any_number_and_differ_by_level():
 
     def exposed():
         pairs = combinations(map(Itself, range(3)), 2)
-        return list(Exposure(np.array([sex, dose, other]), [2, 0, 0]).of(pairs))
+        return list(DominanceCheck(np.array([sex, dose, other]), [2, 0, 0]).of(pairs))
 
     assert exposed() == []
     dose[0] = 60

@@ -15,7 +15,7 @@ from scipy import sparse
 from bayint._support.arrays import Floats, Ints
 from bayint.data.columns import Column, Numeric, numbers_of_levels
 from bayint.models.bases import Basis
-from bayint.privacy import Exposure, Itself
+from bayint.privacy import DominanceCheck, Itself
 from bayint.terms.contrasts import Bend, Reading, TermTable, distinct_labels, linear_reading
 from bayint.terms.curves import Excess, Spline, Step
 from bayint.terms.design import Table
@@ -163,5 +163,5 @@ def _mean_products(left: Floats, right: Floats) -> Floats:
 def _exposed(table: Table, pairs: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
     """Predictors whose covariances would rest on a few rows. The table is saved, so they get 0."""
     products = [tuple(map(Itself, pair)) for pair in pairs]
-    found = Exposure(table.x, numbers_of_levels(table.columns)).of(products)
+    found = DominanceCheck(table.x, numbers_of_levels(table.columns)).of(products)
     return [*found, *((j,) for j in table.thinly_imputed)]

@@ -10,7 +10,7 @@ from bayint._support.arrays import Floats
 from bayint.data.columns import Categorical, Column, Numeric, numbers_of_levels
 from bayint.data.training import Training
 from bayint.posterior.posterior import Posterior
-from bayint.privacy import FEW_ROWS, Exposure, outlying
+from bayint.privacy import FEW_ROWS, DominanceCheck, outlying
 
 
 def outcome_is_dominated(posteriors: Sequence[Posterior]) -> bool:
@@ -26,16 +26,16 @@ def outcome_is_dominated(posteriors: Sequence[Posterior]) -> bool:
 
 
 class Discretion:
-    """A `telling` column's figures would be those of a few rows, as would a hidden term's."""
+    """A dominated column's figures would be those of a few rows, as would a hidden term's."""
 
     def __init__(self, posteriors: Sequence[Posterior]) -> None:
-        self.telling: set[int] = set()
+        self.dominated: set[int] = set()
         self.hidden_terms: set[str] = set()
         self._posteriors = posteriors
         for posterior in posteriors:
             columns, x, design = posterior.columns, posterior.read("data", None).x, posterior.design
-            self.telling.update(compress(range(len(x)), map(_is_telling, columns, x)))
-            exposed = Exposure(x, numbers_of_levels(columns)).of(design.terms)
+            self.dominated.update(compress(range(len(x)), map(_is_dominated, columns, x)))
+            exposed = DominanceCheck(x, numbers_of_levels(columns)).of(design.terms)
             hidden = design.terms.involving_all(exposed)
             self.hidden_terms.update(compress(design.table.labels, hidden))
 
@@ -45,7 +45,7 @@ class Discretion:
         Through interactions, an outlier would stand out in the figures of other predictors too.
         """
         columns = self._posteriors[0].columns
-        numbers = [j for j in self.telling if isinstance(columns[j], Numeric)]
+        numbers = [j for j in self.dominated if isinstance(columns[j], Numeric)]
         if not numbers:
             return None
         frames = []
@@ -58,7 +58,7 @@ class Discretion:
         return frames
 
 
-def _is_telling(column: Column, values: Floats) -> bool:
+def _is_dominated(column: Column, values: Floats) -> bool:
     if isinstance(column, Categorical):  # rare levels can be pooled with one of two others
         return sum(count >= FEW_ROWS for count in column.counts) < 2
     return bool(outlying(values).any())

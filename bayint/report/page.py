@@ -45,7 +45,7 @@ def report_page(
         values = fit.shapley(rows, rows, prob=values.prob)
         importance = values.importance()
     explanation, no_results = values._explanation, outcome_is_dominated(fit._posteriors)
-    withheld = [fit.predictors[at] for at in sorted(discretion.telling)]
+    withheld = [fit.predictors[at] for at in sorted(discretion.dominated)]
     importance = importance[~importance.index.isin(withheld)]
     shown_terms = terms.iloc[1:].loc[lambda table: ~table.index.isin(discretion.hidden_terms)]
     features: list[dict[str, Any]] = [

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bayint.data.columns import numbers_of_levels
 from bayint.posterior.posterior import Posterior
-from bayint.privacy import FEW_ROWS, Exposure, thinly_imputed
+from bayint.privacy import FEW_ROWS, DominanceCheck, thinly_imputed
 
 
 def objection(posteriors: Sequence[Posterior]) -> str:
@@ -18,7 +18,7 @@ def objection(posteriors: Sequence[Posterior]) -> str:
         name = columns[thin[0]].name
         return f"two imputations of {name!r} differ mostly in under {FEW_ROWS} rows"
     for posterior, training in zip(posteriors, trainings, strict=True):
-        if exposed := next(Exposure(training.x, n_levels).of(posterior.design.terms), None):
+        if exposed := next(DominanceCheck(training.x, n_levels).of(posterior.design.terms), None):
             names = " × ".join(repr(columns[j].name) for j in exposed)
             return f"under {FEW_ROWS} rows stand apart in {names}"
     return ""

@@ -51,7 +51,7 @@ def _narrowed(masks: Masks, feature: int, mask: int) -> Masks:
     return tuple(sorted(merged.items()))
 
 
-class Sieve:
+class RuleFilter:
     """Passes the rules that add something to the linear terms and the rules before them."""
 
     def __init__(

@@ -20,7 +20,7 @@ from bayint.models.bends import choose_bends
 from bayint.models.model import Plan
 from bayint.models.pilot import fit_pilot
 from bayint.models.rules.bins import Bins
-from bayint.models.rules.candidates import Sieve, ranked_rules
+from bayint.models.rules.candidates import RuleFilter, ranked_rules
 from bayint.models.rules.conditions import Rule
 from bayint.models.rules.forest import parametric_forest, users_forest
 from bayint.models.rules.given import Clause, as_clauses, read_rule
@@ -227,16 +227,16 @@ class RuleEnsemble:
             _check_learner(self.learner)
             forest = users_forest(self.learner, bins, linear, residual, self.max_depth, rng)
         least_rows = max(FEW_ROWS, math.ceil(_LEAST_SUPPORT * len(residual)))
-        sieve = Sieve(table.x, linear, least_rows, rng)
+        rule_filter = RuleFilter(table.x, linear, least_rows, rng)
         # Most one-predictor rules come with their complements, so these fill about half the room.
         ranked = ranked_rules(bins, forest, self.max_rules // (2 if self.smooth else 1))
-        return (rule for rule in ranked if not sieve.objection(rule))
+        return (rule for rule in ranked if not rule_filter.objection(rule))
 
     def _given_rules(self, table: Table, linear: Floats, rng: Generator) -> list[Rule]:
-        sieve, kept = Sieve(table.x, linear, 1, rng), []
+        rule_filter, kept = RuleFilter(table.x, linear, 1, rng), []
         for clauses in as_tuple(self.rules):
             rule = read_rule(clauses, table.columns)
-            if objection := sieve.objection(rule):
+            if objection := rule_filter.objection(rule):
                 message = f"The rule {list(clauses)} is left out: {objection}."
                 warnings.warn(BayintWarning(message), stacklevel=6)
             else:

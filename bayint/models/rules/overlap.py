@@ -13,7 +13,7 @@ from bayint.data.columns import Categorical, Column, Numeric, numbers_of_levels
 from bayint.models.bases import Basis
 from bayint.models.rules.library import Entry
 from bayint.models.slopes import bends_of
-from bayint.privacy import FEW_ROWS, Exposure, Itself, Predictors, outlying, power_of_two
+from bayint.privacy import FEW_ROWS, DominanceCheck, Itself, Predictors, outlying, power_of_two
 from bayint.terms.contrasts import (
     INTERCEPT_READING,
     Ranking,
@@ -88,10 +88,10 @@ def rule_design(
 
     units = np.array([entry.unit for entry in entries])
     spread = units * (overlap.residual_sd if credit_linear else overlap.sd)
-    telling = terms.involving_all(exposed)[n_linear:]
-    spread = np.where(telling, power_of_two(spread), spread)
+    dominated = terms.involving_all(exposed)[n_linear:]
+    spread = np.where(dominated, power_of_two(spread), spread)
     step = FEW_ROWS / table.x.shape[1]
-    support = np.where(telling, np.clip(step * np.round(support / step), step, 1 - step), support)
+    support = np.where(dominated, np.clip(step * np.round(support / step), step, 1 - step), support)
     n_listed = sum(entry.bend is None for entry in entries)
     readings = [INTERCEPT_READING, *map(linear_reading, columns)]
     scaling = sparse.diags_array(1 / units, format="csr")[:n_listed]
@@ -121,7 +121,7 @@ def _exposed(table: Table, terms: Terms) -> list[Predictors]:
         pair for pair in combinations(columns, 2) if not all(n_levels[f.predictor] for f in pair)
     ]
     in_cells = [term for term in terms if sum(n_levels[f.predictor] > 0 for f in term) > 1]
-    found = Exposure(table.x, n_levels).of([*combinations(columns, 1), *pairs, *in_cells])
+    found = DominanceCheck(table.x, n_levels).of([*combinations(columns, 1), *pairs, *in_cells])
     return [*found, *((j,) for j in table.thinly_imputed)]
 
 

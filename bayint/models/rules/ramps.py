@@ -89,7 +89,7 @@ class Ramp(Factor):
 
 
 def _edge(cut: float, n_below: int, scale: QuantileScale, ordered: Floats) -> float:
-    """A cut's place on the scale: about midway between its neighbours, without telling them."""
+    """A cut's place on the scale: about midway between its neighbours, without revealing them."""
     if n_below in (0, len(ordered)):
         return np.inf if n_below else -np.inf
     if min(n_below, len(ordered) - n_below) < FEW_ROWS:
