@@ -63,7 +63,7 @@ def choose_bends(
     products = [term for j, k in pairs for term in product(bases[j].straight, bases[k].straight)]
     # These variances add up to a few times the noise, so that the pilot never fits exactly.
     straight = {INTERCEPT: UNPENALIZED_VARIANCE} | dict.fromkeys(mains, 2 / len(mains))
-    straight |= dict.fromkeys(products, 0.5 / (len(products) + 5))
+    straight |= dict.fromkeys(products, 0.1 / (len(products) + 5))
     groups = list(_of_excess(bases))
     for j, basis in enumerate(bases):
         first: list[Term] = [(curve,) for curve in basis.curves[:_PILOT_CURVES]]
@@ -177,7 +177,7 @@ class _Screen:
 
         def priority(group: Group) -> float:
             strength = np.log(1 / (1 / self._strength[list(group.predictors)] + 0.01)).sum()
-            hint = max(group.evidence - _SUGGESTIVE, 0)
+            hint = 2 * max(group.evidence - _SUGGESTIVE, 0)
             return float(np.inf if group.evidence > bar else hint + strength / 2)
 
         chosen, room = [], min(room, _MOST_CLEAR_TERMS)

@@ -37,6 +37,9 @@ PRODUCT_LINK = 0.1  # a curved product's share of the linked variance, where a c
 # With fewer rows than this for each straight term, the prior would expect an exact fit. The median
 # of tau and the floors are then lowered in proportion.
 ROWS_PER_TERM = 2.0
+LEAST_INFORMATION = 200.0  # with less, the floors stop growing: they would pass any likely effect
+# On the link scale. With Cauchy tails, a few terms would separate the outcome of a small table.
+TAIL_SD = 2.0
 _FLAT_SIGMA = (
     3  # the power of sigma that undoes its published prior, which favours an exact fit too
 )
@@ -117,8 +120,7 @@ class LinkedShrinkage:
         terms = Terms.of([term for block in blocks for term in block.terms])
         prior, shrunk = self._prior(blocks, unshrunk)
         if self.curvature:
-            n_rows = likelihood.family.effective_rows(likelihood.outcome.y)
-            prior = _for_curves(prior, n_rows, resolution=1 / pilot.information[0, 0])
+            prior = _for_curves(prior, likelihood, information=pilot.information[0, 0])
             term_table, rough_eta = slopes_and_bends(table, bases, terms), pilot.eta
         else:
             term_table, rough_eta = _coefficients(columns, pairs), None
@@ -154,6 +156,7 @@ class LinkedShrinkage:
             group_floor=0.0,
             tau_median=1.0,
             sigma_power=0,
+            tail_precision=0.0,
         )
         return prior, shrunk
 
@@ -206,14 +209,17 @@ class LinkedShrinkage:
             )
 
 
-def _for_curves(prior: LinkedPrior, n_rows: float, resolution: float) -> LinkedPrior:
-    """`resolution` is the variance that the data alone would leave to one coefficient."""
+def _for_curves(prior: LinkedPrior, likelihood: Likelihood, information: float) -> LinkedPrior:
+    """`information` is the precision that the data alone would give one coefficient."""
+    family, resolution = likelihood.family, 1 / max(information, LEAST_INFORMATION)
+    n_rows = family.effective_rows(likelihood.outcome.y)
     room = min(1.0, n_rows / (ROWS_PER_TERM * int(np.sum(prior.kind != BEND))))
     return prior._replace(
         main_floor=room * resolution * MAIN_FLOOR,
         group_floor=room * resolution * GROUP_FLOOR,
         tau_median=room,
         sigma_power=_FLAT_SIGMA,
+        tail_precision=0.0 if family.quadratic else 1 / TAIL_SD**2,
     )
 
 

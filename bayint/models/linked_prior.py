@@ -34,6 +34,7 @@ class LinkedPrior(NamedTuple):
     group_floor: float
     tau_median: float  # of its half-Cauchy prior
     sigma_power: int  # sigma's prior density is multiplied by sigma to this power
+    tail_precision: float  # the prior is multiplied by exp(-this s^2 / 2) for each tau and group sd
 
     @property
     def n_scales(self) -> int:

@@ -26,6 +26,7 @@ data {
   real<lower=0> group_floor;                  // and to a group's
   real<lower=0> tau_median;                   // 1 in the published model
   int<lower=0> sigma_power;                   // 0 there; 3 makes a Gaussian sigma's prior flat
+  real<lower=0> tail_precision;               // 0 there; thins the tails of the scales
 
   // From a rough fit. Any values give the same posterior; good ones make z nearly N(0, 1).
   vector<lower=0>[n_terms] information;       // the precision that the data give a coefficient
@@ -49,6 +50,7 @@ transformed parameters {
 model {
   tau ~ cauchy(0, tau_median);
   lambda ~ cauchy(0, 1);
+  target += -tail_precision * (dot_self(tau) + sum(group_variance)) / 2;
   target += sigma_power * log(sigma);
   coef ~ normal(0, prior_sd);
   vector[n_terms] beta = coef;

@@ -45,6 +45,7 @@ def linked_part(prior: LinkedPrior, problem: Problem) -> PriorPart:
         "group_floor": prior.group_floor,
         "tau_median": prior.tau_median,
         "sigma_power": prior.sigma_power,
+        "tail_precision": prior.tail_precision,
         "additive": int(prior.additive),
         "free_tau_curve": int("tau_curve" in free),
         "free_tau_int": int("tau_int" in free),

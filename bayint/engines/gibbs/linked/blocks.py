@@ -151,6 +151,7 @@ def _update_block(
         _picked(prior.group, terms), _picked(prior.relative_variance, terms),
         prior.n_tau, prior.additive, prior.interaction_scale, prior.group_taus, prior.group_link,
         prior.main_floor, prior.group_floor, prior.tau_median, prior.sigma_power,
+        prior.tail_precision,
     )  # fmt: skip
     has_tau, bounds = block < prior.n_tau, np.zeros(block + 2, np.int64)
     bounds[-1] = size  # so that this tau's move changes all the block's terms

@@ -59,7 +59,7 @@ def draw_groups(
         for a in range(count):
             scores[a] = dot(basis[a], vector)
         median = median_sd(prior, group, chain.scales)
-        sd = chain.scales[at] = _draw_sd(chain.scales[at], median, scores, sizes, rng)
+        sd = chain.scales[at] = _draw_sd(prior, chain.scales[at], median, scores, sizes, rng)
         vector[:count] = 0.0
         for a in range(count):
             variance = sd * sd / (1 + sd * sd * sizes[a])
@@ -70,20 +70,24 @@ def draw_groups(
 
 
 @kernel
-def _draw_sd(sd: float, median: float, scores: Floats, sizes: Floats, rng: Generator) -> float:
-    current = _log_density(sd, median, scores, sizes)
+def _draw_sd(
+    prior: LinkedPrior, sd: float, median: float, scores: Floats, sizes: Floats, rng: Generator
+) -> float:
+    current = _log_density(prior, sd, median, scores, sizes)
     for step_size in _STEP_SIZES:
         new = sd * math.exp(propose(step_size, rng))
-        proposed = _log_density(new, median, scores, sizes)
+        proposed = _log_density(prior, new, median, scores, sizes)
         if accepts(proposed - current, rng):
             sd, current = new, proposed
     return sd
 
 
 @kernel
-def _log_density(sd: float, median: float, scores: Floats, sizes: Floats) -> float:
+def _log_density(
+    prior: LinkedPrior, sd: float, median: float, scores: Floats, sizes: Floats
+) -> float:
     """Of log sd. `scores` are in units of sigma."""
-    total = 0.0
+    total = -prior.tail_precision * sd * sd
     for a, size in enumerate(sizes):
         widening = 1 + sd * sd * size
         total += (sd * scores[a]) ** 2 / widening - math.log(widening)

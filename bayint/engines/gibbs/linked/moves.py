@@ -184,6 +184,8 @@ def shift_scales(
     for scale in listed(moves.scales, move):
         old, shift = scales[scale], step * moves.direction[move, scale]
         new = new_scales[scale] = old * math.exp(shift)
+        if not prior.n_tau <= scale < prior.n_tau + 2:
+            change += prior.tail_precision * (old * old - new * new) / 2
         if scale < prior.n_tau:
             median = prior.tau_median
             change += math.log(half_cauchy(new / median) / half_cauchy(old / median))
