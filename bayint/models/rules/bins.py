@@ -28,7 +28,7 @@ class Bins:
     predictors: list[int]
     tops: list[Floats | None]  # the upper edge of each bin; None for a category
     sizes: list[int]
-    codes: Ints  # (those predictors, rows)
+    codes: NDArray[np.uint16]  # (those predictors, rows)
 
     @classmethod
     def of(cls, columns: Sequence[Column], x: Floats) -> "Bins":
@@ -39,7 +39,7 @@ class Bins:
                 x[j] if top is None else top.searchsorted(x[j])
                 for j, top in zip(predictors, tops, strict=True)
             ],
-            dtype=np.int64,
+            dtype=np.uint16,
         )
         return cls(predictors, tops, (codes.max(axis=1) + 1).tolist(), codes)
 

@@ -1,7 +1,4 @@
-"""Grow the trees that rules are taken from.
-
-scikit-learn is imported inside the functions, because that takes longer than a linked fit.
-"""
+"""Grow the trees that rules are taken from."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -13,6 +10,7 @@ from bayint._support.arrays import Floats, Ints
 from bayint._support.learners import seeded_copy
 from bayint._support.parallel import add_up, in_threads
 from bayint.models.rules.bins import Bins, Ordering
+from bayint.models.rules.growing import Binned, Limits, Tree
 from bayint.models.rules.trees import Split, trees_of
 
 Grown = tuple[Split | None, Ordering]
@@ -34,11 +32,11 @@ def parametric_forest(
     noise_sd = np.std(residual - smooth)
 
     def grow(its_rng: Generator) -> Grown:
-        sample = its_rng.integers(n_rows, size=min(n_rows, _MOST_ROWS))
+        sample = _bootstrap(n_rows, min(n_rows, _MOST_ROWS), its_rng)
         y = its_rng.normal(smooth[sample], noise_sd)
         leaf = max(10, round(0.025 * len(sample)))
-        tree, ordering = _grow(bins, sample, y, its_rng, max_depth=depth, min_samples_leaf=leaf)
-        return next(trees_of(tree, depth)), ordering
+        tree, ordering = _grow(bins, sample, y, leaf, depth, its_rng)
+        return tree.splits(), ordering
 
     return in_threads(grow, rng.spawn(n_trees))
 
@@ -66,13 +64,13 @@ def _out_of_bag(bins: Bins, residual: Floats, rng: Generator) -> Floats:
     n_rows = len(residual)
 
     def predict_unseen(its_rng: Generator) -> Floats:
-        sample = its_rng.integers(n_rows, size=n_rows)
+        sample = _bootstrap(n_rows, n_rows, its_rng)
         # Leaves grow with the rows, so that the time does no faster.
         leaf = max(5, n_rows // 200)
-        tree, ordering = _grow(bins, sample, residual[sample], its_rng, min_samples_leaf=leaf)
+        tree, _ = _grow(bins, sample, residual[sample], leaf, n_rows, its_rng)
         unseen = np.flatnonzero(np.bincount(sample, minlength=n_rows) == 0)
         totals = np.zeros((2, n_rows))
-        totals[0, unseen] = tree.predict(ordering.inputs(unseen), check_input=False)
+        totals[0, unseen] = tree.predict(unseen)
         totals[1, unseen] = 1
         return totals
 
@@ -80,15 +78,17 @@ def _out_of_bag(bins: Bins, residual: Floats, rng: Generator) -> Floats:
     return np.asarray(total / np.maximum(count, 1))
 
 
-def _grow(
-    bins: Bins, sample: Ints, y: Floats, rng: Generator, **limits: int
-) -> tuple[Any, Ordering]:
-    from sklearn import config_context
-    from sklearn.tree import DecisionTreeRegressor
+def _bootstrap(n_rows: int, size: int, rng: Generator) -> Ints:
+    """In order, so that a tree reads through memory in order."""
+    return np.sort(rng.integers(n_rows, size=size))
 
-    ordering = Ordering.by_mean(bins, sample, y, rng)
-    tried = max(1, round(len(bins.sizes) / 3))
-    seed = np.random.RandomState(rng.bit_generator)
-    tree = DecisionTreeRegressor(max_features=tried, random_state=seed, **limits)
-    with config_context(skip_parameter_validation=True):
-        return tree.fit(ordering.inputs(sample), y, check_input=False), ordering
+
+def _grow(
+    bins: Bins, sample: Ints, y: Floats, least_leaf: int, depth: int, rng: Generator
+) -> tuple[Tree, Ordering]:
+    ordering, n_features = Ordering.by_mean(bins, sample, y, rng), len(bins.sizes)
+    ranks = np.tile(np.arange(max(bins.sizes)), (n_features, 1))
+    for feature, order in ordering.orders.items():
+        ranks[feature, : len(order)] = np.argsort(order)
+    limits = Limits(max(1, round(n_features / 3)), least_leaf, int(depth))
+    return Tree.grown(Binned(bins.codes, ranks), sample, y, limits, rng), ordering
