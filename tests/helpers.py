@@ -13,7 +13,7 @@ from scipy import stats
 
 import bayint
 from bayint.cli.commands import main
-from bayint.engines.gibbs import driver
+from bayint.engines.gibbs import driver, resampling
 
 FIT = "fit cohort.csv --outcome y --out out --seed 1 --quiet"
 FALSE_ALARM = 1e-4  # the chance that a comparison of correct samplers fails, for any seed
@@ -87,6 +87,7 @@ def fit_by(route, data, outcome, fitter=fit, **options):
     with pytest.MonkeyPatch.context() as patch:
         for limit in ("UNEVEN", "UNEVEN_ON_FEW_ROWS"):
             patch.setattr(driver, limit, np.inf if route == "resampled" else -np.inf)
+        patch.setattr(resampling, "LARGEST_ONE_SIDED", np.inf)
         fitted = fitter(data, outcome, **options)
     assert fitted.diagnostics.route == route
     return fitted

@@ -19,7 +19,7 @@ from scipy.linalg import null_space, orth
 from sklearn.datasets import load_diabetes
 
 from bayint import LinkedShrinkage
-from bayint.engines.gibbs import driver
+from bayint.engines.gibbs import model_samplers
 from bayint.privacy import blurred
 
 OPTIONS = {
@@ -141,7 +141,7 @@ def test_matches_integration_of_the_documented_model(options):
 def test_blocks_of_terms_give_the_same_posterior(monkeypatch, options, n_rows):
     data, settings = cohort(n_rows), {"model": LinkedShrinkage(**options), "draws": 3000}
     whole = fit(data, "y", PREDICTORS, **settings)
-    monkeypatch.setattr(driver, "gains_from_blocks", lambda prior: True)
+    monkeypatch.setattr(model_samplers, "gains_from_blocks", lambda prior: True)
     assert_same_distribution(parameters(fit(data, "y", PREDICTORS, **settings)), parameters(whole))
 
 

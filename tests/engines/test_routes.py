@@ -20,7 +20,7 @@ from numpy.testing import assert_array_equal
 from scipy import special, stats
 
 from bayint import LinkedShrinkage, RuleEnsemble
-from bayint.engines.gibbs import driver
+from bayint.engines.gibbs import resampling
 
 FAMILIES = ["binomial", "poisson", "negative_binomial", "gamma"]
 ROUTES = ["resampled", "exact"]
@@ -119,9 +119,9 @@ def test_a_small_posterior_matches_quadrature(family, route):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_without_its_weights_the_surrogate_does_not(monkeypatch, family):
-    resampled = driver.resampled
+    resampled = resampling.resampled
     monkeypatch.setattr(
-        driver, "resampled", lambda draws, weights, *rest: resampled(draws, 0 * weights, *rest)
+        resampling, "resampled", lambda draws, weights, *rest: resampled(draws, 0 * weights, *rest)
     )
     with pytest.raises(AssertionError, match="standard errors apart"):
         assert_matches_quadrature(family, "resampled")

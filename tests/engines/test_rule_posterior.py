@@ -11,12 +11,16 @@ from helpers import (
     friedman,
     inside,
     mean_and_error,
+    quick_fit,
 )
 from scipy import special, stats
 
 from bayint import RuleEnsemble
 from bayint.data.training import read_training
 from bayint.datasets import load_nhanes
+from bayint.engines.condensed import Condensed
+from bayint.engines.gibbs.regression import Regression
+from bayint.engines.gibbs.rules import exact, integrated
 from bayint.engines.gibbs.rules import sampler as rule_gibbs
 from bayint.engines.gibbs.rules.sweep import MoveCounts
 
@@ -133,6 +137,59 @@ def test_rounding_error_does_not_build_up_in_a_long_run(monkeypatch):
     model = RuleEnsemble(rules=[[("b", ">", 0.5)], [("a", ">", 1)]])
     fit_by("exact", data, "y", model=model, draws=10_000)
     assert max(errors) < 1e-9
+
+
+def test_an_unchanged_set_gives_its_coefficients_back():
+    """Else the moves that keep their noise would not be reversible."""
+    rng, variance, link = np.random.default_rng(0), np.arange(1.0, 6), np.empty(5)
+    columns = rng.normal(size=(6, 20))
+    likelihood, coef = Condensed.of(columns @ columns.T, 20), rng.normal(size=5)
+    for term in range(5):
+        state = Regression.at(likelihood, coef.copy())
+        group = integrated.open_set(likelihood, state, variance, np.arange(5), 5)
+        noise = integrated.pop(group, term)
+        information = integrated.project_term(likelihood, state, group, term, link)
+        score = integrated.score_of(state, group, likelihood.columns[term], link)
+        integrated.push(group, term, link, information + 1 / variance[term], score, noise)
+        integrated.close_set(likelihood, state, group, False, rng)
+        np.testing.assert_allclose(state.coef, coef)
+
+
+def test_a_proposal_is_charged_for_the_surrogate_alone_and_not_for_the_linear_prior():
+    """The sampler holds that prior among its pseudo-observations."""
+    table, rng = read_training(friedman(100, None), "y"), np.random.default_rng(0)
+    plan = RuleEnsemble(max_rules=20).plan(table, table.likelihood, np.random.SeedSequence(0))
+    terms = plan.design.terms
+    surrogate = Condensed.of(terms.cross_products(table.x, 4 * table.y - 2), 100)
+    sampler = rule_gibbs.RuleGibbs(plan.prior, surrogate, False)
+    chain = sampler.start(rng)
+
+    def log_likelihood():
+        eta = sampler.original_coef(chain.regression.coef) @ terms.evaluate(table.x)
+        return -np.sum((4 * table.y - 2 - eta) ** 2) / 2
+
+    model = sampler.likelihood, sampler.horseshoe, sampler.counts
+    for kind in range(exact.N_KINDS):
+        before = log_likelihood()
+        gain = exact._move_on_surrogate(*model, chain, kind, 0, 1, 0.0, rng)
+        assert gain == pytest.approx(log_likelihood() - before, abs=1e-4)
+
+
+@pytest.mark.parametrize("subgroup", ["rule", "level"])
+@pytest.mark.parametrize("event", [True, False])
+def test_a_subgroup_with_one_outcome_in_a_large_table_is_not_resampled(subgroup, event):
+    """Its weights can look even, although the surrogate has cut off a long tail."""
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=2000)
+    data = pd.DataFrame({"x": x, "y": (rng.random(2000) < 0.1) & (x < 0.985)})
+    if subgroup == "level":
+        data["x"] = pd.cut(x, [0, 0.5, 0.985, 1], labels=list("abc"))
+    model = RuleEnsemble(rules=[[("x", ">", 0.985)]] * (subgroup == "rule"))
+    assert quick_fit(data, "y", model=model, event=event, draws=300).diagnostics.route == "exact"
+    data.loc[np.flatnonzero(x > 0.985)[:3], "y"] = True
+    assert (
+        quick_fit(data, "y", model=model, event=event, draws=300).diagnostics.route == "resampled"
+    )
 
 
 def no_events_in_a_rule_and_a_level(smooth, **options):

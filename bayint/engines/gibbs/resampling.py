@@ -8,10 +8,66 @@ from numpy.random import Generator
 from scipy.special import softmax
 
 from bayint._support.arrays import Floats, Ints
-from bayint.engines.records import Draws
+from bayint.engines.diagnostics import Diagnostics
+from bayint.engines.gibbs.one_sided import largest_one_sided_effect
+from bayint.engines.gibbs.rounds import FittedSurrogate, unevenness_of
+from bayint.engines.gibbs.surrogate import judge
+from bayint.engines.records import Diagnose, Draws
 from bayint.families.likelihood import Likelihood
 
 _DEGREES_OF_FREEDOM = 7
+_WORTH = 0.3  # the draws that are kept must be worth this share of as many unweighted ones
+_MOST_BATCHES = 4
+# On the link scale. Shrunk to less, an effect is seldom where the surrogate cuts off its tail.
+LARGEST_ONE_SIDED = 0.5
+
+
+def resample(
+    fitted: FittedSurrogate,
+    most_uneven: float,
+    warmup: int,
+    n_draws: int,
+    diagnose: Diagnose,
+    rng: Generator,
+) -> tuple[Draws, Diagnostics] | None:
+    """Judges batches of draws until the resampled ones converge; None once that is hopeless."""
+    problem, chains, batches, log_weights = fitted.problem, fitted.chains, [], []
+    if not fitted.unevenness < most_uneven:
+        return None
+    warmup = max(warmup - chains.done, 0)
+    draws, unweighted = chains.converge(fitted.sampler, warmup, n_draws, diagnose)
+    coef, likelihood = draws.coef.reshape(-1, len(problem.terms)), problem.likelihood
+    if largest_one_sided_effect(problem, coef) > LARGEST_ONE_SIDED:
+        return None
+    proposal = ShapeProposal.given(likelihood, fitted.typical_eta) if likelihood.has_shape else None
+    while True:
+        batches.append(draws)
+        log_weights.append(_weigh(fitted, proposal, draws, rng))
+        pooled = np.hstack(log_weights)
+        worth = efficiency(pooled)
+        if not (unevenness_of(pooled) < most_uneven and _MOST_BATCHES * worth >= _WORTH):
+            return None
+        if len(batches) * worth >= _WORTH:
+            kept = resampled(batches, pooled, n_draws, rng)
+            diagnostics = diagnose(kept)
+            if diagnostics.mixed or not unweighted.mixed:
+                return kept, diagnostics
+        if len(batches) == _MOST_BATCHES:
+            return None
+        draws = chains.more(fitted.sampler, n_draws)
+
+
+def _weigh(
+    fitted: FittedSurrogate, proposal: "ShapeProposal | None", draws: Draws, rng: Generator
+) -> Floats:
+    """The log weights of a batch, having added any shapes to its draws."""
+    layout = draws.coef.shape[:2]
+    shapes, log_weights = np.ones(layout), np.zeros(layout)
+    if proposal:
+        drawn = proposal.draw(fitted.problem.likelihood, shapes.size, rng)
+        shapes, log_weights = np.reshape(drawn, (2, *layout))
+        draws.scales["shape"] = shapes
+    return log_weights + judge(fitted.problem, fitted.surrogate, draws.coef, shapes).log_weights
 
 
 class ShapeProposal(NamedTuple):

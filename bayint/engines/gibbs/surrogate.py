@@ -21,6 +21,8 @@ from bayint.models.pilot import LEAST_CURVATURE
 
 _BLOCK_ROWS, _BLOCK_DRAWS = 1024, 1000  # a block of etas stays in the processor's cache
 _NODES, _NODE_WEIGHTS = hermegauss(12)
+_LEAST_VARIANCE_RATIO = 0.1  # in one step, since the nodes cannot resolve a narrower law
+_ETAS_AT_ONCE = 32
 
 
 class Surrogate(NamedTuple):
@@ -35,8 +37,22 @@ class Surrogate(NamedTuple):
         """With each row's slope and curvature at eta."""
         shape = likelihood.best_shape(eta)
         _, slope, curvature = likelihood.at(eta, shape)
+        return cls.through(eta, slope, curvature, shape)
+
+    @classmethod
+    def through(cls, eta: Floats, slope: Floats, curvature: Floats, shape: float) -> "Surrogate":
         weight = np.maximum(curvature, LEAST_CURVATURE)
         return cls(weight, eta + slope / weight, shape)
+
+    @classmethod
+    def averaged(cls, problem: Problem, coef: Floats, shape: float) -> "Surrogate":
+        """With each row's mean slope and curvature over draws of shape (draws, terms)."""
+        totals = np.zeros((3, problem.x.shape[1]))
+        for draws in row_blocks(len(coef), _ETAS_AT_ONCE):
+            for eta in problem.terms.combine(coef[draws], problem.x):
+                totals += eta, *problem.likelihood.at(eta, shape)[1:]
+        eta, slope, curvature = totals / len(coef)
+        return cls.through(eta, slope, curvature, shape)
 
     def condensed(self, problem: Problem) -> Condensed:
         products = problem.terms.cross_products(problem.x, self.working, self.weight)
@@ -55,26 +71,28 @@ class Surrogate(NamedTuple):
         excess = real + self.weight * (nodes - self.working) ** 2 / 2
         shares = softmax(excess - excess[len(_NODES) // 2] + np.log(_NODE_WEIGHTS)[:, None], axis=0)
         shift = _NODES @ shares
-        spread = np.maximum(_NODES**2 @ shares - shift**2, 0.1)
-        weight = np.maximum(self.weight + (1 / spread - 1) / sd**2, LEAST_CURVATURE)
+        spread = np.maximum(_NODES**2 @ shares - shift**2, _LEAST_VARIANCE_RATIO)
+        curvature = self.weight + (1 / spread - 1) / sd**2
         # The slope at the new mean, with the pull of the prior and the other rows unchanged.
         centre = mean + sd * shift
         slope = self.weight * (self.working - centre) + shift / sd
-        return Surrogate(weight, centre + slope / weight, shape)
+        return Surrogate.through(centre, slope, curvature, shape)
 
 
 class Judgement(NamedTuple):
-    log_weights: Floats  # (draws,), up to a constant
+    log_weights: Floats  # (chains, draws), up to a constant that is the same for any draws
     mean: Floats  # (rows,), of eta over the draws
     sd: Floats
 
 
 def judge(problem: Problem, surrogate: Surrogate, coef: Floats, shapes: Floats) -> Judgement:
-    """One product of rows by draws, in blocks. `coef` has shape (draws, terms).
+    """One product of rows by draws, in blocks. `coef` starts with the axes of `shapes`.
 
     The product is in single precision, but only of each draw's distance from their mean.
     """
-    terms, outcome, centre = problem.terms, problem.likelihood.outcome, coef.mean(axis=0)
+    terms, outcome, layout = problem.terms, problem.likelihood.outcome, shapes.shape
+    coef, shapes = coef.reshape(shapes.size, -1), shapes.ravel()
+    centre = coef.mean(axis=0)
     distances = (coef - centre).astype(np.float32)
     density = callback(problem.likelihood.family.density, DENSITY)
 
@@ -93,7 +111,7 @@ def judge(problem: Problem, surrogate: Surrogate, coef: Floats, shapes: Floats) 
     blocks = row_blocks(len(outcome.y), _BLOCK_ROWS)
     log_weights, means, squares = zip(*in_threads(of_block, blocks), strict=True)
     sd = np.sqrt(np.concatenate(squares) / len(coef))
-    return Judgement(np.sum(log_weights, axis=0), np.concatenate(means), sd)
+    return Judgement(np.sum(log_weights, axis=0).reshape(layout), np.concatenate(means), sd)
 
 
 @kernel
@@ -115,7 +133,7 @@ def _weigh(
         for i in range(len(y)):
             eta[i] = mean[i] + distance[i]
             squares[i] += distance[i] * distance[i]
-            total -= weight[i] * distance[i] * (residual[i] - distance[i] / 2)
+            total += weight[i] * (residual[i] - distance[i]) ** 2 / 2
         density(y, eta, shapes[draw], out)
         for i in range(len(y)):
             total += out[0, i]

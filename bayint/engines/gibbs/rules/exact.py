@@ -39,8 +39,12 @@ from bayint.models.rules.prior import HorseshoePrior
 
 _LARGE = 3.0  # a rule is moved jointly if the data give it this many times its prior's precision
 _STRETCHES = 3
-_SINGLES, _SWAPS, _RESIZES, _TAU = range(4)  # the kinds of proposal from the surrogate
-_TAU_EVERY = 2  # sweeps; its step changes every rule, and so is costly to judge
+N_KINDS = 4  # of proposal from the surrogate
+_SINGLES, _SWAPS, _RESIZES, _TAU = range(N_KINDS)
+# Many moves at once are refused as a whole, so warm-up cuts them into parts until this share pass.
+_TARGET_ACCEPTANCE, _MOST_PARTS = 0.5, 8.0
+# A step of tau changes every rule, and is costly to judge, so several are made in some sweeps.
+_TAU_EVERY, _TAU_STEPS = 2, 4
 
 
 @kernel
@@ -64,13 +68,28 @@ def exact_sweeps(
         if sweep % REFRESH_EVERY == 0:
             refresh(density, rows, position)
             set_residual(surrogate, state)
+        move_to(surrogate, state, _changed(prior, position.coef, state.coef))
         for kind in range(_TAU + (sweep % _TAU_EVERY == 0)):
-            move_to(surrogate, state, _changed(prior, position.coef, state.coef))
-            held = Scales(scales.variance.copy(), scales.sigma_tau.copy())
-            gain = _move_on_surrogate(surrogate, horseshoe, counts, chain, kind, sweep, rate, rng)
-            if not try_coef(density, rows, position, _original(prior, state.coef), -gain, rng):
-                copy(held.variance, scales.variance)
-                copy(held.sigma_tau, scales.sigma_tau)
+            n_parts, n_accepted = int(chain.tuning.n_parts[kind] + 0.5), 0
+            for turn in range(sweep * n_parts, (sweep + 1) * n_parts):
+                held, before = (
+                    Scales(scales.variance.copy(), scales.sigma_tau.copy()),
+                    state.coef.copy(),
+                )
+                gain = _move_on_surrogate(
+                    surrogate, horseshoe, counts, chain, kind, turn, n_parts, rate, rng
+                )
+                proposed = _original(prior, position.coef, before, state.coef)
+                if try_coef(density, rows, position, proposed, -gain, rng):
+                    n_accepted += 1
+                else:
+                    copy(held.variance, scales.variance)
+                    copy(held.sigma_tau, scales.sigma_tau)
+                    move_to(surrogate, state, before)
+            if kind != _TAU:
+                more = math.exp(rate * (_TARGET_ACCEPTANCE - n_accepted / n_parts))
+                parts = min(chain.tuning.n_parts[kind] * more, _MOST_PARTS)
+                chain.tuning.n_parts[kind] = max(parts, 1.0)
         variance = scales.variance.copy()
         variance[: horseshoe.n_linear] = prior.linear_variance
         for rule, length in enumerate(prior.length):
@@ -91,20 +110,22 @@ def _move_on_surrogate(
     counts: MoveCounts,
     chain: RuleChain,
     kind: int,
-    sweep: int,
+    turn: int,
+    n_parts: int,
     rate: float,
     rng: Generator,
 ) -> float:
     """Moves of one kind, in a random direction to be reversible. Returns the likelihood's gain."""
-    residual, backward = chain.regression.residual, rng.random() < 0.5
+    # The first pseudo-observations are the linear terms' prior, which the real posterior shares.
+    residual, backward = chain.regression.residual[prior.n_linear :], rng.random() < 0.5
     before = dot(residual, residual)
     if kind == _SINGLES:
-        update_each(surrogate, prior, chain, sweep, rate > 0, backward, rng)
+        update_each(surrogate, prior, chain, turn, n_parts, rate > 0, backward, rng)
     else:
         only = MoveCounts(
-            counts.swaps * (kind == _SWAPS),
-            counts.resizes * (kind == _RESIZES),
-            counts.tau_steps * (kind == _TAU),
+            counts.swaps * (kind == _SWAPS) / n_parts,
+            counts.resizes * (kind == _RESIZES) / n_parts,
+            counts.tau_steps * (kind == _TAU) * _TAU_STEPS,
             False,
         )
         update_large(surrogate, prior, only, chain, rate, backward, rng)
@@ -112,12 +133,17 @@ def _move_on_surrogate(
 
 
 @large_kernel
-def _original(prior: HorseshoePrior, changed: Floats) -> Floats:
-    coef, n_linear = changed.copy(), len(prior.projection)
+def _original(prior: HorseshoePrior, coef: Floats, before: Floats, after: Floats) -> Floats:
+    """What becomes of `coef` in a move of the changed variables, at the cost of those that move."""
+    coef, n_linear = coef.copy(), len(prior.projection)
     for term in range(n_linear):
-        coef[term] -= dot(prior.projection[term], changed[n_linear:])
+        coef[term] += after[term] - before[term]
     for rule, length in enumerate(prior.length):
-        coef[n_linear + rule] /= length
+        shift = after[n_linear + rule] - before[n_linear + rule]
+        if shift != 0:
+            coef[n_linear + rule] = after[n_linear + rule] / length
+            for term in range(n_linear):
+                coef[term] -= prior.projection[term, rule] * shift
     return coef
 
 

@@ -1,5 +1,7 @@
 """The Gibbs sampler for the rule ensemble on a Gaussian likelihood. docs/samplers.md has more."""
 
+from typing import Any
+
 import numpy as np
 from numpy.random import Generator
 
@@ -8,7 +10,7 @@ from bayint._support.compiled import kernel
 from bayint.engines.condensed import Condensed
 from bayint.engines.gibbs.exact import RealLikelihood
 from bayint.engines.gibbs.regression import Regression
-from bayint.engines.gibbs.rules.exact import exact_sweeps
+from bayint.engines.gibbs.rules.exact import N_KINDS, exact_sweeps
 from bayint.engines.gibbs.rules.horseshoe import Horseshoe, Scales, draw_noise
 from bayint.engines.gibbs.rules.sweep import (
     MoveCounts,
@@ -23,6 +25,7 @@ from bayint.engines.records import Draws
 from bayint.models.rules.prior import HorseshoePrior
 
 N_NEIGHBOURS = 20
+_WHOLE: Any = np.int64(1)  # parts of a sweep; a literal would compile a kernel a second time
 
 
 class RuleGibbs:
@@ -46,7 +49,9 @@ class RuleGibbs:
         variance = np.minimum(variance, self.horseshoe.largest_variance / 2)
         scales = Scales(np.append(np.full(n_linear, np.inf), variance), sigma_tau)
         regression = Regression.at(self.likelihood, np.zeros(len(scales.variance)))
-        tuning = Tuning(np.zeros_like(regression.coef), np.ones(1), np.full(1, 0.3))
+        tuning = Tuning(
+            np.zeros_like(regression.coef), np.ones(1), np.full(1, 0.3), np.ones(N_KINDS)
+        )
         return RuleChain(regression, scales, tuning)
 
     def advance(self, state: RuleChain, rng: Generator, sweeps: Sweeps, out: Floats) -> None:
@@ -113,7 +118,7 @@ def _advance(
     state, scales = chain.regression, chain.scales
     for sweep in range(sweeps.first, sweeps.stop):
         rate = tuning_rate(sweep, sweeps.warmup)
-        update_each(likelihood, prior, chain, sweep, rate > 0, FORWARD, rng)
+        update_each(likelihood, prior, chain, sweep, _WHOLE, rate > 0, FORWARD, rng)
         update_large(likelihood, prior, counts, chain, rate, FORWARD, rng)
         if draws_sigma:
             draw_noise(likelihood, prior, state, scales, rng)

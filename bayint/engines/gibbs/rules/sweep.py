@@ -45,6 +45,7 @@ class Tuning(NamedTuple):
     wide_chance: Floats  # (terms,): how often a rule is offered a wide variance
     n_large: Floats  # (1,): the usual number of variances above _LARGE
     step_size: Floats  # (1,), for tau
+    n_parts: Floats  # on the exact route, the proposals among which each kind of move is shared
 
 
 class RuleChain(NamedTuple):
@@ -58,21 +59,22 @@ def update_each(
     likelihood: Condensed,
     prior: Horseshoe,
     chain: RuleChain,
-    sweep: int,
+    turn: int,
+    n_parts: int,
     learn: bool,
     backward: bool,
     rng: Generator,
 ) -> None:
-    """Rules one at a time. With few large rules that is the costly step, so they take turns."""
-    variance, wide_chance, n_large = (
-        chain.scales.variance,
-        chain.tuning.wide_chance,
-        chain.tuning.n_large,
-    )
-    stride = min(4, 1 + int(120 / (1 + n_large[0])))
-    rules = np.arange(prior.n_linear + sweep % stride, len(variance), stride)
-    for turn in range(len(rules)):
-        rule = rules[-1 - turn if backward else turn]
+    """Rules one at a time. With few large rules that is the costly step, so they take turns.
+
+    A sweep's share of the rules is spread over `n_parts` turns.
+    """
+    variance, tuning = chain.scales.variance, chain.tuning
+    wide_chance, n_large = tuning.wide_chance, tuning.n_large
+    stride = n_parts * min(4, 1 + int(120 / (1 + n_large[0])))
+    rules = np.arange(prior.n_linear + turn % stride, len(variance), stride)
+    for at in range(len(rules)):
+        rule = rules[-1 - at if backward else at]
         chance = update_rule(likelihood, prior, chain.regression, chain.scales, rule, backward, rng)
         if learn:
             wide_chance[rule] += _MEMORY * (min(0.5, 3 * chance) - wide_chance[rule])
@@ -94,7 +96,11 @@ def update_large(
     rng: Generator,
 ) -> None:
     """Integrate out the linear terms and large rules, move the scales, and draw them jointly."""
-    state, scales, (wide_chance, n_large, step_size) = chain.regression, chain.scales, chain.tuning
+    state, scales, (wide_chance, n_large, step_size, _) = (
+        chain.regression,
+        chain.scales,
+        chain.tuning,
+    )
     variance, unit = scales.variance, state.sigma[0] ** 2
     # A move costs the square of the number integrated out, so with many there are fewer of both.
     threshold = unit * min(_LARGE * max(1.0, n_large[0] / 100) ** 1.5, _LARGE_AMONG_MANY)
