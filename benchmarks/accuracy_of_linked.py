@@ -4,7 +4,7 @@ import adelie
 import numpy as np
 import pandas as pd
 import shap
-from common import PUBLISHED, helius, options, tuned_forest
+from common import PUBLISHED, helius, options, published_plan, tuned_forest
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LassoCV
 
@@ -37,7 +37,7 @@ def one_split(table, seed):
     whole = read_training(table, "sbp")
     train, test = np.split(np.random.default_rng(seed).permutation(len(table)), [1000])
     explained = test[:N_EXPLAINED]
-    design, _ = PUBLISHED.design_and_prior(whole)
+    design = published_plan(whole).design
     values, y = design.terms.evaluate(whole.x).T, whole.y
     attribution, _ = closed_form.of_each_predictor(design.terms, *[whole.x[:, explained]] * 2)
     true_coef = np.linalg.lstsq(values, y)[0]

@@ -1,7 +1,7 @@
 // The baseline: the published model transcribed directly, centred, with a pass over all rows for
 // each gradient.
 data {
-  int<lower=0, upper=1> binomial;
+  int<lower=1, upper=5> family;  // gaussian, binomial, poisson, negative_binomial, gamma
   int<lower=1> n_rows;
   int<lower=1> n_main;
   int<lower=1> n_int;
@@ -12,9 +12,11 @@ data {
   array[n_int] int first;
   array[n_int] int second;
   vector[n_rows] y;
+  vector[n_rows] eta_offset;
 }
 transformed data {
-  array[binomial * n_rows] int events = to_int(to_array_1d(head(y, binomial * n_rows)));
+  int n_counts = (family > 1 && family < 5) * n_rows;
+  array[n_counts] int counts = to_int(to_array_1d(head(y, n_counts)));
 }
 parameters {
   real alpha;
@@ -22,19 +24,27 @@ parameters {
   vector[n_int] b_int;
   vector<lower=0>[n_tau] tau;
   real<lower=0.01, upper=1> tau_int;
-  array[1 - binomial] real<lower=0> sigma_squared;
+  array[family == 1] real<lower=0> sigma_squared;
+  array[family > 3] real<lower=0> dispersion;
 }
 model {
-  real sigma = binomial ? 1 : sqrt(sigma_squared[1]);
+  real sigma = family == 1 ? sqrt(sigma_squared[1]) : 1;
   vector[n_rows] eta = alpha + x_main * b_main + x_int * b_int;
   alpha ~ normal(0, 10);
   tau ~ cauchy(0, 1);
   sigma_squared ~ inv_gamma(1, 0.001);
+  dispersion ~ exponential(1);
   b_main ~ normal(0, sigma * tau[owner]);
   b_int ~ normal(0, sigma * sqrt(tau_int * tau[first] .* tau[second]));
-  if (binomial) {
-    events ~ bernoulli_logit(eta);
-  } else {
+  if (family == 1) {
     y ~ normal(eta, sigma);
+  } else if (family == 2) {
+    counts ~ bernoulli_logit(eta);
+  } else if (family == 3) {
+    counts ~ poisson_log(eta_offset + eta);
+  } else if (family == 4) {
+    counts ~ neg_binomial_2_log(eta_offset + eta, inv_square(dispersion[1]));
+  } else {
+    y ~ gamma(inv_square(dispersion[1]), inv_square(dispersion[1]) * exp(-eta_offset - eta));
   }
 }

@@ -1,35 +1,38 @@
-"""Simulation-based calibration of linked shrinkage (Talts et al. 2018, arXiv 1804.06788).
+"""Simulation-based calibration of the published linked model (Talts et al., arXiv 1804.06788).
 
 If parameters come from the prior and an outcome from those, their ranks among independent posterior
-draws are uniform. Exits with 1 if they are not. Try `--engine stan --replicates 100`, and
-`--prior squared-link` or `--prior wide-tau`, which simulate from a wrong prior and should fail.
+draws are uniform. Exits with 1 if they are not. `--only` takes a pattern for "family, route". Try
+`--engine stan --replicates 100`, and `--prior squared-link` or `--prior wide-tau`, which simulate
+from a wrong prior and should fail.
 """
 
+import re
 import sys
 from collections import Counter
-from dataclasses import replace
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from common import options, show
-from scipy import stats
-from scipy.special import log_expit
+from common import FAMILIES, options, published_plan, show
+from scipy import special, stats
 
-from bayint import LinkedShrinkage
 from bayint._support.parallel import single_threaded_blas
-from bayint.data.columns import Categorical, Numeric
 from bayint.data.training import read_training
-from bayint.engines.records import Draws, Settings
-from bayint.families.family import Binomial, Gaussian
+from bayint.engines.gibbs import driver
+from bayint.engines.records import Draws, Problem, Settings
+from bayint.families.family import SampledOutcome
+from bayint.families.likelihood import Likelihood
+from bayint.fitting import ENGINES
 from bayint.posterior.convergence import diagnoser
 
-N_ROWS = 40  # few, so that the prior matters
+# Few, so that the prior matters; but enough for resampling to be tried within its widest limits.
+N_ROWS = {"condensed": 40, "exact": 40, "stan": 40, "resampled": driver.FEW_ROWS}
 N_DRAWS, N_RANKED = 1000, 19  # a run is thinned to far fewer draws than its ESS
 FALSE_ALARM = 0.01  # for all the tests together
 # Whether a replicate is kept depends on its outcome alone, so the ranks stay exactly uniform.
-LEAST_EVENTS = 3  # and non-events: under the wide intercept, many outcomes are constant
-LARGEST_OUTCOME = 1000  # bounds the rounding in the cross products, as the noise may be tiny
+LEAST_VARYING = 3  # rows that differ from the median: under the wide intercept, often none does
+OUTCOME_SIZES = 1e-12, 1000  # bound the rounding error, as the noise may be tiny
 
 
 class Prior(NamedTuple):
@@ -46,94 +49,110 @@ PRIORS = {
 }
 
 
+class NotResampledError(Exception):
+    """The driver turned to its exact route."""
+
+
+def law(family, eta, sigma=None, shape=None, **_):
+    """The outcome's distribution, by SciPy."""
+    mean = np.exp(np.clip(eta, -100, 100))
+    return {
+        "gaussian": lambda: stats.norm(eta, sigma),
+        "binomial": lambda: stats.bernoulli(special.expit(eta)),
+        "poisson": lambda: stats.poisson(mean),
+        "negative_binomial": lambda: stats.nbinom(shape, shape / (shape + mean)),
+        "gamma": lambda: stats.gamma(shape, scale=mean / shape),
+    }[family]()
+
+
 class Simulation:
-    """A fixed design: two correlated numbers with their curves, a category, and every pair."""
+    """A fixed design: two correlated numbers, a category, and every pair."""
 
-    def __init__(self, binomial, prior):
-        rng = np.random.default_rng(0)
-        age, bmi, y = rng.normal(size=(3, N_ROWS)) + 0.7 * rng.normal(size=N_ROWS)
-        region = rng.choice(["north", "east", "west"], N_ROWS, p=[0.5, 0.3, 0.2])
+    def __init__(self, family, route, prior):
+        rng, n_rows = np.random.default_rng(0), N_ROWS[route]
+        age, bmi = rng.normal(size=(2, n_rows)) + 0.7 * rng.normal(size=n_rows)
+        region = rng.choice(["north", "east", "west"], n_rows, p=[0.5, 0.3, 0.2])
+        y = np.arange(n_rows) % 2 if family == "binomial" else np.arange(n_rows) + 1
         data = pd.DataFrame({"age": age, "bmi": bmi, "region": region, "y": y})
-        self.binomial, self.prior, self.table = binomial, prior, read_training(data, "y")
-        design, _ = self.plan(1.0 * (y > 0), "gibbs")
-        self.columns = design.terms.evaluate(self.table.x)
-        self.predictors = [row[row >= 0] for row in design.terms.predictors]
-        self.kinds = [
-            "curve" if "(curve" in label else ("intercept", "main", "interaction")[len(predictors)]
-            for label, predictors in zip(design.table.labels, self.predictors, strict=True)
-        ]
+        self.route, self.prior, self.table = route, prior, read_training(data, "y", family=family)
+        self.family, self.plan = self.table.family, published_plan(self.table)
+        self.columns = self.plan.design.terms.evaluate(self.table.x)
+        self.predictors = [row[row >= 0] for row in self.plan.design.terms.predictors]
+        self.kinds = [("intercept", "main", "interaction")[len(each)] for each in self.predictors]
+        self.diagnose = diagnoser(self.plan.design, self.table.x)
 
-    def plan(self, y, engine):
-        """A Gaussian outcome is declared standard, so that it reaches the engine as it is."""
-        if self.binomial:
-            family = Binomial(Categorical("y", (0, 1), tuple(np.bincount(y.astype(int)))))
-        else:
-            family = Gaussian(Numeric("y", mean=0.0, sd=1.0))
-        table = replace(self.table, outcome=family.outcome, y=y)
-        return LinkedShrinkage().plan(table, family, engine, np.random.SeedSequence(0))
+    def sample(self, y, seed):
+        """The outcome reaches the engine as it is, so that the prior does not depend on it."""
+        likelihood = Likelihood(self.family, SampledOutcome(y, np.zeros(len(y))))
+        settings = Settings(chains=1, draws=N_DRAWS, warmup=None, seed=seed, progress=False)
+        engine = ENGINES["stan" if self.route == "stan" else "gibbs"]
+        with (
+            patch.object(driver, "ExactSampler", side_effect=NotResampledError)
+            if self.route == "resampled"
+            else patch.object(driver, "UNEVEN_ON_FEW_ROWS", -np.inf)
+        ):
+            return engine(Problem(self.plan, self.table.x, likelihood), settings, self.diagnose)
 
     def draw_parameters(self, rng):
         """Shaped as one chain of one posterior draw."""
         tau = self.prior.tau_scale * np.abs(rng.standard_cauchy(len(self.table.columns)))
-        tau_curve, tau_int = rng.uniform(0.01, 1, 2)
-        sigma = 1.0 if self.binomial else np.sqrt(0.001 / rng.gamma(1))
+        tau_int, dispersion = rng.uniform(0.01, 1), rng.exponential()
+        sigma = np.sqrt(0.001 / rng.gamma(1)) if self.family.quadratic else 1.0
+        own = {"sigma": sigma, "shape": dispersion**-2}
 
         def variance(kind, taus):
             return {
                 "intercept": 10.0**2,
                 "main": sigma**2 * taus.prod() ** 2,
-                "curve": sigma**2 * taus.prod() ** 2 * tau_curve,
                 "interaction": sigma**2 * taus.prod() ** self.prior.link_exponent * tau_int,
             }[kind]
 
         variances = list(map(variance, self.kinds, (tau[each] for each in self.predictors)))
-        scales = {"tau": tau, "tau_curve": tau_curve, "tau_int": tau_int}
-        scales |= {} if self.binomial else {"sigma": sigma}
+        scales = {"tau": tau, "tau_int": tau_int}
+        scales |= {name: own[name] for name in self.family.parameters}
         coef = rng.normal(0, np.sqrt(variances))
         return Draws(coef[None, None], {name: np.array([[v]]) for name, v in scales.items()}, {})
 
     def draw_replicate(self, rng):
-        """Parameters, an outcome, and how many were discarded before them."""
-        discarded = 0
+        """Parameters and an outcome."""
         while True:
             truth = self.draw_parameters(rng)
             eta = truth.coef[0, 0] @ self.columns
-            if self.binomial:
-                y = 1.0 * (rng.logistic(size=N_ROWS) < eta)
-                kept = LEAST_EVENTS <= y.sum() <= N_ROWS - LEAST_EVENTS
-            else:
-                y = rng.normal(eta, truth.scales["sigma"].item())
-                kept = np.abs(y).max() < LARGEST_OUTCOME
-            if kept:
-                return truth, y, discarded
-            discarded += 1
+            try:
+                its_law = law(self.family.name, eta, **{k: v[0] for k, v in truth.scales.items()})
+                y = its_law.rvs(len(eta), random_state=rng).astype(float)
+            except ValueError:  # a count too large for NumPy
+                continue
+            sizes = np.abs(y if self.family.name == "gamma" else y[y != 0])
+            in_range = np.array_equal(sizes, sizes.clip(*OUTCOME_SIZES))
+            if in_range and np.count_nonzero(y != np.median(y)) >= LEAST_VARYING:
+                return truth, y
 
-    def quantities(self, draws, y):
-        """For each group of quantities, an array of shape (draws, its members)."""
-        coef = draws.coef[0]
-        eta = coef @ self.columns
-        if self.binomial:
-            pointwise = log_expit((2 * y - 1) * eta)
-        else:
-            pointwise = stats.norm.logpdf(y, eta, draws.scales["sigma"].T)
-        found = {kind: coef[:, np.equal(self.kinds, kind)] for kind in dict.fromkeys(self.kinds)}
-        found |= {name: values.reshape(len(coef), -1) for name, values in draws.scales.items()}
+    def quantities(self, draws, y, chosen):
+        """For each group of quantities, an array of shape (chosen draws, its members)."""
+        coef = draws.coef[0, chosen]
+        found = {name: v[0, chosen].reshape(len(coef), -1) for name, v in draws.scales.items()}
+        its_law = law(self.family.name, coef @ self.columns, **found)
+        pointwise = its_law.logpmf(y) if self.family.counts_events else its_law.logpdf(y)
+        found |= {kind: coef[:, np.equal(self.kinds, kind)] for kind in dict.fromkeys(self.kinds)}
         return found | {"log-likelihood": pointwise.sum(axis=1, keepdims=True)}
 
 
-def rank_replicates(simulation, engine, replicates, seed):
+def rank_replicates(simulation, replicates, seed):
     """Each group's ranks, of shape (replicates, its members), and what became of the replicates."""
     ranks, counts = [], Counter(ranked=replicates)
     thinned = np.linspace(0, N_DRAWS - 1, N_RANKED).astype(int)
-    for replicate in seed.spawn(replicates):
-        data_seed, sampler_seed = replicate.spawn(2)
-        truth, y, discarded = simulation.draw_replicate(np.random.default_rng(data_seed))
-        design, sample = simulation.plan(y, engine)
-        settings = Settings(chains=1, draws=N_DRAWS, warmup=None, seed=sampler_seed, progress=False)
-        draws, diagnostics = sample(settings, diagnoser(design, simulation.table.x))
-        true, drawn = simulation.quantities(truth, y), simulation.quantities(draws, y)
-        ranks.append({group: (drawn[group][thinned] < true[group]).sum(axis=0) for group in true})
-        counts["discarded"] += discarded
+    while len(ranks) < replicates:
+        data_seed, sampler_seed = seed.spawn(2)
+        truth, y = simulation.draw_replicate(np.random.default_rng(data_seed))
+        try:
+            draws, diagnostics = simulation.sample(y, sampler_seed)
+        except NotResampledError:  # the truth plays no part in that choice
+            counts["left to the exact route"] += 1
+            continue
+        true = simulation.quantities(truth, y, [0])
+        drawn = simulation.quantities(draws, y, thinned)
+        ranks.append({group: (drawn[group] < true[group]).sum(axis=0) for group in true})
         # These stay in: dropping a replicate because of its draws would bias the ranks.
         counts["ranked with a high R-hat or low ESS"] += not diagnostics.mixed
         counts["ranked with divergences"] += diagnostics.divergences > 0
@@ -166,24 +185,25 @@ def judge(ranks):
 
 if __name__ == "__main__":
     chosen = options(
-        __doc__, tables=False, engine="gibbs", prior="documented", replicates=2500, seed=1
+        __doc__, tables=False, engine="gibbs", prior="documented", replicates=1000, seed=1, only=""
     )
     if chosen.engine not in ("gibbs", "stan") or chosen.prior not in PRIORS:
         sys.exit(f"--engine takes gibbs or stan, and --prior one of {', '.join(PRIORS)}.")
     verdicts, counts = {}, {}
-    seeds = np.random.SeedSequence(chosen.seed).spawn(2)
-    for family, seed in zip(("gaussian", "binomial"), seeds, strict=True):
-        simulation = Simulation(family == "binomial", PRIORS[chosen.prior])
-        with single_threaded_blas():
-            ranks, counts[family] = rank_replicates(
-                simulation, chosen.engine, chosen.replicates, seed
-            )
-        verdicts |= {(family, group): judge(values) for group, values in ranks.items()}
+    for family in FAMILIES:
+        routes = ["condensed"] if family == "gaussian" else ["resampled", "exact"]
+        for route in routes if chosen.engine == "gibbs" else ["stan"]:
+            if re.search(chosen.only, title := f"{family}, {route}"):
+                simulation = Simulation(family, route, PRIORS[chosen.prior])
+                seed = np.random.SeedSequence([chosen.seed, *title.encode()])
+                with single_threaded_blas():
+                    ranks, counts[title] = rank_replicates(simulation, chosen.replicates, seed)
+                verdicts |= {(title, group): judge(values) for group, values in ranks.items()}
 
     table = pd.DataFrame.from_dict(verdicts, orient="index")
     n_tests = table.pop("tests").sum()
     table["p"] = np.minimum(1, n_tests * table["p"])
-    show("Replicates", counts)
+    show("Replicates", pd.DataFrame(counts).T.fillna(0).astype(int))
     show(f"Ranks among {N_RANKED} draws; p is Bonferroni-corrected for {n_tests} tests", table)
     uniform = table["p"].min() >= FALSE_ALARM
     print(f"\n{'Calibrated' if uniform else 'NOT calibrated'}: least p = {table['p'].min():.2g}")

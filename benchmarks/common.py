@@ -23,6 +23,7 @@ from bayint.engines.stan.cmdstan import executable
 NOISE = ["noise1", "noise2", "noise3", "noise4"]
 DEFAULT_MODELS = {"linked": bayint.LinkedShrinkage(), "rules": bayint.RuleEnsemble()}
 PUBLISHED = bayint.LinkedShrinkage(curvature=False)
+FAMILIES = "gaussian", "binomial", "poisson", "negative_binomial", "gamma"  # as in baseline.stan
 
 
 def options(description, tables=True, **extra):
@@ -55,7 +56,7 @@ def timed(function, repeats=1):
 
 
 def python(*arguments, **settings):
-    subprocess.run([sys.executable, *arguments], check=True, capture_output=True, **settings)
+    return subprocess.run([sys.executable, *arguments], check=True, capture_output=True, **settings)
 
 
 def peak_megabytes(function):
@@ -72,17 +73,23 @@ def smallest_ess(arrays):
     return min(np.min(array_stats.ess(np.asarray(a), chain_axis=0, draw_axis=1)) for a in arrays)
 
 
-def run_baseline(data, outcome, seed):
+def published_plan(training):
+    """The published linked model's terms and prior."""
+    return PUBLISHED.plan(training, training.likelihood, np.random.SeedSequence(0))
+
+
+def run_baseline(data, outcome, seed, **reading):
     """Seconds, smallest ESS and divergences of baseline.stan under Stan's defaults."""
-    training = read_training(data, outcome)
-    design, prior, _ = PUBLISHED.plan(training, training.likelihood, np.random.SeedSequence(seed))
+    training = read_training(data, outcome, **reading)
+    plan, sampled = published_plan(training), training.likelihood.outcome
+    design, prior = plan.design, plan.prior
     x, main, interaction = (
         design.terms.evaluate(training.x),
         *(part.terms for part in design.parts.values()),
     )
     inputs = {
-        "binomial": int(training.family.name == "binomial"),
-        "n_rows": len(data),
+        "family": FAMILIES.index(training.family.name) + 1,
+        "n_rows": len(sampled.y),
         "n_main": len(main),
         "n_int": len(interaction),
         "n_tau": prior.n_tau,
@@ -91,10 +98,12 @@ def run_baseline(data, outcome, seed):
         "owner": prior.first[main] + 1,
         "first": prior.first[interaction] + 1,
         "second": prior.second[interaction] + 1,
-        "y": training.likelihood.outcome.y,
+        "y": sampled.y,
+        "eta_offset": sampled.offset,
     }
     with cmdstanpy.disable_logging(), TemporaryDirectory() as folder:
-        built = executable(Path(__file__).with_name("baseline.stan"), progress=True)
+        source = Path(__file__).with_name("baseline.stan").read_text(encoding="utf-8")
+        built = executable("baseline", source, progress=True)
         model = cmdstanpy.CmdStanModel(exe_file=built)
         settings = {"parallel_chains": core_count(), "show_progress": False, "output_dir": folder}
         seconds, run = timed(lambda: model.sample(inputs, chains=4, seed=seed, **settings))

@@ -3,7 +3,6 @@
 from functools import partial
 from unittest.mock import patch
 
-import cmdstanpy
 import numpy as np
 import pandas as pd
 from common import (
@@ -18,11 +17,12 @@ from common import (
 )
 
 import bayint
-from bayint.engines.gibbs import running as gibbs
+from bayint.engines.gibbs.running import Chains
+from bayint.engines.stan import running as stan
 from bayint.terms.terms import Terms
 
 fit = partial(bayint.fit, model=PUBLISHED, progress=False)
-SAMPLING = {"gibbs": (gibbs, "_advance_all"), "stan": (cmdstanpy.CmdStanModel, "sample")}
+SAMPLING = {"gibbs": (Chains, "_advance"), "stan": (stan, "run_chains")}
 
 
 def seconds_inside(owner, name, function):
@@ -48,6 +48,8 @@ def samplers(table, seed):
             call = partial(fit, data, "sbp", engine=engine, seed=seed)
             call()  # warm
             whole, inside, result = seconds_inside(*sampling, call)
+            if result.diagnostics.route in ("resampled", "exact"):
+                inside = whole  # the surrogate's rounds and the weights are sampling too
             its_ess = smallest_ess(result.to_arviz().posterior.values())
             runs[engine] = whole, inside, its_ess, result.diagnostics.divergences
         for name, (whole, inside, its_ess, divergences) in runs.items():
