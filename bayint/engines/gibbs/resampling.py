@@ -19,7 +19,7 @@ _DEGREES_OF_FREEDOM = 7
 _WORTH = 0.3  # the draws that are kept must be worth this share of as many unweighted ones
 _MOST_BATCHES = 4
 # On the link scale. Shrunk to less, an effect is seldom where the surrogate cuts off its tail.
-LARGEST_ONE_SIDED = 0.5
+LARGEST_ONE_SIDED = 0.2
 
 
 def resample(

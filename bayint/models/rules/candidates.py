@@ -18,7 +18,7 @@ Masks = tuple[tuple[int, int], ...]  # a rule as (feature, mask of bins), by fea
 def ranked_rules(bins: Bins, forest: Iterable[Grown], n_first: int) -> Iterator[Rule]:
     """By the number of trees that hold them: `n_first` on one predictor, then those on several.
 
-    Were the first unlimited, many predictors would leave no room for any interaction.
+    Without that limit, many predictors would leave no room for any interaction.
     """
     counts: Counter[Masks] = Counter()
     for tree, ordering in forest:

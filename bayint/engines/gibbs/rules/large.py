@@ -45,10 +45,10 @@ def swap_with_neighbours(
     threshold: float,
     rng: Generator,
 ) -> None:
-    """Offer a large rule's variance to small neighbours, in exchange for theirs.
+    """Propose to exchange a large rule's variance with that of a small neighbour, so many times.
 
     Both coefficients are integrated out. Being neighbours is mutual, so the Hastings ratio is
-    that of the two rules' numbers of neighbours. The winner goes to the end of the set.
+    that of the two rules' numbers of neighbours. The large one ends last in the set.
     """
     variance, coef = scales.variance, state.coef
     start = prior.neighbour_start
@@ -119,7 +119,7 @@ def resize(
     threshold: float,
     rng: Generator,
 ) -> None:
-    """Offer a rule a variance, by which it may join or leave the set.
+    """Accept or refuse a new variance, by which a rule may join or leave the set.
 
     `log_ratio` holds the prior and the Hastings ratio.
     """

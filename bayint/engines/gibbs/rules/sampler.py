@@ -25,6 +25,7 @@ from bayint.engines.records import Draws
 from bayint.models.rules.prior import HorseshoePrior
 
 N_NEIGHBOURS = 20
+_SWAPS = 600.0  # attempts in a sweep
 _WHOLE: Any = np.int64(1)  # parts of a sweep; a literal would compile a kernel a second time
 
 
@@ -38,7 +39,7 @@ class RuleGibbs:
         neighbours = _neighbours(self.likelihood.gram[n_linear:, n_linear:], n_linear)
         bounds = prior.tau_power, prior.tau_knee, prior.largest_sd**2
         self.horseshoe = Horseshoe(n_linear, *bounds, scale_squared, *neighbours)
-        self.counts = MoveCounts(swaps=600.0)
+        self.counts = MoveCounts(swaps=_SWAPS)
         self.record_size = len(scale_squared) + 2
         self.sweep_cells = self.likelihood.columns.size // 4 + 100 * len(scale_squared)
 
@@ -94,9 +95,8 @@ def _neighbours(gram: Floats, n_linear: int) -> tuple[Ints, Ints]:
     n_rules, length = len(gram), np.sqrt(np.diag(gram)).astype(np.float32)
     near = np.zeros((n_rules, n_rules), dtype=bool)
     if count := min(N_NEIGHBOURS + 1, n_rules):
-        nearest = np.argpartition(np.abs(gram, dtype=np.float32) / -length, count - 1, axis=1)[
-            :, :count
-        ]
+        distance = np.abs(gram, dtype=np.float32) / -length
+        nearest = np.argpartition(distance, count - 1, axis=1)[:, :count]
         np.put_along_axis(near, nearest, True, axis=1)
     near |= near.T
     np.fill_diagonal(near, False)

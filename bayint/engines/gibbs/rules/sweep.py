@@ -24,9 +24,12 @@ from bayint.engines.gibbs.steps import propose, tune
 
 _MOST_SWAPS = 40  # attempts by one rule in one sweep
 # Prior variances, in units of the variance that the data alone would leave to a coefficient:
-_LARGE = 5.0  # from which a rule is integrated out...
-_LARGE_AMONG_MANY = 20.0  # ...when that would be very many
-_WIDE = 10.0  # the median of what a promising rule is offered
+_LARGE = 5.0  # above this a rule is large, and is integrated out
+_LARGE_AMONG_MANY = 20.0  # that threshold rises to this, if very many rules are large
+_WIDE = 10.0  # the median of the wide proposal, for rules that looked promising in warm-up
+# Numbers of large rules from which the work in a sweep is shared out differently:
+_MANY_LARGE, _EVERY_RULE_FROM, _FEWER_RESIZES_FROM = 100, 120, 350
+_LONGEST_STRIDE = 4  # sweeps between two updates of a single rule
 _MEMORY = 0.03  # the weight of the latest sweep in what warm-up learns
 
 
@@ -34,7 +37,7 @@ class MoveCounts(NamedTuple):
     """The work in a sweep. Any amounts give the same posterior, which lets tests isolate moves."""
 
     swaps: float  # attempts, shared among the large rules
-    resizes: float = 1.0  # the share of rules that are offered a new variance
+    resizes: float = 1.0  # the share of rules for which a new variance is proposed
     tau_steps: int = 1
     redraw: bool = True  # False moves the large coefficients only as far as the scales need
 
@@ -42,7 +45,7 @@ class MoveCounts(NamedTuple):
 class Tuning(NamedTuple):
     """What a chain learns in warm-up, and keeps fixed after it."""
 
-    wide_chance: Floats  # (terms,): how often a rule is offered a wide variance
+    wide_chance: Floats  # (terms,): how often a rule's variance comes from the wide proposal
     n_large: Floats  # (1,): the usual number of variances above _LARGE
     step_size: Floats  # (1,), for tau
     n_parts: Floats  # on the exact route, the proposals among which each kind of move is shared
@@ -71,7 +74,7 @@ def update_each(
     """
     variance, tuning = chain.scales.variance, chain.tuning
     wide_chance, n_large = tuning.wide_chance, tuning.n_large
-    stride = n_parts * min(4, 1 + int(120 / (1 + n_large[0])))
+    stride = n_parts * min(_LONGEST_STRIDE, 1 + int(_EVERY_RULE_FROM / (1 + n_large[0])))
     rules = np.arange(prior.n_linear + turn % stride, len(variance), stride)
     for at in range(len(rules)):
         rule = rules[-1 - at if backward else at]
@@ -103,18 +106,18 @@ def update_large(
     )
     variance, unit = scales.variance, state.sigma[0] ** 2
     # A move costs the square of the number integrated out, so with many there are fewer of both.
-    threshold = unit * min(_LARGE * max(1.0, n_large[0] / 100) ** 1.5, _LARGE_AMONG_MANY)
+    threshold = unit * min(_LARGE * max(1.0, n_large[0] / _MANY_LARGE) ** 1.5, _LARGE_AMONG_MANY)
     threshold = min(threshold, prior.largest_variance)
-    share = counts.resizes * min(1.0, (350 / (1 + n_large[0])) ** 2)
+    share = counts.resizes * min(1.0, (_FEWER_RESIZES_FROM / (1 + n_large[0])) ** 2)
 
     terms = _large_terms(prior, variance, threshold, rng)
-    offers, capacity = np.zeros(len(variance)), len(terms)
+    proposed, capacity = np.zeros(len(variance)), len(terms)
     for rule in range(prior.n_linear, len(variance)):
         if share > 0 and rng.random() < share:
-            offers[rule] = propose_variance(
+            proposed[rule] = propose_variance(
                 typical_variance(prior, scales, rule), _WIDE * unit, wide_chance[rule], rng
             )
-            capacity += offers[rule] > threshold
+            capacity += proposed[rule] > threshold
     group = open_set(likelihood, state, variance, terms, capacity)
     if group.size[0] < 0:
         return
@@ -122,7 +125,7 @@ def update_large(
     _swap_all(likelihood, prior, state, scales, group, counts.swaps, threshold, rng)
     for turn in range(len(variance) - prior.n_linear):
         rule = len(variance) - 1 - turn if backward else prior.n_linear + turn
-        new, old = offers[rule], variance[rule]
+        new, old = proposed[rule], variance[rule]
         if 0 < new < prior.largest_variance and max(new, old) > threshold:
             typical = typical_variance(prior, scales, rule)
             log_ratio = log_proposal_ratio(new, old, typical, _WIDE * unit, wide_chance[rule])
