@@ -5,7 +5,8 @@ import numpy as np
 from bayint._support.arrays import Floats
 
 _MOST_FAR = 0.1  # of the rows, on either side
-_LEAST_VALUES = 5  # distinct ones among the rest; with fewer, a wide gap says nothing
+_LEAST_VALUES = 5  # distinct ones among the rest; with fewer, a gap must be wider still
+_WIDE_ON_A_SCALE = 10  # in a column of a few values only, such as answers from 1 to 4
 
 
 def usual_range(ordered: Floats) -> tuple[float, float]:
@@ -17,6 +18,7 @@ def usual_range(ordered: Floats) -> tuple[float, float]:
     first, last = n_outer, len(ordered) - 1 - n_outer
     if first >= last:
         return float(ordered[0]), float(ordered[-1])
+    is_scale = np.count_nonzero(np.diff(ordered)) < 2 * _LEAST_VALUES
     while True:  # widen the range until it reaches no further value
         reach = ordered[last] - ordered[first]
         distinct = 1 + np.count_nonzero(
@@ -31,4 +33,6 @@ def usual_range(ordered: Floats) -> tuple[float, float]:
         else:  # take in the nearest value
             below = ordered[first] - ordered[first - 1] if first else np.inf
             above = ordered[last + 1] - ordered[last] if last < len(ordered) - 1 else np.inf
+            if is_scale and min(below, above) > _WIDE_ON_A_SCALE * reach > 0:
+                return float(ordered[first]), float(ordered[last])
             first, last = first - int(below <= above), last + int(above <= below)
