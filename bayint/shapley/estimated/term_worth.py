@@ -26,8 +26,9 @@ _DENSE = 0.04  # the share of non-zero weights from which a dense product is the
 _NODES = np.linspace(-7, 7, 57)  # for the trapezoid rule under a standard normal
 _NODE_WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
 _HERMITE_WEIGHTS = [
-    _NODE_WEIGHTS * eval_hermitenorm(k, _NODES) / math.sqrt(math.factorial(k)) for k in range(1, 9)
+    _NODE_WEIGHTS * eval_hermitenorm(k, _NODES) / math.sqrt(math.factorial(k)) for k in range(1, 81)
 ]
+_NEGLIGIBLE_POWER = 0.005  # of a correlation. Times two factors' sds, it bounds the rest of the sum
 
 # For a run of rows: the remainders' means, of shape (remainders, rows), and any deviations.
 _Means = tuple[Floats, Floats | None]
@@ -109,6 +110,8 @@ def _normal_moments(task: Task, gaussian: Normal, remainders: Terms) -> Iterator
         values = remainders.factor_values(nodes).reshape(-1, centres.shape[1], len(_NODES))
         means = products(values @ _NODE_WEIGHTS, remainders.slots)
         for order, weights in enumerate(_HERMITE_WEIGHTS, 1):
+            if np.all(np.abs(correlation) ** order < _NEGLIGIBLE_POWER):
+                break
             shared = products(values @ weights, remainders.slots[pairs])
             means[pairs] += correlation[:, None] ** order * shared
         yield means, None
