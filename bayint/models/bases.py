@@ -81,16 +81,20 @@ def _of_number(predictor: int, column: Numeric, ordered: Floats) -> Basis:
     means = np.add.reduceat(z, starts) / counts
     # One row may make most of an outer bin's mean, and the curves are saved.
     for end, inner in ((0, 1), (-1, -2)) if len(means) > 2 else ():
-        if np.ptp(z[starts[end] :][: counts[end]]) > 0:
+        own = z[starts[end] :][: counts[end]]
+        if np.sum(own == np.median(own)) >= max(FEW_ROWS, len(own) / 2):
+            means[end] = np.median(own)  # a common value, where rounding would misplace many rows
+        else:
             step = power_of_two(np.abs(means[end] - means[inner]) / 4)
             means[end] = step * np.round(means[end] / step)
     curves, variances = _curves(straight, means, counts)
     cuts = (ordered[starts[1:] - 1] + ordered[starts[1:]]) / 2
     points = straight.mean + straight.sd * means
-    # Whole numbers rise by one, so that no slope rests on the curve between them.
+    # Whole numbers rise by a whole number, so that no slope rests on the curve between them.
     spread = np.ptp(means[starts.searchsorted([0.1 * len(z), 0.9 * len(z)], "right") - 1]) or 1.0
     gaps = np.diff(ordered)
-    rise = max(_RISE * spread * straight.sd, gaps[gaps > 0].min())
+    least = gaps[gaps > 0].min()
+    rise = max(least, _RISE * spread * straight.sd // least * least)
     return Basis([straight], curves, variances, excess, points, counts, cuts, float(rise))
 
 
@@ -116,8 +120,13 @@ def _straight_and_excess(
 
 
 def _bin_starts(ordered: Floats) -> Ints:
-    """Bins never split a tie, and are finer in the tails, where the values are far apart."""
+    """Bins never split a tie, and are finer in the tails, where the values are far apart.
+
+    They are filled from the longer tail, so that a mirrored column gets the same ones.
+    """
     n_rows = len(ordered)
+    if ordered @ ordered**2 > 1e-6 * n_rows:
+        return np.append(0, n_rows - _bin_starts(-ordered[::-1])[:0:-1])
     ranks = n_rows * (1 - np.cos(np.linspace(0, np.pi, _MOST_BINS)[1:-1])) / 2
     values = ordered[ranks.astype(np.intp)]
     edges = np.union1d(ordered.searchsorted(values), ordered.searchsorted(values, "right"))
@@ -167,11 +176,12 @@ def _coordinate(z: Floats, shares: Floats) -> Coordinate:
     and one centred on an end: that is a plain log, which an effect is more likely to follow.
     """
     middles = np.cumsum(shares) - shares / 2
-    bins = np.minimum(np.cumsum(shares).searchsorted(_SHARES), len(z) - 1)
+    # A quantile that falls between two bins takes both, so that neither direction is favoured.
+    bins = np.cumsum(shares).searchsorted(np.add.outer([-1e-9, 1e-9], _SHARES))
+    centres, bins = np.union1d(z[bins[:, ::2]], z[[0, -1]]), bins.ravel()
     points, target = z[bins], ndtri(middles[bins]) + math.sqrt(12) * middles[bins]
     if np.ptp(points) == 0:
         return Coordinate(0.0, float(_WIDTHS[0]))
-    centres = np.union1d(points[::2], z[[0, -1]])
     u = np.arcsinh((points - centres[:, None]) / _WIDTHS[:, None, None])
     u, target = u - u.mean(axis=2, keepdims=True), target - target.mean()
     misfit = 1 - (u @ target) ** 2 / (np.vecdot(u, u) * (target @ target))

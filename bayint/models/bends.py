@@ -80,7 +80,8 @@ def choose_bends(
         pilot = fit_pilot(terms, x, likelihood, prior, start, tolerance=5.0)
         coef = dict(zip(variances, pilot.coef.tolist(), strict=True))
         screen = _Screen(bases, x, likelihood, pilot, prior, coef, unshrunk)
-        mains_found, room = screen.main_groups(), MAX_TERMS - len(straight)
+        room = MAX_TERMS - len(straight)
+        mains_found = _shortened(screen.main_groups(), room)
         room -= sum(len(group.terms) for group in mains_found)
         chosen = mains_found + screen.pair_groups(pairs, room, spare_terms)
         if max(screen.missed.values(), default=0) < _MISSED + _MISSED_PER_ROW * x.shape[1]:
@@ -99,11 +100,20 @@ def choose_bends(
     return chosen, pilot
 
 
+def _shortened(groups: list[Group], room: int) -> list[Group]:
+    """The longest lose their last terms, until all fit in the room or have only one."""
+    sizes = np.array([len(group.terms) for group in groups])
+    most = sizes.max(initial=1)
+    while most > 1 and np.minimum(sizes, most).sum() > room:
+        most -= 1
+    return [g._replace(terms=g.terms[:most], variances=g.variances[:most]) for g in groups]
+
+
 def _of_excess(bases: Sequence[Basis]) -> Iterator[Group]:
-    """The pilot leaves these free, since their rows may lie anywhere."""
+    """The pilot leaves these free, since their rows may lie anywhere. They get room first."""
     for j, basis in enumerate(bases):
         for factor in basis.excess:
-            yield Group((j,), [(factor,)], np.ones(1), scale=1e6)
+            yield Group((j,), [(factor,)], np.ones(1), evidence=np.inf, scale=1e6)
 
 
 class _Screen:

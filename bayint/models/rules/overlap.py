@@ -22,6 +22,7 @@ from bayint.terms.contrasts import (
     distinct_labels,
     linear_reading,
 )
+from bayint.terms.curves import Excess
 from bayint.terms.design import Design, Part, Table
 from bayint.terms.terms import Terms
 
@@ -98,7 +99,8 @@ def rule_design(
     plain = TermTable.of([*readings, Reading([e.label for e in entries[:n_listed]], scaling)])
     bending = {at: e.term for at, e in enumerate(entries, n_linear) if e.bend is not None}
     bends = bends_of(table, bases, bending, len(plain.labels)) if bases else []
-    matrix = plain.matrix + plain.matrix @ credit
+    usual = [not any(isinstance(factor, Excess) for factor in term) for term in terms]
+    matrix = plain.matrix + plain.matrix @ credit.multiply(usual).tocsr()  # far values set no slope
     matrix.resize(len(plain.labels) + len(bends), n_terms)
     spreads = [np.full(1, np.nan), *map(_spreads, columns), spread[:n_listed], np.ones(len(bends))]
     ranking = Ranking(np.concatenate(spreads), np.append(support[:n_listed], [np.nan] * len(bends)))
