@@ -1,5 +1,6 @@
 """The linked shrinkage posterior against a peer, an integral, and the other engine."""
 
+from collections import defaultdict
 from itertools import combinations
 from pathlib import Path
 
@@ -12,15 +13,19 @@ from helpers import (
     cohort,
     eta_draws,
     fit,
+    fit_by,
+    inside,
     mean_and_error,
 )
-from scipy.interpolate import CubicSpline
-from scipy.linalg import null_space, orth
+from scipy.linalg import null_space
+from scipy.special import softmax
 from sklearn.datasets import load_diabetes
 
 from bayint import LinkedShrinkage
 from bayint.engines.gibbs import model_samplers
-from bayint.privacy import blurred
+from bayint.models import linked
+from bayint.models.bases import bases_of
+from bayint.terms.curves import Excess, Step
 
 OPTIONS = {
     "default": {},
@@ -33,6 +38,7 @@ OPTIONS = {
     "additive": {"link": "additive"},
     "fixed scale": {"interaction_scale": 2.0},
 }
+CURVED = {name: options for name, options in OPTIONS.items() if name != "published"}
 PREDICTORS = ["age", "smoker", "region"]
 
 
@@ -70,70 +76,149 @@ def parameters(fitted):
     return np.dstack([np.atleast_3d(posterior[name]) for name in sorted(posterior)])
 
 
-def coded_by_hand(data):
-    """The documented coding, by other means than the package's."""
+@pytest.mark.parametrize("route", ["resampled", "exact"])
+def test_each_route_agrees_with_stan_on_curves(cmdstan, route):
+    data, settings = cohort(500, binary=True), {"predictors": ["age", "smoker"], "draws": 1500}
+    gibbs, stan = fit_by(route, data, "y", **settings), fit(data, "y", engine="stan", **settings)
+    assert "age (bend)" in gibbs.summary().index
+    assert_same_distribution(parameters(gibbs), parameters(stan))
+
+
+def published_blocks(data, model):
+    """The documented coding, by other means than the package's: (predictors, columns) for each."""
     age = ((data.age - data.age.mean()) / data.age.std()).to_numpy()
     region = pd.get_dummies(data.region).to_numpy() @ null_space(np.ones((1, 3))) * np.sqrt(3)
     coded = {"age": age[:, None], "smoker": 2.0 * data[["smoker"]].to_numpy(), "region": region}
-    knots = blurred(np.quantile(age, [0.05, 0.35, 0.65, 0.95]), np.sort(age), 0.0, 1.0)
-    spline, inside = CubicSpline(knots, np.eye(4), bc_type="natural"), age.clip(*knots[[0, -1]])
-    basis = spline(inside) + spline(inside, 1) * (age - inside)[:, None]
-    line = orth(np.column_stack([np.ones_like(age), age]))
-    curves = orth(basis - line @ (line.T @ basis), rcond=1e-9) * np.sqrt(len(age) - 1)
-    return {name: values - values.mean(axis=0) for name, values in coded.items()}, curves
-
-
-def posterior_by_integration(data, model, size=60_000):
-    """Mean and error of eta and its square, weighting prior scales by their marginal likelihood."""
-    rng = np.random.default_rng(0)
-    coded, curves = coded_by_hand(data)
-    tau = {name: np.abs(rng.standard_cauchy(size)) for name in coded}
-    tau_curve, tau_int = rng.uniform(0.01, 1, (2, size))
-    noise = np.exp(rng.uniform(np.log(0.08), np.log(2), size))  # sigma^2, reweighted below
-
-    def variance(key, shrunk):
-        return np.full(size, 100.0) if key in model.unpenalized else noise * shrunk
-
-    blocks = [(np.ones((len(data), 1)), np.full(size, 100.0))]
-    blocks += [(coded[name], variance(name, tau[name] ** 2)) for name in coded]
-    if model.curvature:
-        blocks.append((curves, variance("age", tau["age"] ** 2 * tau_curve)))
+    coded = {name: values - values.mean(axis=0) for name, values in coded.items()}
+    blocks = [((name,), values) for name, values in coded.items()]
     for a, b in combinations(coded, 2):
         chosen = model.interactions
         if chosen in ("all", a, b) or (isinstance(chosen, tuple) and {a, b} in map(set, chosen)):
-            link = tau[a] * tau[b] if model.link == "product" else (tau[a] ** 2 + tau[b] ** 2) / 2
-            products = (coded[a][:, :, None] * coded[b][:, None, :]).reshape(len(data), -1)
-            blocks.append((products, variance((a, b), link * (model.interaction_scale or tau_int))))
-    x = np.hstack([columns for columns, _ in blocks])
-    prior = np.column_stack([v for columns, v in blocks for _ in columns.T])
+            products = coded[a][:, :, None] * coded[b][:, None, :]
+            blocks.append(((a, b), products.reshape(len(data), -1)))
+    return blocks
 
-    y = ((data.y - data.y.mean()) / data.y.std()).to_numpy()
-    precision = x.T @ x / noise[:, None, None] + np.eye(x.shape[1]) / prior[:, None]
-    covariance = np.linalg.inv(precision)
-    coef = covariance @ (x.T @ y) / noise[:, None]
-    log_weight = -0.5 * (
-        len(y) * np.log(noise)
-        + np.log(prior).sum(axis=1)
-        + np.linalg.slogdet(precision)[1]
-        + (y @ y - coef @ (x.T @ y)) / noise
+
+def blocks_of_design(fitted):
+    """Straight blocks, and groups that bend, whose shrunk columns are in their relative sds."""
+    posterior = inside(fitted)
+    terms, table = posterior.design.terms, posterior.training
+    relative = {}
+    for basis in bases_of(table):
+        relative |= zip(basis.curves, basis.variances, strict=True)
+    straight, groups = defaultdict(list), defaultdict(list)
+    for term, values in list(zip(terms, terms.evaluate(table.x), strict=True))[1:]:
+        names = tuple(table.columns[factor.predictor].name for factor in term)
+        if any(isinstance(factor, Step | Excess) for factor in term):
+            own = groups[names, term if len(term) == 1 else "abrupt"]
+        else:
+            own = groups[names, "smooth"] if set(term) & set(relative) else straight[names]
+        variance = np.prod([relative.get(factor, 1.0) for factor in term])
+        own.append(values * (1.0 if is_unpenalized(fitted.model, names) else np.sqrt(variance)))
+    return (
+        [(names, np.transpose(own)) for names, own in straight.items()],
+        [(names, np.transpose(own)) for (names, _), own in groups.items()],
     )
-    log_weight -= np.log(noise) + 0.001 / noise
-    weight = np.exp(log_weight - log_weight.max())
-    weight /= weight.sum()
-    eta = coef @ x.T
-    moments = np.hstack([eta, eta**2 + np.einsum("ri,sir->sr", x, covariance @ x.T)])
-    mean = weight @ moments
-    return mean, np.sqrt(weight**2 @ (moments - mean) ** 2)
 
 
-@pytest.mark.parametrize("options", OPTIONS.values(), ids=OPTIONS)
-def test_matches_integration_of_the_documented_model(options):
-    data, model = cohort(40, seed=3), LinkedShrinkage(**options)
-    expected, expected_error = posterior_by_integration(data, model)
-    fitted = fit(data, "y", predictors=PREDICTORS, model=model, draws=10_000)
+def is_unpenalized(model, names):
+    return (names[0] if len(names) == 1 else names) in model.unpenalized
+
+
+def draw_from_prior(model, straight, groups, n_rows, noise, rng):
+    """The scales by their names, and the variance of each block's coefficients."""
+    size, room, floors = len(noise), 1.0, (0.0, 0.0)
+    if model.curvature:
+        n_free = sum(x.shape[1] for names, x in groups if is_unpenalized(model, names))
+        n_straight = 1 + n_free + sum(x.shape[1] for _, x in straight)
+        room = min(1.0, n_rows / (linked.ROWS_PER_TERM * n_straight))
+        floors = room * linked.MAIN_FLOOR / n_rows, room * linked.GROUP_FLOOR / n_rows
+    tau = {name: room * np.abs(rng.standard_cauchy(size)) for (name, *_), _ in straight}
+    tau_curve, tau_int = rng.uniform(0.01, 1, (2, size))
+
+    def link(names):
+        a, b = tau[names[0]], tau[names[-1]]
+        return a * b if model.link == "product" else (a**2 + b**2) / 2
+
+    shrunk = [
+        link(names) + floors[0]
+        if len(names) == 1
+        else link(names) * (model.interaction_scale or tau_int)
+        for names, _ in straight
+    ]
+    for names, _ in groups:
+        share = 1.0 if len(names) == 1 else linked.PRODUCT_LINK
+        shrunk.append(
+            rng.standard_cauchy(size) ** 2 * tau_curve * (share * link(names) + floors[1])
+        )
+    variances = [
+        np.full(size, 100.0) if is_unpenalized(model, names) else noise * variance
+        for (names, _), variance in zip(straight + groups, shrunk, strict=True)
+    ]
+    return tau | {"tau_curve": tau_curve, "tau_int": tau_int}, np.transpose(variances)
+
+
+def assert_matches_integration(fitted, data, straight, groups, sigma_range, size=50_000):
+    """Weights draws of the scales by their marginal likelihood: y ~ N(0, K + sigma^2 I)."""
+    rng, model, n_rows = np.random.default_rng(0), fitted.model, len(data)
+    y = ((data.y - data.y.mean()) / data.y.std()).to_numpy()
+    noise = np.exp(2 * rng.uniform(*np.log(sigma_range), size))  # sigma^2, reweighted below
+    scales, variances = draw_from_prior(model, straight, groups, n_rows, noise, rng)
+    posterior = fitted.to_arviz().posterior
+    drawn = {name: posterior[name] for name in ("tau_curve", "tau_int") if name in posterior}
+    if "tau" in posterior:
+        drawn |= {name: posterior.tau.sel(predictor=name) for name in posterior.predictor.values}
+    drawn["sigma"], scales["sigma"] = posterior.sigma / data.y.std(), np.sqrt(noise)
+
+    kernels = np.array([x @ x.T for _, x in straight + groups])
+    log_weight = (0.5 if model.curvature else -1) * np.log(noise) - 0.001 / noise
+    moments = []
+    for some in np.split(np.arange(size), size // 1000):
+        own = noise[some, None]
+        covariance = (
+            100 + np.tensordot(variances[some], kernels, 1) + own[..., None] * np.eye(n_rows)
+        )
+        inverse = np.linalg.inv(covariance)
+        log_weight[some] -= (np.linalg.slogdet(covariance)[1] + inverse @ y @ y) / 2
+        eta = y - own * (inverse @ y)
+        moments.append(np.hstack([eta, eta**2 + own - own**2 * np.einsum("sii->si", inverse)]))
+    moments = np.column_stack([np.vstack(moments), *(np.log(scales[name]) for name in drawn)])
+    weight = softmax(log_weight)
+    assert 1 / (weight @ weight) > 100, "too few draws carry the integral"
+    expected = weight @ moments
+    expected_error = np.sqrt(weight**2 @ (moments - expected) ** 2)
+
     eta = (eta_draws(fitted, data) - data.y.mean()) / data.y.std()
-    found, error = mean_and_error(np.dstack([eta, eta**2]))
+    found, error = mean_and_error(np.dstack([eta, eta**2, *map(np.log, drawn.values())]))
     assert_within_error(found - expected, np.hypot(error, expected_error))
+
+
+@pytest.mark.parametrize("options", CURVED.values(), ids=CURVED)
+def test_matches_integration_of_the_published_model(options):
+    data, model = cohort(30, seed=3), LinkedShrinkage(**options | {"curvature": False})
+    fitted = fit(data, "y", predictors=PREDICTORS, model=model, draws=5000)
+    assert_matches_integration(fitted, data, published_blocks(data, model), [], (0.25, 1.8))
+
+
+@pytest.mark.parametrize("options", CURVED.values(), ids=CURVED)
+def test_matches_integration_of_the_model_with_curves(options):
+    data, model = cohort(30, seed=3), LinkedShrinkage(**options)
+    fitted = fit(data, "y", predictors=PREDICTORS, model=model, draws=5000)
+    straight, groups = blocks_of_design(fitted)
+    assert groups
+    assert_matches_integration(fitted, data, straight, groups, (0.2, 1.8))
+
+
+@pytest.mark.parametrize("in_blocks", [False, True], ids=["whole", "in blocks"])
+def test_matches_integration_with_more_terms_than_rows(monkeypatch, in_blocks):
+    """The prior then decides most, tau's median is lowered, and sigma moves with the terms."""
+    monkeypatch.setattr(model_samplers, "gains_from_blocks", lambda prior: in_blocks)
+    data = cohort(16, seed=3)
+    data.loc[0, "bmi"] = 999
+    fitted = fit(data, "y", draws=10_000)
+    assert len(inside(fitted).design.terms) > len(data)
+    straight, groups = blocks_of_design(fitted)
+    assert_matches_integration(fitted, data, straight, groups, (0.01, 3), size=150_000)
 
 
 @pytest.mark.parametrize("n_rows", [15, 120])
