@@ -90,68 +90,68 @@ PREDICTORS = {"nhanes6": nhanes_6, "nhanes30": nhanes_30, "concrete": concrete}
 # Each truth lists (weight, roles, function). A weight is the sd of its function over the table.
 def straight(age, sex, size, marker, tail):
     return [
-        (1.0, [age], age.z),
-        (-0.4, [sex], sex.z),
-        (0.6, [size], size.z),
-        (0.5, [marker], marker.z),
-        (-0.35, [age, size], lambda a, b: age.z(a) * size.z(b)),
+        (0.85, [age], age.z),
+        (0.45, [sex], sex.z),
+        (-0.55, [size], size.z),
+        (0.65, [marker], marker.z),
+        (0.35, [sex, marker], lambda s, m: sex.z(s) * marker.z(m)),
     ]
 
 
 def logged(age, sex, size, marker, tail):
     return [
-        (0.6, [age], age.log_z),
-        (0.3, [sex], sex.z),
-        (-0.4, [size], size.log_z),
-        (0.6, [marker], marker.log_z),
-        (0.9, [tail], tail.log_z),
+        (0.8, [age], age.log_z),
+        (-0.35, [sex], sex.z),
+        (0.65, [size], size.log_z),
+        (-0.45, [marker], marker.log_z),
+        (0.7, [tail], tail.log_z),
     ]
 
 
 def j_shaped(age, sex, size, marker, tail):
-    def j(score, lowest):
-        """Steep below the lowest point, and straight far above it."""
-        return np.hypot(score - lowest, 0.7) - 0.25 * (score - lowest)
+    def j(score, turn, fall, rise):
+        """Two straight arms with these slopes, joined by a round turn."""
+        return (fall + rise) * np.logaddexp(0, 2 * (score - turn)) / 2 - fall * score
 
     return [
-        (0.8, [age], lambda x: np.exp(0.75 * age.z(x))),
-        (0.3, [sex], sex.z),
-        (0.7, [size], lambda x: j(size.log_z(x), -0.4)),
-        (0.5, [marker], lambda x: j(marker.log_z(x), -0.6)),
-        (0.3, [tail], lambda x: np.tanh(tail.log_z(x) / 2)),
+        (0.75, [age], lambda x: j(age.z(x), -0.7, 0.7, 1.2)),
+        (-0.35, [sex], sex.z),
+        (0.55, [size], lambda x: np.log1p((size.log_z(x) + 0.2) ** 2 / 2)),
+        (0.45, [marker], lambda x: np.arcsinh(marker.z(x))),
+        (0.6, [tail], lambda x: j(tail.log_z(x), -0.3, 0.8, 1.0)),
     ]
 
 
 def threshold(age, sex, size, marker, tail):
     return [
-        (0.9, [age], lambda x: np.maximum(age.above(x, 0.55), 0)),
-        (0.3, [sex], sex.z),
-        (0.6, [size], lambda x: np.maximum(size.above(x, 0.7), 0)),
-        (0.5, [tail], lambda x: np.maximum(tail.log_z(x) - 0.4, 0)),
+        (0.75, [age], lambda x: np.maximum(age.above(x, 0.35), 0)),
+        (-0.35, [sex], sex.z),
+        (-0.5, [size], lambda x: np.minimum(size.above(x, 0.6), 0)),
+        (0.7, [marker], lambda x: np.clip(marker.above(x, 0.65), 0, 2.5)),
     ]
 
 
 def bent(age, sex, size, marker, tail):
-    def late_rise(a, s):
-        return special.expit(3.5 * (age.z(a) - 0.25)) * special.expit(-4 * sex.z(s))
+    def fades_with_age(a, m):
+        return special.expit(-1.8 * (age.z(a) - 0.3)) * np.arcsinh(1.5 * marker.log_z(m))
 
-    def product(b, t):
-        return np.logaddexp(0, 2 * size.log_z(b)) ** 0.75 * np.tanh(0.9 * tail.log_z(t))
+    def dip_in_one_group(s, b):
+        return special.expit(3 * sex.z(s)) * (1 - np.exp(-((size.log_z(b) + 0.35) ** 2) / 2.2))
 
     return [
-        (0.6, [age], lambda x: age.z(x) - 0.35 * age.z(x) ** 2),
-        (0.7, [age, sex], late_rise),
-        (0.4, [marker], marker.log_z),
-        (0.7, [size, tail], product),
+        (0.7, [age], lambda x: np.logaddexp(0, 1.6 * age.z(x) + 0.5)),
+        (0.45, [tail], lambda x: special.expit(1.2 * (tail.log_z(x) - 0.5))),
+        (0.7, [age, marker], fades_with_age),
+        (0.65, [sex, size], dip_in_one_group),
     ]
 
 
 def steps(age, sex, size, marker, tail):
     return [
-        (0.9, [age], lambda x: age.above(x, 0.72) > 0),
-        (0.6, [marker], lambda x: marker.above(x, 0.85) > 0),
-        (0.5, [tail], lambda x: tail.above(x, 0.4) > 0),
-        (0.6, [sex, size], lambda s, b: (sex.z(s) > 0) & (size.above(b, 0.62) > 0)),
+        (0.75, [age], lambda x: age.above(x, 0.42) > 0),
+        (-0.55, [size], lambda x: size.above(x, 0.78) > 0),
+        (0.7, [tail], lambda x: tail.above(x, 0.83) > 0),
+        (0.6, [sex, marker], lambda s, m: (sex.z(s) < 0) & (marker.above(m, 0.57) > 0)),
     ]
 
 
