@@ -18,6 +18,7 @@ from bayint.engines.diagnostics import ConvergenceWarning
 from bayint.engines.gibbs.driver import sample_by_gibbs
 from bayint.engines.records import Engine, Problem, Settings
 from bayint.engines.stan.cmdstan import find_cmdstan
+from bayint.engines.stan.program import check_design_size
 from bayint.engines.stan.running import sample_by_stan
 from bayint.models.linked import LinkedShrinkage
 from bayint.models.model import Model
@@ -158,6 +159,10 @@ def fit_tables(
     ):
         for training in _with_thin_imputations_marked(trainings):
             likelihood = training.likelihood
+            if sampling.engine == "stan":  # before a pilot fit spends the time
+                check_design_size(
+                    training.family, len(training.y), model.least_terms(training.columns)
+                )
             plan = model.plan(training, likelihood, next(seeds))
             design, problem = plan.design, Problem(plan, training.x, likelihood)
             shape = {"draws": len(trainings) * chains * draws, "terms": len(design.terms)}
@@ -166,7 +171,7 @@ def fit_tables(
             sample = ENGINES[sampling.engine]
             sampled, diagnostics = sample(problem, settings, diagnoser(design, training.x))
             posterior = Posterior(
-                columns=training.columns,
+                columns=plan.columns or training.columns,
                 family=training.family,
                 design=design,
                 draws=sampled.in_data_units(likelihood.outcome),

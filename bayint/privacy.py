@@ -21,6 +21,7 @@ FEW_ROWS = 5  # a figure about fewer participants than this is about them, and i
 
 _SHARE_LEFT = 0.25  # of a sum of squares: half of the spread
 _LEAST_SCALE = 1e-3  # of the sd. Below it, products of outliers would swamp double precision
+_SPANS_PER_STEP = 3.0  # so that the nearest power of two is over twice what one row can add
 _GRID_ROWS = 1025  # the order statistics on which a factor's range and usual value are read
 _USUAL_SHARE = 0.1  # a value that so many rows share is one that an outsider can guess
 _SAMPLE_ROWS = 4096, 32_768  # most checks are settled on a sample
@@ -102,6 +103,20 @@ def power_of_two(values: Floats) -> Floats:
     return np.asarray(2.0 ** np.round(np.log2(np.maximum(values, np.finfo(float).tiny))))
 
 
+def coarsened(means: Floats, spans: Floats, n_rows: int) -> Floats:
+    """Means of values that have these ranges, rounded so that no row can move one by a step."""
+    steps = power_of_two(_SPANS_PER_STEP * spans / n_rows)
+    return np.asarray(np.where(spans > 0, steps * np.round(means / steps), means))
+
+
+def guarded_means(values: Floats) -> Floats:
+    """The mean along the last axis, coarsened wherever a few rows might dominate it."""
+    n_rows, means = values.shape[-1], values.mean(axis=-1)
+    highest, lowest = values.max(axis=-1), values.min(axis=-1)
+    safe = _cannot_dominate(np.maximum(highest - means, means - lowest), n_rows * values.var(-1))
+    return np.where(safe, means, coarsened(means, highest - lowest, n_rows))
+
+
 def thinly_imputed(copies: Sequence[Floats], n_levels: Sequence[int]) -> Predictors:
     """The predictors in which a few rows dominate the difference between two imputations.
 
@@ -173,7 +188,7 @@ class DominanceCheck:
         found: list[set[int]] = []
         for product in sorted(products, key=len):
             predictors = {factor.predictor for factor in product}
-            if not any(each <= predictors for each in found) and self._is_dominated(product):
+            if not any(each <= predictors for each in found) and self.is_dominated(product):
                 found.append(predictors)
                 yield tuple(sorted(predictors))
 
@@ -201,7 +216,7 @@ class DominanceCheck:
             not isinstance(factor, Itself) and self._profile(factor).is_step for factor in term
         )
 
-    def _is_dominated(self, product: Sequence[Factor]) -> bool:
+    def is_dominated(self, product: Sequence[Factor]) -> bool:
         """A cell that is large and varied enough in a sample of the rows is so in them all."""
         for stride in self._strides:
             cells, n_cells, values, largest = self._by_cell(product, stride)

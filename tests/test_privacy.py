@@ -16,12 +16,15 @@ from pandas.testing import assert_frame_equal
 
 import bayint
 from bayint import privacy
+from bayint.data.columns import Numeric
+from bayint.models.bases import Basis
 from bayint.models.rules.bins import bin_tops
 from bayint.models.rules.conditions import Between
 from bayint.models.rules.ramps import QuantileScale, Ramp
 from bayint.privacy import DominanceCheck, Itself
 from bayint.report.bins import binned
 from bayint.storage.description import to_json
+from bayint.terms.curves import Excess, Fenced, Spline
 
 N = 500
 RICH = 48_700_000.0
@@ -106,26 +109,110 @@ def test_a_row_of_outliers_fits_and_is_explained_exactly(model, size, binary):
     )
 
 
-def test_slopes_stay_per_unit_when_the_scale_is_guarded():
+@pytest.mark.parametrize("smooth", [False, True])
+def test_slopes_stay_per_unit_when_the_scale_is_guarded(smooth):
     data = with_incomes(RICH)
-    model = bayint.RuleEnsemble(max_rules=0)
-    line = quick_fit(data, "y", predictors=["income"], model=model, draws=2000).summary().iloc[1]
-    slope = np.polyfit(data.income, data.y, 1)[0]
+    model = bayint.RuleEnsemble(smooth=smooth, max_rules=0)
+    fitted = quick_fit(data, "y", predictors=["income"], model=model, draws=2000)
+    line = fitted.summary().iloc[1]
+    fence = inside(fitted).design.terms.factors[0].upper if smooth else None
+    slope = np.polyfit(data.income.clip(upper=fence), data.y, 1)[0]
     assert abs(line["mean"] - slope) < 4 * line["sd"] / line["ess"] ** 0.5
 
 
-def test_the_only_womans_dose_cannot_be_recovered_from_the_means(reloaded):
-    data = with_doses()
-    fitted = quick_fit(data, "y", predictors=["dose", "sex"])
-    unsaved = inside(fitted).background_means()[-1, 0] * data.dose.std() / 2
-    assert dose_from_product(unsaved, data) == pytest.approx(DOSES[0])
-    loaded = reloaded(fitted)
+def position_of(posterior, label):
+    table = posterior.design.table
+    return table.own_terms[table.labels.index(label)]
+
+
+@pytest.mark.parametrize("curvature", [False, True])
+def test_the_only_womans_dose_cannot_be_recovered_from_the_means(reloaded, curvature):
+    model, guesses = bayint.LinkedShrinkage(curvature=curvature), []
+    for dose in (15.0, 35.0, 55.0, 75.0):
+        data = with_doses()
+        data.loc[[0, 1], "dose"] = dose, 90 - dose
+        fitted = quick_fit(data, "y", predictors=["dose", "sex"], model=model)
+        original, loaded = inside(fitted), inside(reloaded(fitted))
+        at, unit = position_of(original, "dose × sex (m vs f)"), data.dose.std() / 2
+        exact = original.background_means()[at, 0]
+        assert dose_from_product(exact * unit, data) == pytest.approx(dose)
+        if loaded.saved_means is not None:
+            guesses.append(loaded.saved_means[at, 0])
+    assert len(set(guesses)) <= 1
+    ordinary = quick_fit(with_doses(10), "y", predictors=["dose", "sex"], model=model)
+    assert inside(reloaded(ordinary)).withheld == ""
+
+
+def test_means_are_withheld_if_coarse_ones_would_move_shapley_values(reloaded):
+    data = with_doses().assign(y=lambda t: t.y + 30 * t.dose * (t.sex == "m"))
+    loaded = reloaded(quick_fit(data, "y", predictors=["dose", "sex"]))
     assert inside(loaded).saved_means is None
     with pytest.raises(ValueError, match="stand apart in 'dose' × 'sex'"):
         loaded.shapley(data)
-    assert (
-        inside(reloaded(quick_fit(with_doses(10), "y", predictors=["dose", "sex"]))).withheld == ""
-    )
+
+
+@pytest.mark.parametrize("n_rows", [200, 500])
+def test_a_small_cohort_keeps_coarse_means_that_serve_as_a_background(model, reloaded, n_rows):
+    data = bayint.datasets.load_nhanes().sample(n_rows, random_state=0)
+    fitted = quick_fit(data, "sbp", model=model, draws=100)
+    exact, coarse = fitted.shapley().draws(), reloaded(fitted).shapley(data).draws()
+    shift = np.abs((coarse - exact).mean(("chain", "draw"))) / exact.std(("chain", "draw"))
+    assert shift.max() < 0.25
+    assert shift.max() > 0 or isinstance(model, bayint.RuleEnsemble)
+
+
+def test_coarse_means_do_not_count_a_rare_pair_of_levels(reloaded):
+    def counts(shared):
+        row = np.arange(N)
+        data = cohort(N).assign(a=row < 250, b=(row >= 250 - shared) & (row < 400 - shared))
+        fitted = quick_fit(data, "y", predictors=["a", "b", "age"])
+        at = position_of(inside(fitted), "a (True vs False) × b (True vs False)")
+        means = inside(fitted).background_means(), inside(reloaded(fitted)).saved_means
+        return [N * (each[at, 0] / 4 + 0.5 * 0.3) for each in means]
+
+    exact, saved = np.transpose([counts(shared) for shared in (1, 2, 3, 4)])
+    assert_allclose(exact, [1, 2, 3, 4])
+    assert len(set(saved)) <= 2
+
+
+def test_a_far_value_that_dominates_nothing_is_not_the_difference_of_two_means(model, reloaded):
+    def saved(income):
+        fitted = quick_fit(with_incomes(income), "y", predictors=["income", "age"], model=model)
+        loaded = reloaded(fitted)
+        assert not privacy.outlying(with_incomes(income).income.to_numpy()).any()
+        assert inside(loaded).columns[0].has_far_values
+        assert_frame_equal(loaded.predict(with_incomes(income)), fitted.predict(), check_exact=True)
+        return loaded
+
+    first, second = saved(2.5e5), saved(4e5)
+    assert inside(first).columns == inside(second).columns
+    of_income = [
+        {f for f in inside(each).design.terms.factors if isinstance(f, Fenced | Excess | Spline)}
+        for each in (first, second)
+    ]
+    assert of_income[0] == of_income[1]
+    design = inside(first).design
+    (at,) = (at for at, term in enumerate(design.terms) if term and isinstance(term[0], Excess))
+    assert inside(first).saved_means[at, 0] == 0
+    assert not design.table.matrix[:, [at]].toarray().any()  # a projection would give the age
+
+
+def test_a_curve_says_nothing_of_a_value_between_two_common_ones():
+    def basis(dose):
+        values = np.repeat([0, dose, 10, 20, 30], [200, 1, 200, 100, 100])
+        return Basis.of(0, Numeric("dose", 12.0, 10.0), values)
+
+    first, second = basis(3.7), basis(6.1)
+    assert first.curves
+    assert (first.curves, first.rise) == (second.curves, second.rise)
+
+
+@given(seed=st.integers(0, 1000), n_rows=st.integers(20, 300))
+def test_a_mean_that_one_row_makes_is_not_passed_on(seed, n_rows):
+    values = np.random.default_rng(seed).uniform(-1, 1, (2, n_rows))
+    values[0, 1:] = 0
+    assert privacy.guarded_means(values)[0] == 0
+    assert n_rows < 40 or privacy.guarded_means(values)[1] == values[1].mean()
 
 
 def test_nor_from_the_linear_credit_of_a_product(reloaded):

@@ -31,6 +31,7 @@ _NEGLIGIBLE = 1e-9  # a prior variance, beside the largest
 class Basis:
     """`points` and `counts` sum up the rows: a category's levels, or bins of five rows or more."""
 
+    column: Column  # a number's mean and sd leave out its far values
     straight: list[Factor]  # the coded columns
     curves: list[Spline]  # of variance 1, uncorrelated with each other and with the straight one
     variances: Floats  # (curves,): their relative prior variances, which fall
@@ -47,14 +48,7 @@ class Basis:
         counts = np.array(column.counts if isinstance(column, Categorical) else [len(values)])
         points = np.arange(float(len(counts)))
         straight = linear_factors(predictor, column)
-        return cls(straight, [], np.empty(0), [], points, counts, points[1:] - 0.5)
-
-    def described(self, column: Column) -> Column:
-        """The column with the centre and scale of its coding, which leave far values out."""
-        match self.straight:
-            case [Standardized(mean=mean, sd=sd)] if isinstance(column, Numeric):
-                return replace(column, mean=mean, sd=sd)
-        return column
+        return cls(column, straight, [], np.empty(0), [], points, counts, points[1:] - 0.5)
 
     def evaluate(self, factors: Sequence[Factor], values: Floats) -> Floats:
         """Shape (factors, values), for any factors of this predictor."""
@@ -74,12 +68,15 @@ def bases_of(table: Table) -> list[Basis]:
 
 
 def _of_number(predictor: int, column: Numeric, ordered: Floats) -> Basis:
-    straight, excess = _straight_and_excess(predictor, column, ordered)
+    column, straight, excess = _straight_and_excess(predictor, column, ordered)
     z = straight(ordered)
     starts = _bin_starts(z)
     counts = np.diff(starts, append=len(z))
     means = np.add.reduceat(z, starts) / counts
-    # One row may make most of an outer bin's mean, and the curves are saved.
+    # The curves are saved, and one row may make most of an outer bin's mean, or move it off a tie.
+    middles = z[starts + counts // 2]
+    tied = z.searchsorted(middles, "right") - z.searchsorted(middles)
+    means = np.where((tied >= FEW_ROWS) & (counts - tied < FEW_ROWS), middles, means)
     for end, inner in ((0, 1), (-1, -2)) if len(means) > 2 else ():
         own = z[starts[end] :][: counts[end]]
         if np.sum(own == np.median(own)) >= max(FEW_ROWS, len(own) / 2):
@@ -92,31 +89,41 @@ def _of_number(predictor: int, column: Numeric, ordered: Floats) -> Basis:
     points = straight.mean + straight.sd * means
     # Whole numbers rise by a whole number, so that no slope rests on the curve between them.
     spread = np.ptp(means[starts.searchsorted([0.1 * len(z), 0.9 * len(z)], "right") - 1]) or 1.0
-    gaps = np.diff(ordered)
-    least = gaps[gaps > 0].min()
-    rise = max(least, _RISE * spread * straight.sd // least * least)
-    return Basis([straight], curves, variances, excess, points, counts, cuts, float(rise))
+    rise = _RISE * spread * straight.sd
+    if least := _resolution(ordered):
+        rise = max(least, rise // least * least)
+    return Basis(column, [straight], curves, variances, excess, points, counts, cuts, float(rise))
+
+
+def _resolution(ordered: Floats) -> float:
+    """The least gap between two values, or 0 if that is the gap between a few rows."""
+    values, counts = np.unique(ordered, return_counts=True)
+    gaps = np.diff(values)
+    least = gaps <= gaps.min() * (1 + 1e-6)
+    return float(gaps.min()) if np.minimum(counts[:-1], counts[1:]) @ least >= FEW_ROWS else 0.0
 
 
 def _straight_and_excess(
     predictor: int, column: Numeric, ordered: Floats
-) -> tuple[Standardized, list[Excess]]:
+) -> tuple[Numeric, Standardized, list[Excess]]:
     """Far values are fenced off, with a term of their own, so as to decide no one else's fit."""
     low, high = usual_range(ordered)
     rest = ordered[(ordered >= low) & (ordered <= high)]
-    if len(dominant := rest[outlying(rest)]) and np.ptp(others := rest[~np.isin(rest, dominant)]):
-        rest = others
-    if len(rest) == len(ordered):
-        return Standardized(predictor, column.mean, column.sd), []
+    rest = rest[~outlying(rest)]
+    if len(rest) == len(ordered) or np.ptp(rest) == 0:
+        return column, Standardized(predictor, column.mean, column.sd), []
     mean, sd, fences, excess = rest.mean(), float(rest.std(ddof=1)), [-math.inf, math.inf], []
+    total = rest.sum()  # with the others on the fences, so that it says nothing of their values
     for side, sign in ((0, -1), (-1, 1)):
         edge = abs(rest[side] - mean) / sd
         fence = float(mean + sign * sd * roundest(edge + 0.01, 1.3 * edge + 0.02))
+        total += fence * np.sum(sign * (ordered - rest[side]) > 0)
         if (beyond := sign * (ordered - fence)).max() > 0:
             fences[side] = fence
             unit = sd * power_of_two(np.asarray(beyond.max() / sd))
             excess.append(Excess(predictor, fence, sign * float(unit)))
-    return Fenced(predictor, float(ordered.clip(fences[0], fences[1]).mean()), sd, *fences), excess
+    straight = Fenced(predictor, float(total / len(ordered)), sd, *fences)
+    return replace(column, mean=float(mean), sd=sd), straight, excess
 
 
 def _bin_starts(ordered: Floats) -> Ints:

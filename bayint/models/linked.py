@@ -112,6 +112,7 @@ class LinkedShrinkage:
         unshrunk = self._unshrunk(positions, pairs)
         if self.curvature:
             bases = bases_of(table)
+            columns = tuple(basis.column for basis in bases)
             groups, pilot = choose_bends(bases, pairs, table.x, likelihood, unshrunk)
             blocks = _straight_blocks([basis.straight for basis in bases], pairs)
             blocks += [_Block(BEND, each.predictors, each.terms, each.variances) for each in groups]
@@ -128,7 +129,12 @@ class LinkedShrinkage:
         design = Design(
             terms, main_and_interaction(terms), term_table, prior.kind != UNPENALIZED, axes
         )
-        return Plan(design, prior, rough_eta)
+        return Plan(design, prior, rough_eta, columns)
+
+    def least_terms(self, columns: Sequence[Column]) -> int:
+        widths = [_width(column) for column in columns]
+        pairs = self._pairs(columns, {column.name: at for at, column in enumerate(columns)})
+        return 1 + sum(widths) + sum(widths[j] * widths[k] for j, k in pairs)
 
     def _prior(
         self, blocks: Sequence[_Block], unshrunk: set[tuple[int, ...]]
@@ -202,7 +208,7 @@ class LinkedShrinkage:
             widest = [c.name for c in sorted(columns, key=_width, reverse=True) if _width(c) > 9]
             levels = f", or merge levels of {listing(widest, 3)}" if widest else ""
             raise InputError(
-                f"The design is too large for memory: {len(columns):,} predictors give up to "
+                f"The design is too large for memory: {len(columns):,} predictors need "
                 f"{n_terms:,} terms, and the limit is {MAX_TERMS:,}. Use fewer predictors, or ",
                 Wording("LinkedShrinkage(interactions=...)", "--interactions"),
                 f" with one exposure or a list of pairs{levels}.",

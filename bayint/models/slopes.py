@@ -15,7 +15,7 @@ from scipy import sparse
 from bayint._support.arrays import Floats, Ints
 from bayint.data.columns import Column, Numeric, numbers_of_levels
 from bayint.models.bases import Basis
-from bayint.privacy import DominanceCheck, Itself
+from bayint.privacy import DominanceCheck, Itself, guarded_means
 from bayint.terms.contrasts import Bend, Reading, TermTable, distinct_labels, linear_reading
 from bayint.terms.curves import Excess, Spline, Step
 from bayint.terms.design import Table
@@ -144,9 +144,8 @@ def slopes_and_bends(table: Table, bases: Sequence[Basis], terms: Terms) -> Term
                 (key[:1], left.row_slopes, right.rows),
                 (key[1:], left.rows, right.row_slopes),
             ):
-                entries.append(
-                    (first_row[row], block.terms, _mean_products(one, other)[a, b][None])
-                )
+                covariances = guarded_means(one[a] * other[b])
+                entries.append((first_row[row], block.terms, covariances[None]))
     rows = [first + np.indices(matrix.shape)[0].ravel() for first, _, matrix in entries]
     columns = [np.tile(ats, len(matrix)) for _, ats, matrix in entries]
     figures = np.concatenate([matrix.ravel() for *_, matrix in entries])
@@ -154,10 +153,6 @@ def slopes_and_bends(table: Table, bases: Sequence[Basis], terms: Terms) -> Term
     return TermTable(
         distinct_labels(labels), sparse.csr_array((figures, cells), shape), bends=tuple(bends)
     )
-
-
-def _mean_products(left: Floats, right: Floats) -> Floats:
-    return np.asarray(left @ right.T / left.shape[1])
 
 
 def _exposed(table: Table, pairs: list[tuple[int, ...]]) -> list[tuple[int, ...]]:

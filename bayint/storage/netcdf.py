@@ -26,7 +26,7 @@ from bayint.engines.records import Draws
 from bayint.families.choosing import FAMILIES
 from bayint.posterior.posterior import Posterior
 from bayint.storage.description import from_json, to_json
-from bayint.storage.disclosure import objection
+from bayint.storage.disclosure import without_rows
 from bayint.storage.migrations import FORMAT, migrated
 from bayint.version import __version__
 
@@ -49,9 +49,8 @@ def write(
         )
     attrs = {"bayint_format": FORMAT, "bayint_version": __version__}
     groups = {"/": xr.Dataset(attrs=attrs), "/settings": xr.Dataset(_description(settings))}
-    withheld = "" if include_data else objection(posteriors)
-    for number, posterior in enumerate(posteriors):
-        groups[f"/imputation_{number}"] = _group(posterior, include_data, withheld)
+    for number, posterior in enumerate(posteriors if include_data else without_rows(posteriors)):
+        groups[f"/imputation_{number}"] = _group(posterior, include_data)
     for group in groups.values():
         for name, variable in group.variables.items():
             variable.encoding = {"fletcher32": variable.size > 0, "zlib": name == "description"}
@@ -94,7 +93,7 @@ def _is_replaceable(path: Path) -> bool:
             return path.stat().st_size == 0
 
 
-def _group(posterior: Posterior, include_data: bool, withheld: str) -> xr.Dataset:
+def _group(posterior: Posterior, include_data: bool) -> xr.Dataset:
     draws = posterior.draws
     described: dict[str, Any] = {
         "columns": posterior.columns,
@@ -105,7 +104,7 @@ def _group(posterior: Posterior, include_data: bool, withheld: str) -> xr.Datase
         "diagnostics": posterior.diagnostics,
         "n_rows": posterior.n_rows,
         "n_dropped": posterior.n_dropped,
-        "withheld": withheld,
+        "withheld": posterior.withheld,
         "scales": list(draws.scales),
         "sample_stats": list(draws.sample_stats),
     }
@@ -118,8 +117,8 @@ def _group(posterior: Posterior, include_data: bool, withheld: str) -> xr.Datase
         if training.person_time is not None:
             arrays["person_time"] = "row", training.person_time
         described["rows"] = _rows_described(training)
-    elif not withheld:
-        arrays["background_means"] = ("term", "subset"), posterior.background_means()
+    elif posterior.saved_means is not None:
+        arrays["background_means"] = ("term", "subset"), posterior.saved_means
     return xr.Dataset(_description(described) | arrays)
 
 

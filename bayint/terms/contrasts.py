@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -66,8 +67,8 @@ class Bend(NamedTuple):
     def of(cls, row: int, terms: Ints, mean_squares: Floats) -> "Bend":
         """From the matrix of the quadratic form."""
         squares, directions = np.linalg.eigh(mean_squares)
-        kept = squares > 1e-10 * squares[-1]
-        return cls(row, terms, (directions[:, kept] * np.sqrt(squares[kept])).T)
+        kept, used = squares > 1e-10 * squares[-1], np.diag(mean_squares) != 0
+        return cls(row, terms[used], (directions[np.ix_(used, kept)] * np.sqrt(squares[kept])).T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +86,13 @@ class TermTable:
         first, *rest = (reading.matrix for reading in readings)
         # One sparse array among the blocks makes the result one, in every version of SciPy.
         return cls(labels, sparse.block_diag([sparse.coo_array(first), *rest], format="csr"))
+
+    @property
+    def own_terms(self) -> Ints:
+        """For each row, a term on its predictors. The rows but the bends follow the first terms."""
+        bends = {bend.row: bend.terms[0] for bend in self.bends}
+        plain = count()
+        return np.array([bends[r] if r in bends else next(plain) for r in range(len(self.labels))])
 
     def effects(self, coef: Floats, chosen: Ints | None = None) -> Floats:
         """Shape (rows, chains, draws), from `coef` of shape (chains, draws, terms)."""

@@ -24,6 +24,7 @@ from sklearn.ensemble import RandomForestRegressor
 import bayint
 from bayint.storage.description import from_json, to_json
 from bayint.storage.migrations import FORMAT
+from bayint.terms.curves import Excess, Fenced, Spline, Step
 
 SAVED = Path(__file__).with_name("saved")
 
@@ -73,6 +74,21 @@ def test_results_come_back_exactly(every_fit, path):
     assert loaded.to_arviz().posterior.identical(every_fit.to_arviz().posterior)
     assert_same(saved(loaded, path), every_fit, rows)
     assert_same(pickle.loads(pickle.dumps(every_fit)), every_fit, None)
+
+
+def test_every_kind_of_factor_and_the_bends_come_back(model, path):
+    data = cohort(1000).assign(y=lambda t: t.y + 40 * (t.age > 60))
+    data.loc[:9, "bmi"] = 999
+    fitted = quick_fit(data, "y", predictors=["age", "bmi", "sex"], model=model)
+    assert {Fenced, Excess, Spline, Step} <= set(map(type, inside(fitted).design.terms.factors))
+    assert "age (bend)" in fitted.summary(n_rules=None).index
+    loaded = saved(fitted, path)
+    assert_frame_equal(loaded.summary(n_rules=None), fitted.summary(n_rules=None), check_exact=True)
+    assert_frame_equal(loaded.predict(data), fitted.predict(), check_exact=True)
+    assert_frame_equal(loaded.shapley(data, data).summary(), fitted.shapley().summary())
+    moved = loaded.shapley(data).draws() - fitted.shapley().draws()
+    assert (np.abs(moved).mean("draw") < 0.25 * fitted.shapley().draws().std("draw")).all()
+    assert_same(saved(fitted, path, include_data=True), fitted, data.head(20))
 
 
 def test_rows_come_back_on_request(model, path):
@@ -131,6 +147,7 @@ def test_a_rare_level_keeps_the_background_out(model, path, count):
 def test_other_ways_of_being_nearly_alone_keep_it_out_too(data, path):
     one_imputed = [data.assign(bmi=data.bmi.mask(data.index == 17, guess)) for guess in (20, 30)]
     pair = data.assign(first=data.index.isin(range(101)), second=data.index.isin(range(100, 150)))
+    pair.loc[100, "y"] += 2000  # so that a coarse mean of the rule would not do
     cell = [("first", "in", [True]), ("second", "in", [True]), ("age", ">", data.age[100] - 1)]
     for table, model, reason in [
         (one_imputed, bayint.LinkedShrinkage(), "two imputations of 'bmi'"),

@@ -11,6 +11,7 @@ import numpy as np
 from bayint._support.arrays import Floats, check_size
 from bayint.engines.condensed import Condensed
 from bayint.engines.records import Problem
+from bayint.families.family import Family
 
 _PACKAGE = Path(__file__).parents[2]
 # A wheel carries the programs inside the package; a checkout keeps them beside it.
@@ -54,9 +55,13 @@ def _with_includes(path: Path) -> str:
 
 
 def check_rows_fit(problem: Problem) -> None:
+    check_design_size(problem.likelihood.family, problem.x.shape[1], len(problem.terms))
+
+
+def check_design_size(family: Family, n_rows: int, n_terms: int) -> None:
     """Stan holds the design whole, unless it is condensed."""
-    if not problem.likelihood.family.quadratic:
-        shape = {"rows": problem.x.shape[1], "terms": len(problem.terms)}
+    if not family.quadratic:
+        shape = {"rows": n_rows, "terms": n_terms}
         check_size("The design for Stan", 'engine="gibbs" has no such limit.', **shape)
 
 

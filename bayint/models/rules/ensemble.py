@@ -13,6 +13,7 @@ from numpy.random import Generator
 from bayint._support.arguments import as_tuple, check_between, check_count, check_flag, listing
 from bayint._support.arrays import Floats, check_size
 from bayint._support.errors import BayintWarning, InputError, InputTypeError, Name, Remedy, Wording
+from bayint.data.columns import Column
 from bayint.families.family import UNPENALIZED_VARIANCE
 from bayint.families.likelihood import Likelihood
 from bayint.models.bases import Basis, bases_of
@@ -124,7 +125,7 @@ class RuleEnsemble:
         if self.smooth and self.rules is None:
             bases = bases_of(table)
             coded = [basis.straight for basis in bases]
-            columns = tuple(map(Basis.described, bases, columns))
+            columns = tuple(basis.column for basis in bases)
         factors = [factor for own in coded for factor in own]
         linear_terms = [INTERCEPT, *((factor,) for factor in factors)]
         self._check_size(len(linear_terms), x.shape[1])
@@ -175,7 +176,10 @@ class RuleEnsemble:
         design = rule_design(
             table, columns, bases, terms, entries, support, overlap, bool(self.smooth)
         )
-        return Plan(design, prior, pilot.eta)
+        return Plan(design, prior, pilot.eta, columns)
+
+    def least_terms(self, columns: Sequence[Column]) -> int:
+        return 1 + sum(map(len, map(linear_factors, count(), columns)))
 
     @property
     def _products(self) -> int:

@@ -78,7 +78,11 @@ def rule_design(
     n_terms, n_linear = len(terms), len(overlap.projection)
     moved = np.zeros((n_linear, n_terms))
     if credit_linear:
-        moved[:, n_linear:] = _rounded(table, terms, overlap) if exposed else overlap.projection
+        coarse = np.full(len(entries), bool(exposed)) | _dominated_bends(table, entries)
+        rounded = _rounded(table, terms, overlap) if coarse.any() else overlap.projection
+        moved[:, n_linear:] = np.where(coarse, rounded, overlap.projection)
+        # Far values take no part in a slope, and their projection would describe their rows.
+        moved[:, [any(isinstance(factor, Excess) for factor in term) for term in terms]] = 0
     credit = sparse.csr_array(moved)
     credit.resize(n_terms, n_terms)
     linear = Part.of_terms(np.arange(1, n_linear), n_terms)
@@ -99,8 +103,7 @@ def rule_design(
     plain = TermTable.of([*readings, Reading([e.label for e in entries[:n_listed]], scaling)])
     bending = {at: e.term for at, e in enumerate(entries, n_linear) if e.bend is not None}
     bends = bends_of(table, bases, bending, len(plain.labels)) if bases else []
-    usual = [not any(isinstance(factor, Excess) for factor in term) for term in terms]
-    matrix = plain.matrix + plain.matrix @ credit.multiply(usual).tocsr()  # far values set no slope
+    matrix = plain.matrix + plain.matrix @ credit
     matrix.resize(len(plain.labels) + len(bends), n_terms)
     spreads = [np.full(1, np.nan), *map(_spreads, columns), spread[:n_listed], np.ones(len(bends))]
     ranking = Ranking(np.concatenate(spreads), np.append(support[:n_listed], [np.nan] * len(bends)))
@@ -125,6 +128,12 @@ def _exposed(table: Table, terms: Terms) -> list[Predictors]:
     in_cells = [term for term in terms if sum(n_levels[f.predictor] > 0 for f in term) > 1]
     found = DominanceCheck(table.x, n_levels).of([*combinations(columns, 1), *pairs, *in_cells])
     return [*found, *((j,) for j in table.thinly_imputed)]
+
+
+def _dominated_bends(table: Table, entries: Sequence[Entry]) -> Bools:
+    """A few rows in a corner can dominate a product of curves, though not that of the columns."""
+    check = DominanceCheck(table.x, numbers_of_levels(table.columns))
+    return np.array([e.bend is not None and check.is_dominated(e.term) for e in entries], bool)
 
 
 def _rounded(table: Table, terms: Terms, overlap: Overlap) -> Floats:
