@@ -8,11 +8,13 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import ndtri, stdtrit
 
+from bayint._support.arguments import check_flag
 from bayint._support.arrays import Floats
 from bayint._support.errors import InputError
 from bayint._support.parallel import single_threaded_blas
 from bayint.data.training import Training
 from bayint.families.likelihood import Likelihood
+from bayint.models.bases import bases_of
 from bayint.models.linked import LinkedShrinkage
 from bayint.models.pilot import fit_pilot
 from bayint.shapley import closed_form, reductions
@@ -20,6 +22,7 @@ from bayint.shapley.outputs import Linear
 from bayint.studies.estimates import Comparator, Estimate
 from bayint.terms.terms import Terms
 
+_CURVES = 2  # for each number
 _SETTLED_STEP = 0.01  # on the link scale. Towards an infinite estimate, a step is about 1
 
 
@@ -34,18 +37,23 @@ class _Solution(NamedTuple):
 class LeastSquares(Comparator):
     """Least squares with its exact t intervals, as a model in a study.
 
-    For the other families it is maximum likelihood with Wald intervals. The options choose the
-    terms, as they do for `LinkedShrinkage`.
+    For the other families it is maximum likelihood with Wald intervals. `interactions` is as in
+    `LinkedShrinkage`. `curvature` adds each number's two smoothest curves: terms that were chosen
+    by the outcome would spoil the intervals.
     """
 
     interactions: Hashable | Iterable[Sequence[Hashable]] = "all"
     curvature: bool = False
 
     def estimate(self, training: Training, x: Floats, prob: float) -> Estimate:
-        model = LinkedShrinkage(interactions=self.interactions, curvature=self.curvature)
+        check_flag("curvature", self.curvature)
+        model = LinkedShrinkage(interactions=self.interactions, curvature=False)
         likelihood = training.likelihood
         with single_threaded_blas():
             terms = model.plan(training, likelihood, np.random.SeedSequence(0)).design.terms
+            if self.curvature:
+                curves = [curve for basis in bases_of(training) for curve in basis.curves[:_CURVES]]
+                terms = Terms.of([*terms, *((curve,) for curve in curves)])
             solution = _solve(terms, training.x, likelihood, (1 + prob) / 2)
             attribution, _ = closed_form.of_each_predictor(terms, x, x)
             both = reductions.all_draws(Linear(attribution, np.column_stack(solution[:2])))
