@@ -81,7 +81,9 @@ class Fit(Printable):
     def summary(self, prob: float = 0.95, n_rules: int | None = 20) -> pd.DataFrame:
         """A row for each term: its coefficient's mean, sd, lower, upper, r_hat and (bulk) ess.
 
-        Effects are per unit of a numeric predictor, and for each level against the first.
+        Effects are per unit of a numeric predictor, and for each level against the first. Where
+        an effect is curved, its slope is the average over the training rows, and a row "(bend)"
+        gives its typical distance from a straight line. That is above 0 even if there is no curve.
 
         A rule ensemble lists its linear terms, then the `n_rules` most important rules (None for
         all), with two more columns. `support` is the share of training rows where a rule holds.
@@ -265,7 +267,7 @@ class Fit(Printable):
         """Coefficients with intervals: for these labels of `summary`, or this many terms.
 
         A number picks the terms that stand furthest from 0 for their sd, or the most important
-        ones of a rule ensemble.
+        ones of a rule ensemble. A bend counts only as far as the draws agree on its shape.
         """
         from bayint.plots.rankings import forest
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from bayint._support.intervals import excludes_zero
 from bayint.plots import style
@@ -38,12 +39,16 @@ def forest(terms: pd.DataFrame, prob: float, ax: Axes | None) -> Axes:
     mean, lower, upper = (terms[name].to_numpy() for name in ("mean", "lower", "upper"))
     ax, heights = style.list_axes(ax, terms.index.tolist(), width=6.2), np.arange(len(terms))
     ax.axvline(0, **style.REFERENCE_LINE)
-    ax.hlines(heights, lower, upper, color=style.BLUE)
-    faces = np.where(excludes_zero(lower, upper), style.BLUE, "white")
-    ax.scatter(mean, heights, s=24, facecolors=faces, edgecolors=style.BLUE, zorder=3)
+    is_bend, key = terms["is_bend"].to_numpy(), style.marker_key(prob, style.BLUE, style.BLUE)
+    colours = np.where(is_bend, "grey", style.BLUE)
+    ax.hlines(heights, lower, upper, colors=colours.tolist())
+    faces = np.where(np.logical_or(excludes_zero(lower, upper), is_bend), colours, "white")
+    ax.scatter(mean, heights, s=24, facecolors=faces, edgecolors=colours.tolist(), zorder=3)
+    if is_bend.any():
+        key["a bend, always above 0"] = Line2D([], [], color="grey", marker="o", markersize=5)
     # Slopes per unit can be too small to see beside differences between levels.
     figures = [f"{m:.3g} ({a:.3g}, {b:.3g})" for m, a, b in zip(mean, lower, upper, strict=True)]
     style.figures_beside(ax, figures)
     ax.set_xlabel(style.with_notes(f"Coefficient ({terms.attrs['scale']})"))
-    style.legend_above(ax, style.marker_key(prob, style.BLUE, style.BLUE))
+    style.legend_above(ax, key)
     return ax

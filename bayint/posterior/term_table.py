@@ -1,6 +1,8 @@
 """The table of terms. One that an imputation lacks is 0 in that imputation's draws."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -44,14 +46,33 @@ def chosen_terms(posteriors: Sequence[Posterior], terms: Any, prob: float) -> pd
         labels = name_index(ranking.index, "term")
     table = _summarised([posterior.term_draws(labels) for posterior in posteriors], labels, prob)
     if not named:
-        table = most_notable(table.join(ranking), terms)
+        table = most_notable(posteriors, table.join(ranking), terms)
+    table = table.assign(is_bend=table.index.isin(list(bends_of_means(posteriors))))
     return with_scale(table, posteriors[0].family.link_scale)
 
 
-def most_notable(table: pd.DataFrame, count: int) -> pd.DataFrame:
-    """By importance if there are rules, or else by distance from 0 in posterior sds."""
-    score = table.get("importance", table["mean"].abs() / table["sd"])
+def most_notable(posteriors: Sequence[Posterior], table: pd.DataFrame, count: int) -> pd.DataFrame:
+    """By importance if there are rules, or else by distance from 0 in posterior sds.
+
+    Noise gives every draw a bend. So a bend's distance is that of the posterior mean's curve, and
+    its sd is how far the draws' curves lie from that one.
+    """
+    bends = bends_of_means(posteriors)
+    distance = np.array([bends.get(label, abs(mean)) for label, mean in table["mean"].items()])
+    variance = table["sd"] ** 2 + (table["mean"] ** 2 - distance**2)
+    score = table.get("importance", distance / variance**0.5)
     return table.iloc[np.argsort(-score.to_numpy(), kind="stable")[:count]]
+
+
+def bends_of_means(posteriors: Sequence[Posterior]) -> dict[Hashable, float]:
+    """By label, the bend at the posterior mean, averaged over the imputations."""
+    found: dict[Hashable, float] = defaultdict(float)
+    for posterior in posteriors:
+        table = posterior.design.table
+        at_mean = table.effects(posterior.draws.coef.mean(axis=(0, 1), keepdims=True)).ravel()
+        for bend in table.bends:
+            found[table.labels[bend.row]] += at_mean[bend.row] / len(posteriors)
+    return dict(found)
 
 
 def _summarised(draws: Sequence[Floats], labels: "pd.Index[Any]", prob: float) -> pd.DataFrame:
@@ -64,11 +85,22 @@ def _shown_terms(posteriors: Sequence[Posterior], n_rules: int | None) -> pd.Dat
     by_label = pd.concat(map(_ranking, posteriors)).groupby(level=0, sort=False)
     pooled = by_label.mean()
     if "importance" not in pooled:
-        return pooled
+        return pooled.loc[_merged_labels(posteriors)]
     pooled["importance"] *= by_label.size() / len(posteriors)
     is_rule = pooled.pop("is_rule") > 0
     rules = pooled[is_rule].sort_values("importance", ascending=False, kind="stable")
     return pd.concat([pooled[~is_rule], rules.iloc[:n_rules]])
+
+
+def _merged_labels(posteriors: Sequence[Posterior]) -> list[str]:
+    """A row that only a later imputation has follows the row before it there."""
+    merged = list(posteriors[0].design.table.labels)
+    for posterior in posteriors[1:]:
+        known = set(merged)
+        for before, label in pairwise(posterior.design.table.labels):
+            if label not in known:
+                merged.insert(merged.index(before) + 1, label)
+    return merged
 
 
 def _ranking(posterior: Posterior) -> pd.DataFrame:

@@ -6,11 +6,13 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from bayint._support.arrays import Floats
+from bayint._support.arrays import Bools, Floats
 from bayint.data.columns import Categorical, Column, Numeric, numbers_of_levels
 from bayint.data.training import Training
 from bayint.posterior.posterior import Posterior
 from bayint.privacy import FEW_ROWS, DominanceCheck, outlying
+from bayint.terms.design import Design
+from bayint.terms.terms import Terms
 
 
 def outcome_is_dominated(posteriors: Sequence[Posterior]) -> bool:
@@ -35,9 +37,8 @@ class Discretion:
         for posterior in posteriors:
             columns, x, design = posterior.columns, posterior.read("data", None).x, posterior.design
             self.dominated.update(compress(range(len(x)), map(_is_dominated, columns, x)))
-            exposed = DominanceCheck(x, numbers_of_levels(columns)).of(design.terms)
-            hidden = design.terms.involving_all(exposed)
-            self.hidden_terms.update(compress(design.table.labels, hidden))
+            check = DominanceCheck(x, numbers_of_levels(columns))
+            self.hidden_terms.update(compress(design.table.labels, _hidden_rows(design, check)))
 
     def rows_to_explain(self) -> list[pd.DataFrame] | None:
         """Each imputation with outliers set to their column's centre; None if there are none.
@@ -56,6 +57,17 @@ class Discretion:
                 apart = outlying(x[j])
                 frames[-1].isetitem(j, np.where(apart, x[j, ~apart].mean(), x[j]))
         return frames
+
+
+def _hidden_rows(design: Design, check: DominanceCheck) -> Bools:
+    """A slope or contrast is judged by its own term, and a bend by all of its terms too."""
+    bends, terms = design.table.bends, design.terms
+    is_bend = np.isin(np.arange(len(design.table.labels)), [bend.row for bend in bends])
+    own = Terms(terms.factors, terms.slots[design.table.own_terms])
+    hidden = own.involving_all(check.of(compress(own, ~is_bend)))
+    for bend in bends:
+        hidden[bend.row] |= any(check.of(Terms(terms.factors, terms.slots[bend.terms])))
+    return hidden
 
 
 def _is_dominated(column: Column, values: Floats) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import UnionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,13 +12,14 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.engines.diagnostics import MAX_R_HAT, MIN_ESS_PER_CHAIN
 from bayint.posterior.posterior import Posterior
-from bayint.posterior.term_table import most_notable
+from bayint.posterior.term_table import bends_of_means, most_notable
 from bayint.privacy import FEW_ROWS, outlying
 from bayint.report.axis import Axis, figure
 from bayint.report.bins import binned
 from bayint.report.discretion import Discretion, outcome_is_dominated
 from bayint.result import Fit
-from bayint.terms.curves import Spline
+from bayint.terms.curves import Fenced, Spline, Step
+from bayint.terms.terms import Term
 from bayint.values import ShapleyValues
 from bayint.version import __version__
 
@@ -58,6 +60,7 @@ def report_page(
         for player in [explanation.position("feature", name)]
     ]
     ends = [end for each in features for one in each["bins"] for end in (one.lower, one.upper)]
+    fenced = {term[0].predictor for term in _terms_with(fit, Fenced) if len(term) == 1}
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -79,22 +82,29 @@ def report_page(
         importance=importance.reset_index().to_dict("records"),
         features=features,
         shapley_axis=Axis([0, *ends]),
-        terms=most_notable(shown_terms, _N_TERMS).reset_index().to_dict("records"),
+        terms=most_notable(fit._posteriors, shown_terms, _N_TERMS).reset_index().to_dict("records"),
         n_hidden_terms=len(terms) - 1 - len(shown_terms),
         withheld=withheld,
         no_results=no_results,
         outliers_centred=rows is not None,
-        has_curves=any(isinstance(factor, Spline) for factor in posterior.design.terms.factors),
+        bends=bends_of_means(fit._posteriors),
+        bending_orders={len(term) for term in _terms_with(fit, Spline | Step)},
+        fenced=[fit.predictors[at] for at in sorted(fenced)],
         has_products=posterior.design.terms.slots.shape[1] > 1,
         rules="support" in terms,
         n_draws=posterior.draws.coef.shape[1],
-        n_terms=len(posterior.design.terms) - 1,
+        n_terms=len(posterior.design.table.labels) - 1,
         n_imputations=len(fit.imputations),
         limits={"r_hat": MAX_R_HAT, "ess": MIN_ESS_PER_CHAIN * fit.diagnostics.chains},
         few=FEW_ROWS,
         version=__version__,
         Axis=Axis,
     )
+
+
+def _terms_with(fit: Fit, kind: type | UnionType) -> list[Term]:
+    terms = (term for posterior in fit._posteriors for term in posterior.design.terms)
+    return [term for term in terms if any(isinstance(factor, kind) for factor in term)]
 
 
 def _outcome_as_read(posterior: Posterior, withheld: bool) -> list[tuple[Any, str, str]]:
