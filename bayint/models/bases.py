@@ -18,7 +18,7 @@ from bayint.terms.factors import Factor, Standardized, linear_factors
 
 # A curve's prior is a Gaussian process in its coordinate u, in sds of u: a Matérn 3/2 one of this
 # length, plus a straight line in u of this variance.
-LENGTH_SCALE, LINE_VARIANCE = 1.5, 4.0
+LENGTH_SCALE, LINE_VARIANCE = 1.5, 1.5
 _MOST_BINS = 600
 _RISE = 0.02  # of the range of the middle 80% of the rows
 _WIDTHS = 2.0 ** np.arange(5, -11, -0.5)  # of the coordinate, in sds of the predictor

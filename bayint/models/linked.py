@@ -32,12 +32,15 @@ from bayint.terms.terms import INTERCEPT, MAX_TERMS, Term, Terms
 
 # Chosen by coverage on simulated data: see docs/linked-shrinkage.md. The floors are in units of the
 # variance that the data alone would leave to one coefficient.
-MAIN_FLOOR, GROUP_FLOOR = 10.0, 35.0
-PRODUCT_LINK = 0.1  # a curved product's share of the linked variance, where a curve's is 1
+MAIN_FLOOR, GROUP_FLOOR = 5.0, 35.0
+GROUP_LINK = 0.05  # a group's share of the linked variance
+# Of a group's terms, by its number of predictors. Curves are few and common; curved products are
+# many and rare, so that wide priors on them would widen every interval.
+BEND_VARIANCE = {1: 8.0, 2: 0.4}
 # With fewer rows than this for each straight term, the prior would expect an exact fit. The median
 # of tau and the floors are then lowered in proportion.
 ROWS_PER_TERM = 2.0
-LEAST_INFORMATION = 200.0  # with less, the floors stop growing: they would pass any likely effect
+LEAST_INFORMATION = 400.0  # with less, the floors stop growing: they would pass any likely effect
 # On the link scale. With Cauchy tails, a few terms would separate the outcome of a small table.
 TAIL_SD = 2.0
 _FLAT_SIGMA = (
@@ -115,7 +118,10 @@ class LinkedShrinkage:
             columns = tuple(basis.column for basis in bases)
             groups, pilot = choose_bends(bases, pairs, table.x, likelihood, unshrunk)
             blocks = _straight_blocks([basis.straight for basis in bases], pairs)
-            blocks += [_Block(BEND, each.predictors, each.terms, each.variances) for each in groups]
+            blocks += [
+                _Block(BEND, predictors, its_terms, BEND_VARIANCE[len(predictors)] * variances)
+                for predictors, its_terms, variances, *_ in groups
+            ]
         else:
             blocks = _straight_blocks(list(map(linear_factors, count(), columns)), pairs)
         terms = Terms.of([term for block in blocks for term in block.terms])
@@ -157,7 +163,7 @@ class LinkedShrinkage:
             additive=self.link == "additive",
             interaction_scale=float(self.interaction_scale or np.nan),
             group_taus=ends[bends],
-            group_link=np.where(ends[bends, 0] == ends[bends, 1], 1.0, PRODUCT_LINK),
+            group_link=GROUP_LINK,
             main_floor=0.0,
             group_floor=0.0,
             tau_median=1.0,

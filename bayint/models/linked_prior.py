@@ -28,7 +28,7 @@ class LinkedPrior(NamedTuple):
     additive: bool
     interaction_scale: float  # the fixed value of tau_int, or NaN
     group_taus: Ints  # (groups, 2): the first and second of each one's terms
-    group_link: Floats  # (groups,): what multiplies the link of those taus
+    group_link: float  # what multiplies the link of those taus
     # Added to the linked variances, so that no effect at the edge of detection is shrunk away.
     main_floor: float
     group_floor: float
@@ -65,7 +65,7 @@ def _link(prior: LinkedPrior, first: int, second: int, scales: Floats) -> float:
 @kernel
 def median_sd(prior: LinkedPrior, group: int, scales: Floats) -> float:
     linked = _link(prior, prior.group_taus[group, 0], prior.group_taus[group, 1], scales)
-    variance = prior.group_link[group] * linked + prior.group_floor
+    variance = prior.group_link * linked + prior.group_floor
     return math.sqrt(scales[prior.n_tau] * variance)
 
 

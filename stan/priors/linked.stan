@@ -21,7 +21,7 @@ data {
   array[n_terms] int<lower=1> group;          // unused unless the term bends
   vector<lower=0>[n_terms] relative_variance; // within its group
   array[n_groups, 2] int<lower=1> group_taus; // the first and second of a group's terms
-  vector<lower=0>[n_groups] group_link;       // what multiplies the link of those taus
+  real<lower=0> group_link;                   // what multiplies the link of those taus
   real<lower=0> main_floor;                   // added to a main effect's linked variance
   real<lower=0> group_floor;                  // and to a group's
   real<lower=0> tau_median;                   // 1 in the published model
@@ -41,7 +41,7 @@ parameters {
 }
 transformed parameters {
   vector[n_groups] group_variance = (free_tau_curve ? tau_curve[1] : 1) * square(lambda)
-      .* (group_link .* link(group_taus[ : , 1], group_taus[ : , 2], additive, tau) + group_floor);
+      .* (group_link * link(group_taus[ : , 1], group_taus[ : , 2], additive, tau) + group_floor);
   vector[n_terms] prior_sd = linked_prior_sd(kind, link(first, second, additive, tau), main_floor,
                                              free_tau_int ? tau_int[1] : interaction_scale,
                                              group, group_variance, relative_variance, sigma);

@@ -114,6 +114,7 @@ def blocks_of_design(fitted):
         else:
             own = groups[names, "smooth"] if set(term) & set(relative) else straight[names]
         variance = np.prod([relative.get(factor, 1.0) for factor in term])
+        variance *= 1.0 if own is straight.get(names) else linked.BEND_VARIANCE[len(term)]
         own.append(values * (1.0 if is_unpenalized(fitted.model, names) else np.sqrt(variance)))
     return (
         [(names, np.transpose(own)) for names, own in straight.items()],
@@ -132,7 +133,8 @@ def draw_from_prior(model, straight, groups, n_rows, noise, rng):
         n_free = sum(x.shape[1] for names, x in groups if is_unpenalized(model, names))
         n_straight = 1 + n_free + sum(x.shape[1] for _, x in straight)
         room = min(1.0, n_rows / (linked.ROWS_PER_TERM * n_straight))
-        floors = room * linked.MAIN_FLOOR / n_rows, room * linked.GROUP_FLOOR / n_rows
+        unit = room / max(n_rows, linked.LEAST_INFORMATION)
+        floors = unit * linked.MAIN_FLOOR, unit * linked.GROUP_FLOOR
     tau = {name: room * np.abs(rng.standard_cauchy(size)) for (name, *_), _ in straight}
     tau_curve, tau_int = rng.uniform(0.01, 1, (2, size))
 
@@ -147,10 +149,8 @@ def draw_from_prior(model, straight, groups, n_rows, noise, rng):
         for names, _ in straight
     ]
     for names, _ in groups:
-        share = 1.0 if len(names) == 1 else linked.PRODUCT_LINK
-        shrunk.append(
-            rng.standard_cauchy(size) ** 2 * tau_curve * (share * link(names) + floors[1])
-        )
+        median = tau_curve * (linked.GROUP_LINK * link(names) + floors[1])
+        shrunk.append(rng.standard_cauchy(size) ** 2 * median)
     variances = [
         np.full(size, 100.0) if is_unpenalized(model, names) else noise * variance
         for (names, _), variance in zip(straight + groups, shrunk, strict=True)

@@ -36,7 +36,7 @@ def linked_part(prior: LinkedPrior, problem: Problem) -> PriorPart:
         "kind": prior.kind,
         "first": prior.first + 1,
         "second": prior.second + 1,
-        "n_groups": len(prior.group_link),
+        "n_groups": len(prior.group_taus),
         "group": prior.group + 1,
         "relative_variance": prior.relative_variance,
         "group_taus": prior.group_taus + 1,
@@ -73,7 +73,7 @@ def _guess(prior: LinkedPrior, problem: Problem) -> _Guess:
     likelihood, n_rows = problem.likelihood, problem.x.shape[1]
     sigma, tau, pilot = 1.0, np.full(prior.n_tau, prior.tau_median / 2), None
     shrunk, quadratic = prior.kind != UNPENALIZED, likelihood.family.quadratic
-    bends, lambdas = prior.kind == BEND, np.ones(len(prior.group_link))
+    bends, lambdas = prior.kind == BEND, np.ones(len(prior.group_taus))
     linked = shrunk & ~bends
     owners = np.concatenate([prior.first[linked], prior.second[linked]])
     for _ in range(_PILOT_ROUNDS):
