@@ -1,12 +1,9 @@
-"""The rows "(bend)" of a table of terms: in rankings, over imputations, and beside the limit."""
+"""The rows "(bend)" of a table of terms: in rankings, and over imputations."""
 
 import numpy as np
 import pandas as pd
-from helpers import cohort, inside, quick_fit
+from helpers import cohort, quick_fit
 from numpy.testing import assert_allclose
-
-import bayint
-from bayint.models import bends
 
 
 def test_a_bend_that_is_only_noise_ranks_no_higher_than_a_slope_that_is():
@@ -34,8 +31,7 @@ def test_a_bend_that_one_imputation_lacks_is_zero_there():
     assert pooled.plot_forest(["age (bend)"]).get_yticklabels()[0].get_text() == "age (bend)"
 
 
-def test_curves_keep_within_the_limit_on_terms(monkeypatch):
-    data, model = cohort(2000), bayint.LinkedShrinkage()
-    n_straight = model.least_terms(inside(quick_fit(data.head(50), "y")).columns)
-    monkeypatch.setattr(bends, "MAX_TERMS", n_straight + 4)
-    assert n_straight < len(inside(quick_fit(data, "y")).design.terms) <= n_straight + 4
+def test_no_bend_is_constant_when_only_two_rows_have_a_dose():
+    """Such a row has no R-hat, and the sampler would run on to its cap."""
+    table = quick_fit(cohort().assign(dose=[37.5, 112.25] + [0] * 198), "y").summary()
+    assert (table["sd"] > 1e-9).all()

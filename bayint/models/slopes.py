@@ -30,6 +30,7 @@ class _Margin:
 
     def __init__(self, column: Column, basis: Basis, factors: list[Factor], x: Floats) -> None:
         self.name, self.labels = column.name, linear_reading(column).labels
+        self.has_one_bin = len(basis.points) == 1
         self.position = {factor: at for at, factor in enumerate(factors)}
         self.n_straight, values = len(basis.straight), basis.at_points(factors)
         # A category's contrasts, or a number's mean slope; of shape (labels, factors).
@@ -75,7 +76,9 @@ class _Block(NamedTuple):
 
     @property
     def bends(self) -> bool:
-        """A term for far values is no bend."""
+        """A term for far values is no bend, nor is one on a column that few rows vary in."""
+        if any(margin.has_one_bin for margin, _ in self.sides):
+            return False
         curved = np.any([places >= margin.n_straight for margin, places in self.sides], axis=0)
         far = np.any([margin.is_excess[places] for margin, places in self.sides], axis=0)
         return bool((curved & ~far).any())
