@@ -17,6 +17,7 @@ TABLES = {
     "a level with only zeros": ("poisson", 0, -30, None),
     "no overdispersion": ("negative_binomial", 1, 1, None),
     "shape 0.1": ("gamma", 5, 1, 0.1),
+    "a subgroup at a millionth of the mean": ("gamma", 0, np.log(1e-6), 12),
     "shape 1e6": ("gamma", 5, 1, 1e6),
     "a predictor value of 999": ("poisson", 0, 1, None),
     "a predictor value of 999, gamma": ("gamma", 0, 1, 2),

@@ -1,5 +1,6 @@
 """Every family on each route of the Gibbs engine, against quadrature and against Stan."""
 
+import ctypes
 import tracemalloc
 from functools import cache
 
@@ -20,7 +21,7 @@ from numpy.testing import assert_array_equal
 from scipy import special, stats
 
 from bayint import LinkedShrinkage, RuleEnsemble
-from bayint.engines.gibbs import resampling
+from bayint.engines.gibbs import lapack, resampling
 
 FAMILIES = ["binomial", "poisson", "negative_binomial", "gamma"]
 ROUTES = ["resampled", "exact"]
@@ -132,6 +133,14 @@ def test_without_its_weights_the_surrogate_does_not(monkeypatch, family):
 def test_a_large_table_is_resampled(family, model):
     data, options = table(family, 3000)
     assert fit(data, "y", model=MODELS[model], **options).diagnostics.route == "resampled"
+
+
+def test_an_empty_set_of_large_terms_is_solved_in_silence(capfd):
+    """Under separation, the rows may carry no weight at all."""
+    assert lapack.cholesky(np.empty((0, 0)))
+    lapack.solve_upper(np.empty((0, 0)), np.empty(0), True)
+    ctypes.CDLL(None).fflush(None)
+    assert capfd.readouterr() == ("", "")
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -40,8 +40,6 @@ def move_jointly(
     rng: Generator,
 ) -> None:
     """These terms' coefficients, whose priors are N(0, variance)."""
-    if len(terms) == 0:  # under separation, the rows may carry no weight at all
-        return
     upper, definite = precision_root(rows.gram, 1.0, variance, terms)
     if not definite:
         return

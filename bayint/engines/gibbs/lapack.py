@@ -40,7 +40,8 @@ def _integer(value: int) -> Any:
 def cholesky(matrix: Floats) -> bool:
     """Overwrite the upper triangle with U, where matrix = U'U; False if not positive definite."""
     size, status = _integer(len(matrix)), _integer(0)
-    _dpotrf(_LOWER.ctypes, size.ctypes, matrix.ctypes, size.ctypes, status.ctypes)
+    if len(matrix):  # LAPACK prints an error for an empty one
+        _dpotrf(_LOWER.ctypes, size.ctypes, matrix.ctypes, size.ctypes, status.ctypes)
     return bool(status[0] == 0)
 
 
@@ -49,7 +50,8 @@ def solve_upper(upper: Floats, vector: Floats, transposed: bool) -> None:
     """Overwrite `vector` with the solution of U v = vector, or of U'v = vector."""
     size, stride = _integer(len(upper)), _integer(1)
     flag = _PLAIN if transposed else _TRANSPOSED
-    _dtrsv(
-        _LOWER.ctypes, flag.ctypes, _PLAIN.ctypes, size.ctypes,
-        upper.ctypes, size.ctypes, vector.ctypes, stride.ctypes,
-    )  # fmt: skip
+    if len(upper):
+        _dtrsv(
+            _LOWER.ctypes, flag.ctypes, _PLAIN.ctypes, size.ctypes,
+            upper.ctypes, size.ctypes, vector.ctypes, stride.ctypes,
+        )  # fmt: skip

@@ -23,6 +23,8 @@ _BLOCK_ROWS, _BLOCK_DRAWS = 1024, 1000  # a block of etas stays in the processor
 _NODES, _NODE_WEIGHTS = hermegauss(12)
 _LEAST_VARIANCE_RATIO = 0.1  # in one step, since the nodes cannot resolve a narrower law
 _ETAS_AT_ONCE = 32
+# Far from its peak a log density can be all but straight. A tangent's peak is kept within this.
+_LONGEST_PULL = 20.0
 
 
 class Surrogate(NamedTuple):
@@ -37,7 +39,7 @@ class Surrogate(NamedTuple):
         """With each row's slope and curvature at eta."""
         shape = likelihood.best_shape(eta)
         _, slope, curvature = likelihood.at(eta, shape)
-        return cls.through(eta, slope, curvature, shape)
+        return cls.through(eta, slope, np.maximum(curvature, np.abs(slope) / _LONGEST_PULL), shape)
 
     @classmethod
     def through(cls, eta: Floats, slope: Floats, curvature: Floats, shape: float) -> "Surrogate":
