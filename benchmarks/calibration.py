@@ -1,9 +1,12 @@
-"""Simulation-based calibration of the published linked model (Talts et al., arXiv 1804.06788).
+"""Simulation-based calibration of linked shrinkage (Talts et al. 2018, arXiv 1804.06788).
 
 If parameters come from the prior and an outcome from those, their ranks among independent posterior
 draws are uniform. Exits with 1 if they are not. `--only` takes a pattern for "family, route". Try
 `--engine stan --replicates 100`, and `--prior squared-link` or `--prior wide-tau`, which simulate
 from a wrong prior and should fail.
+
+`--model curves` calibrates the default model in place of the published one. Its terms and floors
+depend on the outcome, so they are chosen once, on an outcome that bends, and then held.
 """
 
 import re
@@ -17,6 +20,7 @@ import pandas as pd
 from common import FAMILIES, options, published_plan, show
 from scipy import special, stats
 
+from bayint import LinkedShrinkage
 from bayint._support.parallel import single_threaded_blas
 from bayint.data.training import read_training
 from bayint.engines.gibbs import driver
@@ -24,6 +28,7 @@ from bayint.engines.records import Draws, Problem, Settings
 from bayint.families.family import SampledOutcome
 from bayint.families.likelihood import Likelihood
 from bayint.fitting import ENGINES
+from bayint.models.linked_prior import BEND
 from bayint.posterior.convergence import diagnoser
 
 # Few, so that the prior matters; but enough for resampling to be tried within its widest limits.
@@ -33,6 +38,7 @@ FALSE_ALARM = 0.01  # for all the tests together
 # Whether a replicate is kept depends on its outcome alone, so the ranks stay exactly uniform.
 LEAST_VARYING = 3  # rows that differ from the median: under the wide intercept, often none does
 OUTCOME_SIZES = 1e-12, 1000  # bound the rounding error, as the noise may be tiny
+SIGMA_POWER = 1  # for the default's 3, whose flat prior on sigma cannot be drawn from
 
 
 class Prior(NamedTuple):
@@ -65,20 +71,31 @@ def law(family, eta, sigma=None, shape=None, **_):
     }[family]()
 
 
+def plan_with_curves(table):
+    plan = LinkedShrinkage().plan(table, table.likelihood, np.random.SeedSequence(0))
+    return plan._replace(prior=plan.prior._replace(sigma_power=SIGMA_POWER), rough_eta=None)
+
+
 class Simulation:
     """A fixed design: two correlated numbers, a category, and every pair."""
 
-    def __init__(self, family, route, prior):
+    def __init__(self, family, route, prior, curves):
         rng, n_rows = np.random.default_rng(0), N_ROWS[route]
         age, bmi = rng.normal(size=(2, n_rows)) + 0.7 * rng.normal(size=n_rows)
         region = rng.choice(["north", "east", "west"], n_rows, p=[0.5, 0.3, 0.2])
         y = np.arange(n_rows) % 2 if family == "binomial" else np.arange(n_rows) + 1
+        if curves:
+            eta = np.cos(2 * age) * (1 + bmi) + rng.normal(size=n_rows)
+            y = np.sort(y)[stats.rankdata(eta, "ordinal").astype(int) - 1]
         data = pd.DataFrame({"age": age, "bmi": bmi, "region": region, "y": y})
         self.route, self.prior, self.table = route, prior, read_training(data, "y", family=family)
-        self.family, self.plan = self.table.family, published_plan(self.table)
+        self.family = self.table.family
+        self.plan = (plan_with_curves if curves else published_plan)(self.table)
         self.columns = self.plan.design.terms.evaluate(self.table.x)
         self.predictors = [row[row >= 0] for row in self.plan.design.terms.predictors]
-        self.kinds = [("intercept", "main", "interaction")[len(each)] for each in self.predictors]
+        kinds = ("intercept", "main", "interaction"), ("", "curve", "curved product")
+        bends = (self.plan.prior.kind == BEND).tolist()
+        self.kinds = [kinds[b][len(each)] for b, each in zip(bends, self.predictors, strict=True)]
         self.diagnose = diagnoser(self.plan.design, self.table.x)
 
     def sample(self, y, seed):
@@ -93,22 +110,40 @@ class Simulation:
         ):
             return engine(Problem(self.plan, self.table.x, likelihood), settings, self.diagnose)
 
+    def draw_linked_scales(self, rng):
+        """The taus, tau_curve and each group's variance. Rejection thins their tails."""
+        held = self.plan.prior
+        while True:
+            tau = self.prior.tau_scale * held.tau_median * np.abs(rng.standard_cauchy(held.n_tau))
+            tau_curve, link = rng.uniform(0.01, 1), tau[held.group_taus].prod(axis=1)
+            median_squared = tau_curve * (held.group_link * link + held.group_floor)
+            variance = median_squared * rng.standard_cauchy(len(link)) ** 2
+            if rng.exponential() >= held.tail_precision * (tau @ tau + variance.sum()) / 2:
+                return tau, tau_curve, variance
+
     def draw_parameters(self, rng):
         """Shaped as one chain of one posterior draw."""
-        tau = self.prior.tau_scale * np.abs(rng.standard_cauchy(len(self.table.columns)))
+        held = self.plan.prior
+        tau, tau_curve, group_variance = self.draw_linked_scales(rng)
         tau_int, dispersion = rng.uniform(0.01, 1), rng.exponential()
-        sigma = np.sqrt(0.001 / rng.gamma(1)) if self.family.quadratic else 1.0
+        noise = 0.001 / rng.gamma(1 - held.sigma_power / 2)
+        sigma = np.sqrt(noise) if self.family.quadratic else 1.0
         own = {"sigma": sigma, "shape": dispersion**-2}
 
-        def variance(kind, taus):
-            return {
-                "intercept": 10.0**2,
-                "main": sigma**2 * taus.prod() ** 2,
-                "interaction": sigma**2 * taus.prod() ** self.prior.link_exponent * tau_int,
-            }[kind]
+        def variance(term, kind):
+            if kind == "intercept":
+                return 10.0**2
+            taus, group = tau[self.predictors[term]], held.group[term]
+            link = taus.prod() ** (2 if len(taus) == 1 else self.prior.link_exponent)
+            if kind == "main":
+                return sigma**2 * (link + held.main_floor)
+            if kind == "interaction":
+                return sigma**2 * link * tau_int
+            return sigma**2 * group_variance[group] * held.relative_variance[term]
 
-        variances = list(map(variance, self.kinds, (tau[each] for each in self.predictors)))
+        variances = [variance(*each) for each in enumerate(self.kinds)]
         scales = {"tau": tau, "tau_int": tau_int}
+        scales |= {"tau_curve": tau_curve} if len(group_variance) else {}
         scales |= {name: own[name] for name in self.family.parameters}
         coef = rng.normal(0, np.sqrt(variances))
         return Draws(coef[None, None], {name: np.array([[v]]) for name, v in scales.items()}, {})
@@ -185,16 +220,27 @@ def judge(ranks):
 
 if __name__ == "__main__":
     chosen = options(
-        __doc__, tables=False, engine="gibbs", prior="documented", replicates=1000, seed=1, only=""
+        __doc__,
+        tables=False,
+        engine="gibbs",
+        model="published",
+        prior="documented",
+        replicates=1000,
+        seed=1,
+        only="",
     )
     if chosen.engine not in ("gibbs", "stan") or chosen.prior not in PRIORS:
         sys.exit(f"--engine takes gibbs or stan, and --prior one of {', '.join(PRIORS)}.")
+    if chosen.model not in ("published", "curves"):
+        sys.exit("--model takes published or curves.")
     verdicts, counts = {}, {}
     for family in FAMILIES:
         routes = ["condensed"] if family == "gaussian" else ["resampled", "exact"]
         for route in routes if chosen.engine == "gibbs" else ["stan"]:
             if re.search(chosen.only, title := f"{family}, {route}"):
-                simulation = Simulation(family, route, PRIORS[chosen.prior])
+                simulation = Simulation(
+                    family, route, PRIORS[chosen.prior], chosen.model == "curves"
+                )
                 seed = np.random.SeedSequence([chosen.seed, *title.encode()])
                 with single_threaded_blas():
                     ranks, counts[title] = rank_replicates(simulation, chosen.replicates, seed)
