@@ -6,7 +6,7 @@ import numpy as np
 
 from bayint.data.columns import Numeric
 from bayint.terms.contrasts import TermTable
-from bayint.terms.curves import Coordinate, Spline
+from bayint.terms.curves import STRAIGHT, Spline
 from bayint.terms.factors import Standardized
 
 Described = dict[str, Any]
@@ -25,9 +25,8 @@ def _curve_as_spline(
     z = np.array(knots)
     cubes = np.maximum(z - z[:-1, None], 0) ** 3 / (z[-1] - z[:-1, None])
     heights = weights @ np.vstack([np.ones_like(z), z, cubes[:-1] - cubes[-1]])[: len(weights)]
-    straight = Coordinate(0.0, 2.0**60)  # so wide that it only divides z
-    at_knots = tuple(straight(z).tolist()), tuple(heights.tolist())
-    return Spline(predictor, standardized, straight, *at_knots, slope=0.0)
+    at_knots = tuple(STRAIGHT(z).tolist()), tuple(heights.tolist())
+    return Spline(predictor, standardized, STRAIGHT, *at_knots, slope=0.0)
 
 
 # By tag, what takes a record's fields; and by tag and field, the field's present name.

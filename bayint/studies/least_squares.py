@@ -14,15 +14,17 @@ from bayint._support.errors import InputError
 from bayint._support.parallel import single_threaded_blas
 from bayint.data.training import Training
 from bayint.families.likelihood import Likelihood
-from bayint.models.bases import bases_of
 from bayint.models.linked import LinkedShrinkage
 from bayint.models.pilot import fit_pilot
 from bayint.shapley import closed_form, reductions
 from bayint.shapley.outputs import Linear
 from bayint.studies.estimates import Comparator, Estimate
+from bayint.terms.curves import STRAIGHT, Spline
+from bayint.terms.factors import Standardized
 from bayint.terms.terms import Terms
 
-_CURVES = 2  # for each number
+_KNOTS = 0.05, 0.35, 0.65, 0.95  # quantiles, as in Harrell's Regression Modeling Strategies
+_LEAST_VALUES = 10  # distinct ones, for a curve
 _SETTLED_STEP = 0.01  # on the link scale. Towards an infinite estimate, a step is about 1
 
 
@@ -38,7 +40,7 @@ class LeastSquares(Comparator):
     """Least squares with its exact t intervals, as a model in a study.
 
     For the other families it is maximum likelihood with Wald intervals. `interactions` is as in
-    `LinkedShrinkage`. `curvature` adds each number's two smoothest curves: terms that were chosen
+    `LinkedShrinkage`. `curvature` adds a natural spline with four knots: terms that were chosen
     by the outcome would spoil the intervals.
     """
 
@@ -52,8 +54,9 @@ class LeastSquares(Comparator):
         with single_threaded_blas():
             terms = model.plan(training, likelihood, np.random.SeedSequence(0)).design.terms
             if self.curvature:
-                curves = [curve for basis in bases_of(training) for curve in basis.curves[:_CURVES]]
-                terms = Terms.of([*terms, *((curve,) for curve in curves)])
+                numbers = [f for f in terms.factors if isinstance(f, Standardized)]
+                curves = [(c,) for f in numbers for c in _splines(f, training.x[f.predictor])]
+                terms = Terms.of([*terms, *curves])
             solution = _solve(terms, training.x, likelihood, (1 + prob) / 2)
             attribution, _ = closed_form.of_each_predictor(terms, x, x)
             both = reductions.all_draws(Linear(attribution, np.column_stack(solution[:2])))
@@ -62,6 +65,17 @@ class LeastSquares(Comparator):
         return Estimate(
             np.array([both[0], both[0] - margin, both[0] + margin]), eta, solution.converged
         )
+
+
+def _splines(straight: Standardized, values: Floats) -> list[Spline]:
+    """Two terms that, with the straight one, span the natural cubic splines on four knots."""
+    u = STRAIGHT(straight(values))
+    if len(distinct := np.unique(u)) < _LEAST_VALUES:
+        return []
+    if not np.diff(knots := np.quantile(u, _KNOTS)).all():
+        knots = np.quantile(distinct, _KNOTS)
+    shared = straight.predictor, straight, STRAIGHT, tuple(knots.tolist())
+    return [Spline(*shared, tuple(heights), slope=0.0) for heights in np.eye(4)[1:3].tolist()]
 
 
 def _solve(terms: Terms, x: Floats, likelihood: Likelihood, tail: float) -> _Solution:

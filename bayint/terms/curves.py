@@ -59,6 +59,9 @@ class Coordinate:
         return np.arcsinh((z - self.centre) / self.width)
 
 
+STRAIGHT = Coordinate(0.0, 2.0**60)  # so wide that it only divides z
+
+
 @dataclass(frozen=True)
 class Spline(Factor):
     """slope * z, plus the natural cubic spline in u that has these heights at the knots."""

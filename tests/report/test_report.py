@@ -70,6 +70,8 @@ def test_the_page_stands_alone_and_shows_the_results(opened):
         "90% equal-tailed",
         "seed 1",
         "[van de Wiel 2024]",
+        "could bend, through natural cubic splines",
+        "extension of that prior, except in those main effects.",
     ):
         assert phrase in methods
     for width in (380, 1300):
@@ -87,6 +89,7 @@ def test_users_text_stays_text_and_the_methods_follow_the_settings(opened):
     assert IMAGE in page.locator(".levels th").all_inner_texts()
     for phrase in ("logistic", "up to 40 rules", "20 trees", "each of 2 chains", "log-odds"):
         assert phrase in page.inner_text("#methods")
+    assert "and counted among the rules." in page.inner_text("#methods")
 
 
 @pytest.mark.parametrize(
