@@ -67,12 +67,18 @@ def r_hat_and_ess(draws: Floats) -> tuple[Floats, Floats]:
     """One figure of each kind per quantity, from draws of shape (quantities, chains, draws)."""
     n_chains, half = draws.shape[1], draws.shape[2] // 2
     size = 2 * n_chains * half
-    scores = ndtri((np.arange(1, size + 1) - 3 / 8) / (size + 1 / 4))
+    scores = ndtri((np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4))  # by half ranks
 
     def normalized(values: Floats) -> Floats:
         ranked = np.empty_like(values)
-        for row, order in zip(ranked, np.argsort(values, axis=1), strict=True):
-            row[order] = scores
+        for row, own, order in zip(ranked, values, np.argsort(values, axis=1), strict=True):
+            ordered = own[order]
+            starts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
+            if 0 < len(starts) < size - 2:  # resampled draws repeat, and share their mean rank
+                edges = np.concatenate([[0], starts, [size]])
+                row[order] = np.repeat(scores[edges[:-1] + edges[1:] - 1], np.diff(edges))
+            else:
+                row[order] = scores[::2]
         return ranked.reshape(-1, 2 * n_chains, half)
 
     def of_block(quantities: slice) -> Floats:
