@@ -1,6 +1,7 @@
 """Time each family and model beside its yardstick: the last release, another family, or Stan.
 
-`--released` names a checkout of the last release. `--only` takes a pattern for the titles.
+`--released` names a checkout of the last release. `--only` takes a pattern for the titles. A fit is
+stopped after `--limit` seconds, which then count as its time.
 """
 
 import json
@@ -8,6 +9,7 @@ import pickle
 import re
 from functools import cache, partial
 from pathlib import Path
+from subprocess import TimeoutExpired
 
 import numpy as np
 import pandas as pd
@@ -19,18 +21,23 @@ import bayint
 
 HERE = Path(bayint.__file__).parents[1]
 MODELS = {
+    "default": "LinkedShrinkage()",
     "published": "LinkedShrinkage(curvature=False)",
     "rules": "RuleEnsemble()",
 }
 HARD = "300 rows", "1% events", "seismic bumps", "breast cancer"
-# Run in a checkout's folder, so it may use only what every release has. The quickest of its fits
-# counts, since the first loads or compiles the kernels.
+# Run in a checkout's folder, so it may use only what every release has. A small fit loads or
+# compiles the kernels, and the quicker of two counts if the first is short.
 TIMER = """
 import json, pickle, resource, sys, time, bayint
 (data, outcome, settings), runs = pickle.load(sys.stdin.buffer), []
-for _ in range({repeats}):
+model = bayint.{model}
+small = bayint.datasets.load_nhanes()[["age", "bmi", "diabetes"]].head(300)
+its_outcome = "diabetes" if data[outcome].nunique() == 2 else "bmi"
+bayint.fit(small, its_outcome, model=model, draws=8, seed=1, progress=False)
+while len(runs) < 2 and sum(runs) < {short}:
     began = time.perf_counter()
-    fit = bayint.fit(data, outcome, model=bayint.{model}, seed=1, progress=False, **settings)
+    fit = bayint.fit(data, outcome, model=model, seed=1, progress=False, **settings)
     runs.append(time.perf_counter() - began)
     found, fit = fit.diagnostics, None
 print(json.dumps(dict(
@@ -64,6 +71,12 @@ def tables(folder):
         "100,000 × 30": lambda: simulated(100_000, 30),
         "20,000 × 10, binary": lambda: simulated(20_000, 10, 0.3),
         "2,000 × 10": lambda: simulated(2000, 10),
+        "20,000 × 30": lambda: simulated(20_000, 30),
+        "20,000 × 100": lambda: simulated(20_000, 100),
+        "500,000 × 10": lambda: simulated(500_000, 10),
+        "5,000 × 50, binary": lambda: simulated(5000, 50, 0.3),
+        "30 × 40": lambda: simulated(30, 40),
+        "1,000 × 40": lambda: simulated(1000, 40),
         "died": lambda: read("nhanes_mortality", "died", exclude=design, missing="drop"),
         "total_chol": lambda: (bayint.datasets.load_nhanes(), "total_chol", {}),
         "300 rows": lambda: (bayint.datasets.load_nhanes().head(300), "diabetes", {}),
@@ -76,9 +89,12 @@ def tables(folder):
 
 @cache
 def measure(model, table, checkout=HERE):
-    script = TIMER.format(model=MODELS[model], repeats=given.repeats)
+    script = TIMER.format(model=MODELS[model], short=given.short)
     job = pickle.dumps(tables(given.data)[table]())
-    return json.loads(python("-c", script, input=job, cwd=checkout).stdout)
+    try:
+        return json.loads(python("-c", script, input=job, cwd=checkout, timeout=given.limit).stdout)
+    except TimeoutExpired:
+        return {"seconds": given.limit, "converged": False, "route": "stopped at --limit"}
 
 
 def in_time(most, model, table, other_table=None):
@@ -115,12 +131,16 @@ def targets():
     for model in ("published", "rules"):
         shares |= {(model, table): 1 for table in (*HARD, "total_chol", "2,000 × 10")}
     shares["published", "100,000 × 30"] = 1
+    shares |= {("default", table): 1 for table in HARD} | {("default", "total_chol"): 8}
+    for table in ("20,000 × 30", "20,000 × 100", "500,000 × 10", "5,000 × 50, binary"):
+        shares["default", table] = 3
+    yield "default, 30 × 40, against 1,000 × 40", in_time, 1, "default", "30 × 40", "1,000 × 40"
     for (model, table), most in shares.items() if given.released else ():
         yield f"{model}, {table}, against the release", in_time, most, model, table
 
 
 if __name__ == "__main__":
-    given = options(__doc__, released="", only="", repeats=2)
+    given = options(__doc__, released="", only="", short=10.0, limit=600.0)
     for title, compare, *arguments in targets():
         if re.search(given.only, title):
             show(title, [compare(*arguments)])

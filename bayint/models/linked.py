@@ -21,9 +21,10 @@ from bayint._support.errors import InputError, Wording
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.families.likelihood import Likelihood
 from bayint.models.bases import bases_of
-from bayint.models.bends import Pair, choose_bends
+from bayint.models.bends import choose_bends
 from bayint.models.linked_prior import BEND, INTERACTION, MAIN, UNPENALIZED, LinkedPrior
 from bayint.models.model import Plan
+from bayint.models.screening import Pair
 from bayint.models.slopes import slopes_and_bends
 from bayint.terms.contrasts import INTERCEPT_READING, TermTable, linear_reading
 from bayint.terms.design import Design, Table, main_and_interaction

@@ -8,7 +8,7 @@ import pytest
 from helpers import cohort, inside, quick_fit
 from numpy.testing import assert_allclose
 
-from bayint.models import bends
+from bayint.models import screening
 from bayint.models.bases import bases_of
 
 PREDICTORS = ["age", "bmi", "smoker", "region"]
@@ -25,7 +25,7 @@ def fitted_to(request):
     data["y"] += 40 * ("step" in request.param) * (data.age > 45)
     with pytest.MonkeyPatch.context() as patch:
         if "step" not in request.param:  # bins count the rows just below a step only roughly
-            patch.setattr(bends, "find_steps", lambda *_: [])
+            patch.setattr(screening, "find_steps", lambda *_: [])
         return quick_fit(data, "y"), data
 
 

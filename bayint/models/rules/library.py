@@ -10,9 +10,9 @@ import numpy as np
 
 from bayint._support.arrays import Floats
 from bayint.data.columns import Categorical, Column, Numeric
-from bayint.models.bends import Group
 from bayint.models.rules.conditions import Between, Condition, Rule, wording
 from bayint.models.rules.ramps import QuantileScale, Ramp
+from bayint.models.screening import Group
 from bayint.terms.factors import ByLevel, Factor
 from bayint.terms.terms import Term
 
