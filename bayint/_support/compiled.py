@@ -1,6 +1,7 @@
 """The one set of options with which every numba kernel is compiled."""
 
 import hashlib
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -10,6 +11,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core.ccallback import CFunc
 from numba.core.sigutils import normalize_signature
+from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,10 +30,32 @@ def package_digest() -> str:
 _CACHE_STAMP = package_digest()
 
 
+@cache
+def _cache_folder() -> str:
+    """Empty for beside the package, if that is writable.
+
+    numba's own probe, `TemporaryFile`, would retry for hours in a read-only folder on Windows.
+    """
+    probe = Path(__file__).with_name("__pycache__") / f"{os.getpid()}.probe"
+    try:
+        probe.parent.mkdir(exist_ok=True)
+        probe.touch()
+        probe.unlink(missing_ok=True)
+    except OSError:
+        return str(user_cache_path("bayint") / "numba")
+    return ""
+
+
 def _cache_on_disk(function: Any) -> None:
+    users_folder = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = users_folder or _cache_folder()
     with suppress(RuntimeError):  # nowhere is writable, so each process compiles for itself
         function.enable_caching()
-        function._cache._cache_file._source_stamp = _CACHE_STAMP
+        files = function._cache._cache_file
+        files._source_stamp = _CACHE_STAMP
+        # The index is written first, and another process might follow it to an older kernel.
+        files._data_name_pattern = f"{_CACHE_STAMP[:12]}-{files._data_name_pattern}"
+    numba.config.CACHE_DIR = users_folder
 
 
 def kernel(function: Function, inline: bool = True) -> Function:
