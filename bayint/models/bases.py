@@ -23,7 +23,7 @@ _MOST_BINS = 600
 _RISE = 0.02  # of the range of the middle 80% of the rows
 _WIDTHS = 2.0 ** np.arange(5, -11, -0.5)  # of the coordinate, in sds of the predictor
 _SHARES = np.linspace(0.02, 0.98, 25)  # the quantiles on which the coordinate is chosen
-INNER_CENTRE_COST = 0.06  # in 1 - r^2, between the coordinate and an even spread
+INNER_CENTRE_COST = 0.06  # in 1 - r^2, between the coordinate and normal scores
 _NEGLIGIBLE = 1e-9  # a prior variance, beside the largest
 
 
@@ -177,16 +177,16 @@ def _curves(straight: Standardized, z: Floats, counts: Ints) -> tuple[list[Splin
 
 
 def _coordinate(z: Floats, shares: Floats) -> Coordinate:
-    """The one that spreads the rows most evenly, so that logging them first changes little.
+    """The one that makes the rows most nearly normal, so that logging them first changes little.
 
-    Even is halfway between normal and uniform. Of those about as good, the straightest is taken,
-    and one centred on an end: that is a plain log, which an effect is more likely to follow.
+    Of those about as good, the straightest is taken, and one centred on an end: that is a plain
+    log, which an effect is more likely to follow.
     """
     middles = np.cumsum(shares) - shares / 2
     # A quantile that falls between two bins takes both, so that neither direction is favoured.
     bins = np.cumsum(shares).searchsorted(np.add.outer([-1e-9, 1e-9], _SHARES))
     centres, bins = np.union1d(z[bins[:, ::2]], z[[0, -1]]), bins.ravel()
-    points, target = z[bins], ndtri(middles[bins]) + math.sqrt(12) * middles[bins]
+    points, target = z[bins], ndtri(middles[bins])
     if np.ptp(points) == 0:
         return Coordinate(0.0, float(_WIDTHS[0]))
     u = np.arcsinh((points - centres[:, None]) / _WIDTHS[:, None, None])

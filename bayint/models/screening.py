@@ -122,6 +122,10 @@ class Screen:
         if not pairs or max(kinds) == _STRAIGHT:
             return
         score, information = self._product_moments(factors)
+        for basis, span in zip(self._bases, spans, strict=True):
+            coded = span[: len(basis.straight)]  # a category's share, so no level is special
+            for each in (information, information.T) if len(coded) > 1 else ():
+                each[coded] = each[coded].mean(axis=0)
         position = {factor: at for at, factor in enumerate(factors)}
         for term, coef in self._coef.items():
             if len(term) == 2 and term[0] in position and term[1] in position:

@@ -9,7 +9,7 @@ from bayint.terms.curves import Step
 from bayint.terms.factors import Standardized
 
 # In units of chi-square: what a step must gain, having been the best of many, and a curve's term.
-STEP_COST, _TERM_COST = 11.0, 3.0
+STEP_COST, _TERM_COST = 12.0, 3.0
 _LEAST_ROWS = 15  # on either side
 _MOST_STEPS = 6
 

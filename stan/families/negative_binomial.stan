@@ -8,7 +8,8 @@ transformed data {
   array[n_rows] int count = to_int(to_array_1d(y));
 }
 parameters {
-  real<lower=0> dispersion;  // the coefficient of variation of the rows' rates
+  // Below this bound the counts are Poisson to eight digits, and rounding can trap a chain.
+  real<lower=1e-4> dispersion;  // the coefficient of variation of the rows' rates
 }
 transformed parameters {
   real shape = inv_square(dispersion);

@@ -234,7 +234,7 @@ def test_engines_get_the_same_rules_and_agree(cmdstan, sd, smooth):
     stan = fit(data, "y", model=model, engine="stan", draws=1500)
     assert inside(gibbs).design.terms.factors == inside(stan).design.terms.factors
     assert inside(gibbs).design.table.labels == inside(stan).design.table.labels
-    assert len(gibbs.summary(n_rules=None)) == 7 + 100
+    assert len(inside(gibbs).design.terms) == 7 + 100
 
     def everything(fitted):
         values = fitted.shapley(data.iloc[:6])

@@ -33,9 +33,10 @@ SMALL = RuleEnsemble(n_trees=50, max_rules=300)
 
 def rules_of(fitted):
     """The label and the training values of each rule."""
-    first = len(fitted.summary(n_rules=0))
-    values = inside(fitted).design.terms.evaluate(inside(fitted).training.x)
-    return dict(zip(inside(fitted).design.table.labels[first:], values[first:], strict=True))
+    first, design = len(fitted.summary(n_rules=0)), inside(fitted).design
+    stop = len(design.table.labels) - len(design.table.bends)  # curves come last
+    values = design.terms.evaluate(inside(fitted).training.x)
+    return dict(zip(design.table.labels[first:stop], values[first:stop], strict=True))
 
 
 def test_a_tree_gives_every_subset_of_every_path_with_bounds_merged():

@@ -60,7 +60,7 @@ def linked_part(prior: LinkedPrior, problem: Problem) -> PriorPart:
             "tau": guess.tau * np.exp(rng.uniform(-1, 1, prior.n_tau)),
             "lambda": guess.lambdas * np.exp(rng.uniform(-0.5, 0.5, len(guess.lambdas))),
             "sigma": guess.sigma,
-            "dispersion": guess.shape**-0.5,
+            "dispersion": max(guess.shape**-0.5, 0.01),
             **{name: rng.uniform(0.02, 0.5, 1) for name in free},
         }
 

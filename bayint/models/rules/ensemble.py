@@ -134,11 +134,11 @@ class RuleEnsemble:
         if linear_variance == math.inf:
             _check_full_rank(linear, [columns[factor.predictor].name for factor in factors])
         pilot = fit_pilot(Terms.of(linear_terms), x, likelihood, linear_variance)
-        rng, bends, residual = np.random.default_rng(seed), list[Entry](), pilot.slope
+        rng, bends = np.random.default_rng(seed), list[Entry]()
         if bases is not None:
-            bends, residual = self._bends(bases, x, likelihood)
+            bends = self._bends(bases, x, likelihood)
         # Trees get the slopes: working residuals would rest on a few rows when events are rare.
-        rules = self._rules(table, linear, residual, rng)
+        rules = self._rules(table, linear, pilot.slope, rng)
         if self.smooth:
             room = self._room - len(bends)
             entries = smooth_entries(rules, columns, coded, x, room, self._products) + bends
@@ -206,18 +206,13 @@ class RuleEnsemble:
         remedy = "Use fewer rows or predictors."
         check_size("The design of the linear terms", remedy, rows=n_rows, terms=n_linear)
 
-    def _bends(
-        self, bases: Sequence[Basis], x: Floats, likelihood: Likelihood
-    ) -> tuple[list[Entry], Floats]:
-        """The default linked model's curves and curved products, in part of the room.
-
-        And the residuals that those leave, on which the rules are grown.
-        """
+    def _bends(self, bases: Sequence[Basis], x: Floats, likelihood: Likelihood) -> list[Entry]:
+        """The default linked model's curves and curved products, in part of the room."""
         pairs = list(combinations(range(len(bases)), 2))
         if sum(len(bases[j].straight) * len(bases[k].straight) for j, k in pairs) > _MOST_PAIRED:
             pairs = []
-        groups, pilot = choose_bends(bases, pairs, x, likelihood, set(), self._products)
-        return bend_entries(groups, self.max_rules // _RULES_PER_BEND), pilot.slope
+        groups, _ = choose_bends(bases, pairs, x, likelihood, set(), self._products)
+        return bend_entries(groups, self.max_rules // _RULES_PER_BEND)
 
     def _rules(
         self, table: Table, linear: Floats, residual: Floats, rng: Generator
