@@ -75,7 +75,8 @@ def test_the_wheel_runs_both_engines_outside_the_checkout(cmdstan, tmp_path):
         from bayint.engines.stan.program import PROGRAMS
         print(PROGRAMS)
         for engine in ("gibbs", "stan"):
-            fit = bayint.fit(bayint.datasets.load_nhanes(), "total_chol", engine=engine, seed=1)
+            data = bayint.datasets.load_nhanes()[["total_chol", "age", "sex", "bmi"]]
+            fit = bayint.fit(data, "total_chol", engine=engine, seed=1)
             print(fit.shapley().importance().index[0], fit.diagnostics.converged)
     """
     environment = os.environ | {"PYTHONPATH": str(site)}

@@ -164,7 +164,7 @@ def precision_root(
     return upper, cholesky(upper)
 
 
-@large_kernel
+@kernel
 def draw_jointly(
     likelihood: Condensed, state: Regression, variance: Floats, terms: Ints, rng: Generator
 ) -> bool:

@@ -141,7 +141,7 @@ def listed(lists: Lists, move: int) -> Ints:
     return lists.items[lists.start[move] : lists.start[move + 1]]
 
 
-@large_kernel
+@kernel
 def propose_scales(
     likelihood: Condensed,
     prior: LinkedPrior,
@@ -174,7 +174,7 @@ def propose_scales(
     return log_ratio
 
 
-@large_kernel
+@kernel
 def shift_scales(
     prior: LinkedPrior, moves: Moves, move: int, scales: Floats, step: float, new_scales: Floats
 ) -> float:
