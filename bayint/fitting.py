@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayint._support.arguments import check_choice, check_count, seed_or_new
+from bayint._support.arguments import check_choice, check_count, check_flag, seed_or_new
 from bayint._support.arrays import check_size
 from bayint._support.errors import BayintWarning, InputTypeError
 from bayint._support.parallel import single_threaded_blas
@@ -25,6 +25,7 @@ from bayint.models.model import Model
 from bayint.models.rules.ensemble import RuleEnsemble
 from bayint.posterior.convergence import convergence_message, diagnoser
 from bayint.posterior.posterior import Posterior
+from bayint.posterior.robust import robust_draws
 from bayint.privacy import thinly_imputed
 from bayint.result import Fit
 
@@ -44,6 +45,7 @@ def fit(
     person_time: Hashable | None = None,
     categorical: Iterable[Hashable] = (),
     missing: str = "error",
+    robust: bool | None = None,
     engine: str = "gibbs",
     chains: int = 4,
     draws: int = 1000,
@@ -75,6 +77,9 @@ def fit(
         Columns to treat as categories, such as integer codes.
     missing
         "error", or "drop" to use the rows without missing, blank or infinite values.
+    robust
+        Make the intervals hold under unequal noise and overdispersed counts, by one step after
+        sampling. On by default, except for the published models. Binary outcomes need no step.
     engine
         "gibbs", or "stan" for the same posterior through CmdStan.
     chains, draws, warmup
@@ -96,7 +101,7 @@ def fit(
     >>> table = result.shapley().summary()
     """
     check_model("model", model)
-    sampling = Sampling(engine, chains, draws, warmup)
+    sampling = Sampling(engine, chains, draws, warmup, robust)
     seed = seed_or_new(seed)
     trainings = read_imputations(
         data,
@@ -127,6 +132,7 @@ class Sampling:
     chains: int
     draws: int
     warmup: int | None
+    robust: bool | None = None
 
     def __post_init__(self) -> None:
         check_choice("engine", self.engine, ENGINES)
@@ -134,6 +140,8 @@ class Sampling:
         check_count("draws", self.draws, _MIN_DRAWS)
         if self.warmup is not None:
             check_count("warmup", self.warmup, 0)
+        if self.robust is not None:
+            check_flag("robust", self.robust)
         if self.engine == "stan":
             find_cmdstan()
 
@@ -152,6 +160,7 @@ def fit_tables(
     """Fit each imputation of checked input, leaving it to the caller to warn."""
     seeds = iter(np.random.SeedSequence(seed).spawn(2 * len(trainings)))
     chains, draws, alone = int(sampling.chains), int(sampling.draws), len(trainings) == 1
+    robust = not model.is_published if sampling.robust is None else sampling.robust
     posteriors = []
     with (
         single_threaded_blas(),
@@ -180,6 +189,13 @@ def fit_tables(
                 n_dropped=training.n_dropped,
                 training=training,
             )
+            if robust and training.family.free_variance:
+                coef, robustness = robust_draws(problem, sampled)
+                stretched = replace(sampled, coef=coef).in_data_units(likelihood.outcome)
+                kept = posterior.draws.coef
+                posterior = replace(
+                    posterior, draws=stretched, robust=robustness, sampled_coef=kept
+                )
             posteriors.append(posterior)
             bar.update()
     return Fit(posteriors, model=model, engine=sampling.engine, seed=seed)

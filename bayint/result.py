@@ -46,6 +46,8 @@ class Fit(Printable):
         What was fitted.
     person_time
         The column of person-time, or None.
+    robust
+        Whether the draws have had the robust step.
     columns
         How each predictor was read.
     n_dropped
@@ -69,6 +71,7 @@ class Fit(Printable):
         self.diagnostics = Diagnostics.worst_of([each.diagnostics for each in posteriors])
         self.outcome, self.family = first.family.outcome.name, first.family.name
         self.person_time = first.family.person_time
+        self.robust = first.robust is not None
         self.predictors = tuple(column.name for column in first.columns)
         self.n_rows, self.n_dropped = first.n_rows, first.n_dropped
         self._posteriors, self.columns, self._family = posteriors, first.columns, first.family
@@ -113,7 +116,8 @@ class Fit(Printable):
             "response" or "link": probability or log-odds; for counts, the rate per unit of
             person-time or its log; for a gamma outcome, the mean or its log.
         interval
-            For the "mean", or for a new "observation", which includes the noise. A new count is
+            For the "mean", or for a new "observation", which includes the noise: in a robust
+            fit, with the shape and spread of the residuals. A new count is
             over each row's own person-time, so `new` then needs that column if the fit had one.
         """
         check_between("prob", prob, 0, 1)

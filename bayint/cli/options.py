@@ -98,7 +98,7 @@ models = together(
     option("--max-depth", type=int, help="Rules: the most conditions in a rule."),
     option("--max-rules", type=int, help="Rules: the most to keep."),
 )
-SAMPLING = "engine", "chains", "draws", "warmup", "seed"
+SAMPLING = "engine", "chains", "draws", "warmup", "seed", "robust"
 seed = option("--seed", type=int, help="Makes the results repeatable.")
 sampling = together(
     option("--engine", type=Choice(["gibbs", "stan"]), help="Gibbs by default."),
@@ -106,6 +106,11 @@ sampling = together(
     option("--draws", type=int, help="The draws kept from each chain."),
     option("--warmup", type=int, help="The iterations before those."),
     seed,
+    option(
+        "--robust/--no-robust",
+        default=None,
+        help="Allow for unequal noise and overdispersion (the default, but for published models).",
+    ),
 )
 results = together(
     option(

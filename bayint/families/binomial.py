@@ -32,6 +32,7 @@ class Binomial(Family):
 
     name, title, regression = "binomial", "binomial", "logistic"
     mean_name, link, counts_events = "risk", LOGIT, True
+    free_variance = False
     density = staticmethod(_density)
 
     @classmethod
@@ -52,15 +53,14 @@ class Binomial(Family):
         return cls(Categorical(column.name, column.levels[::-1], column.counts[::-1])), 1 - x
 
     def cautions(self, columns: tuple[Column, ...], x: Floats, y: Floats) -> Iterator[Message]:
-        pairs = zip(columns, x, strict=True)
-        if names := [column.name for column, values in pairs if _separates(column, values, y)]:
-            yield (
-                f"The outcome is separated by {listing(names)}: on one side of some value, "
-                "all rows have the same outcome. The data then set no limit on the effect, and its "
-                "mean and importance come from the prior. Read only the end of its intervals "
-                "nearer to 0, ",
-                Remedy("or leave it out with {exclude}."),
-            )
+        for column, values in zip(columns, x, strict=True):
+            if where := _separation(column, values, y):
+                yield (
+                    f"The outcome is separated by {column.name!r}: {where}, all rows have the same "
+                    "outcome. The data then limit that effect on one side only, and its mean and "
+                    "importance come from the prior. Read only the other end of its intervals, ",
+                    Remedy("merge levels, or leave it out with {exclude}."),
+                )
 
     @property
     def response_scale(self) -> Scale:
@@ -147,9 +147,12 @@ def _event(column: Categorical, event: Hashable | None) -> Hashable:
     return event
 
 
-def _separates(column: Column, values: Floats, y: Floats) -> bool:
-    two_levels = isinstance(column, Categorical) and len(column.levels) == 2
-    if not (two_levels or isinstance(column, Numeric)):
-        return False
+def _separation(column: Column, values: Floats, y: Floats) -> str:
+    """Where the column's rows have only one outcome, in words; or nothing."""
+    if isinstance(column, Categorical):
+        risks = np.bincount(values.astype(np.intp), y) / column.counts
+        pure = [column.levels[level] for level in np.flatnonzero((risks == 0) | (risks == 1))]
+        return f"where it is {listing(pure)}" if pure else ""
     events, others = values[y == 1], values[y == 0]
-    return bool(events.min() >= others.max() or others.min() >= events.max())
+    apart = events.min() >= others.max() or others.min() >= events.max()
+    return "on one side of some value" if apart and isinstance(column, Numeric) else ""

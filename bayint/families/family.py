@@ -55,6 +55,8 @@ class Family(ABC):
     parameters: ClassVar[Mapping[str, str]] = {}  # its own, each with its label in a printout
     takes_person_time: ClassVar[bool] = False
     counts_events: ClassVar[bool] = False  # whether the sum of the outcome is a number of events
+    # False if the mean of an independent row fixes its variance, so that no robust step is needed.
+    free_variance: ClassVar[bool] = True
     # True if the log-likelihood is quadratic in eta. The rows are then condensed without loss, and
     # the engines draw the noise sd, sigma, by which the priors are scaled.
     quadratic: ClassVar[bool] = False
@@ -146,7 +148,11 @@ class Family(ABC):
 
     @abstractmethod
     def observation_intervals(self, mean: Floats, parameters: Parameters, prob: float) -> Intervals:
-        """For a new outcome in each row, from its mean's draws, of shape (rows, all draws)."""
+        """For a new outcome in each row, from its mean's draws, of shape (rows, all draws).
+
+        For counts, `parameters` may hold "variance_ratio", of shape (rows, 1): how many times the
+        family's own variance each row has.
+        """
 
     @classmethod
     @abstractmethod

@@ -47,6 +47,18 @@ class Likelihood:
         self.family.density(self.outcome.y, eta + self.outcome.offset, shape, out)
         return out
 
+    def expected_curvature(self, eta: Floats, shape: float) -> Floats:
+        """Each row's. The curvature is linear in y, so this is its value at the mean of y."""
+        out, eta = np.empty((3, len(eta))), eta + self.outcome.offset
+        self.family.density(self.family.link.mean(eta), eta, shape, out)
+        return np.asarray(out[2])
+
+    def expected_on_link(self, eta: Floats) -> Floats:
+        """The link of each row's expected outcome, in the data's units and over its person-time."""
+        outcome = self.outcome
+        origin = outcome.centre if self.family.link.is_identity else 0.0  # else it is in the offset
+        return origin + outcome.unit * (eta + outcome.offset)
+
     def of_shape(self, shape: float) -> float:
         """The part of the log posterior density of log shape that does not involve eta."""
         return float(self.family.normalizer(self.statistics, shape) + log_shape_prior(shape))

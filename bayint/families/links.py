@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from bayint._support.arrays import Floats
 
@@ -13,6 +13,7 @@ Transform = Callable[[Floats], Floats]
 
 class Link(NamedTuple):
     mean: Transform  # from eta
+    eta: Transform  # from the mean
     slope: Transform  # of the mean in eta, from the mean
     is_identity: bool = False
 
@@ -21,9 +22,9 @@ def _logistic_slope(mean: Floats) -> Floats:
     return mean * (1 - mean)
 
 
-IDENTITY = Link(np.asarray, np.ones_like, is_identity=True)
-LOGIT = Link(expit, _logistic_slope)
-LOG = Link(np.exp, np.asarray)
+IDENTITY = Link(np.asarray, np.asarray, np.ones_like, is_identity=True)
+LOGIT = Link(expit, logit, _logistic_slope)
+LOG = Link(np.exp, np.log, np.asarray)
 
 
 class Measure(NamedTuple):

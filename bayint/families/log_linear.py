@@ -1,9 +1,9 @@
 """What the families with a log link share, and what those of counts do."""
 
-from abc import abstractmethod
 from collections.abc import Hashable, Iterator, Mapping
 
 import numpy as np
+from scipy.special import betainc
 
 from bayint._support.arguments import listing
 from bayint._support.arrays import Bools, Floats
@@ -16,6 +16,7 @@ from bayint.families.links import LOG, Measure
 
 # A new count's distribution is averaged over this many draws. Its own noise dwarfs that error.
 _MIXED_DRAWS = 250
+_POISSON_EXCESS = 1e-6  # too little overdispersion to tell from none
 _LARGEST_SIMULATED_ETA = 30.0  # a count is then still exact in double precision
 SHAPE_PRIOR = "1/√shape had an Exponential(1) prior"
 
@@ -134,27 +135,26 @@ class Counts(LogLinear):
         """Rare counts say as much as rare events of a binary outcome."""
         return min(len(y), 4 * int(np.count_nonzero(y)))
 
-    @abstractmethod
-    def _cdf(self, count: Floats, mean: Floats, parameters: Parameters) -> Floats:
-        """The chance of at most `count`."""
-
     def observation_intervals(self, mean: Floats, parameters: Parameters, prob: float) -> Intervals:
         """The least counts at which the predictive distribution reaches each tail's share."""
-        kept = slice(None, None, max(1, mean.shape[1] // _MIXED_DRAWS))
-        few = {name: draws[kept] for name, draws in parameters.items()}
-        expected, tail = mean.mean(axis=1), (1 - prob) / 2
-        ends = (self._quantile(mean[:, kept], few, share) for share in (tail, 1 - tail))
-        return Intervals(expected, *ends)
+        kept, tail = slice(None, None, max(1, mean.shape[1] // _MIXED_DRAWS)), (1 - prob) / 2
+        excess = mean[:, kept] / parameters["shape"][kept] if self.parameters else 0 * mean[:, kept]
+        excess = parameters.get("variance_ratio", 1.0) * (1 + excess) - 1
+        ends = (_quantile(mean[:, kept], excess, share) for share in (tail, 1 - tail))
+        return Intervals(mean.mean(axis=1), *ends)
 
-    def _quantile(self, mean: Floats, parameters: Parameters, share: float) -> Floats:
-        """Each row's count is doubled until it is enough, and then found by bisection."""
-        short, enough = np.full(len(mean), -1.0), np.full(len(mean), np.inf)
-        trial = np.floor(np.median(mean, axis=1))
-        while (rows := np.flatnonzero((short < trial) & (trial < enough))).size:
-            reached = self._cdf(trial[rows, None], mean[rows], parameters).mean(axis=1) >= share
-            enough[rows[reached]], short[rows[~reached]] = (
-                trial[rows[reached]],
-                trial[rows[~reached]],
-            )
-            trial = np.where(np.isinf(enough), 2 * short + 1, np.floor((short + enough) / 2))
-        return enough
+
+def _quantile(mean: Floats, excess: Floats, share: float) -> Floats:
+    """Of a mixture of negative binomial counts, of variance mean (1 + excess), in each row.
+
+    Each row's count is doubled until it is enough, and then found by bisection.
+    """
+    short, enough = np.full(len(mean), -1.0), np.full(len(mean), np.inf)
+    trial, excess = np.floor(np.median(mean, axis=1)), np.maximum(excess, _POISSON_EXCESS)
+    shape, odds = mean / excess, excess / (1 + excess)
+    while (rows := np.flatnonzero((short < trial) & (trial < enough))).size:
+        beyond = betainc(trial[rows, None] + 1, shape[rows], odds[rows])
+        reached = 1 - beyond.mean(axis=1) >= share
+        enough[rows[reached]], short[rows[~reached]] = trial[rows[reached]], trial[rows[~reached]]
+        trial = np.where(np.isinf(enough), 2 * short + 1, np.floor((short + enough) / 2))
+    return enough

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import betainc, betaln, expit, log_expit
+from scipy.special import betaln, expit, log_expit
 
 from bayint._support.arrays import Floats, Ints
 from bayint._support.compiled import kernel
@@ -66,11 +66,6 @@ class NegativeBinomial(Counts):
         odds = eta - np.log(shape)
         choices = -betaln(shape, count + 1) - np.log(shape + count)
         return np.asarray(choices + count * log_expit(odds) + shape * log_expit(-odds))
-
-    def _cdf(self, count: Floats, mean: Floats, parameters: Parameters) -> Floats:
-        shape = parameters["shape"]
-        # By the complement, since shape / (shape + mean) rounds to 1 if the shape is huge.
-        return np.asarray(1 - betainc(count + 1, shape, mean / (shape + mean)))
 
     @classmethod
     def simulate(cls, eta: Floats, sd: float, shape: float, rng: Generator) -> Ints:

@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import gammaln, pdtr
+from scipy.special import gammaln
 
 from bayint._support.arrays import Floats, Ints
 from bayint._support.compiled import kernel
@@ -24,16 +24,15 @@ class Poisson(Counts):
 
     @property
     def assumptions(self) -> str:
-        return f"{super().assumptions} The variance of a count was taken to equal its mean."
+        return (
+            f"{super().assumptions} In the likelihood, the variance of a count equalled its mean."
+        )
 
     def row_weights(self, eta: Floats, shape: float) -> Floats:
         return np.exp(eta)
 
     def log_likelihood(self, y: Floats, eta: Floats, parameters: Parameters) -> Floats:
         return np.asarray(y[:, None] * eta - np.exp(eta) - gammaln(y + 1)[:, None])
-
-    def _cdf(self, count: Floats, mean: Floats, parameters: Parameters) -> Floats:
-        return np.asarray(pdtr(count, mean))
 
     @classmethod
     def simulate(cls, eta: Floats, sd: float, shape: float, rng: Generator) -> Ints:

@@ -19,6 +19,7 @@ from bayint._support.arguments import (
 from bayint._support.arrays import Floats
 from bayint._support.errors import InputError, Wording
 from bayint.data.columns import Categorical, Column, Numeric
+from bayint.families.family import UNPENALIZED_VARIANCE
 from bayint.families.likelihood import Likelihood
 from bayint.models.bases import bases_of
 from bayint.models.bends import choose_bends
@@ -26,6 +27,7 @@ from bayint.models.linked_prior import BEND, INTERACTION, MAIN, UNPENALIZED, Lin
 from bayint.models.model import Plan
 from bayint.models.screening import Pair
 from bayint.models.slopes import slopes_and_bends
+from bayint.models.unpenalized import weak_variances
 from bayint.terms.contrasts import INTERCEPT_READING, TermTable, linear_reading
 from bayint.terms.design import Design, Table, main_and_interaction
 from bayint.terms.factors import Factor, linear_factors
@@ -76,8 +78,8 @@ class LinkedShrinkage:
     interactions
         "all", "none", a list of pairs of columns, or one column: every pair with that exposure.
     unpenalized
-        Columns (their main effects) and pairs (their interactions) that get N(0, 10^2) in place of
-        shrinkage, such as an exposure and its confounders.
+        Columns (their main effects) and pairs (their interactions) that get a wide, fixed prior
+        in place of shrinkage. `Fit.effects` does not need this.
     link
         "product", or "additive" for (tau_j^2 + tau_k^2) / 2 in place of tau_j tau_k.
     interaction_scale
@@ -128,7 +130,7 @@ class LinkedShrinkage:
         terms = Terms.of([term for block in blocks for term in block.terms])
         prior, shrunk = self._prior(blocks, unshrunk)
         if self.curvature:
-            prior = _for_curves(prior, likelihood, information=pilot.information[0, 0])
+            prior = _for_curves(prior, terms, likelihood, information=pilot.information[0, 0])
             term_table, rough_eta = slopes_and_bends(table, bases, terms), pilot.eta
         else:
             term_table, rough_eta = _coefficients(columns, pairs), None
@@ -137,6 +139,10 @@ class LinkedShrinkage:
             terms, main_and_interaction(terms), term_table, prior.kind != UNPENALIZED, axes
         )
         return Plan(design, prior, rough_eta, columns)
+
+    @property
+    def is_published(self) -> bool:
+        return not self.curvature
 
     def least_terms(self, columns: Sequence[Column]) -> int:
         widths = [_width(column) for column in columns]
@@ -171,6 +177,7 @@ class LinkedShrinkage:
             sigma_power=0,
             tail_precision=0.0,
         )
+        prior.relative_variance[prior.kind == UNPENALIZED] = UNPENALIZED_VARIANCE
         return prior, shrunk
 
     def _pairs(self, columns: Sequence[Column], positions: dict[Hashable, int]) -> list[Pair]:
@@ -222,12 +229,16 @@ class LinkedShrinkage:
             )
 
 
-def _for_curves(prior: LinkedPrior, likelihood: Likelihood, information: float) -> LinkedPrior:
+def _for_curves(
+    prior: LinkedPrior, terms: Terms, likelihood: Likelihood, information: float
+) -> LinkedPrior:
     """`information` is the precision that the data alone would give one coefficient."""
     family, resolution = likelihood.family, 1 / max(information, LEAST_INFORMATION)
     n_rows = family.effective_rows(likelihood.outcome.y)
     room = min(1.0, n_rows / (ROWS_PER_TERM * int(np.sum(prior.kind != BEND))))
+    weak = weak_variances(terms, family)
     return prior._replace(
+        relative_variance=np.where(prior.kind == UNPENALIZED, weak, prior.relative_variance),
         main_floor=room * resolution * MAIN_FLOOR,
         group_floor=room * resolution * GROUP_FLOOR,
         tau_median=room,

@@ -7,7 +7,6 @@ import numpy as np
 
 from bayint._support.arrays import Floats, Ints
 from bayint._support.compiled import kernel
-from bayint.families.family import UNPENALIZED_VARIANCE
 
 UNPENALIZED, MAIN, BEND, INTERACTION = range(4)  # the kinds of term
 LOWEST_SHARED_SCALE = 0.01  # tau_curve, tau_int ~ Uniform(this, 1)
@@ -23,7 +22,7 @@ class LinkedPrior(NamedTuple):
     first: Ints  # (terms,): the tau of a term's first predictor; unused if unpenalised
     second: Ints  # (terms,): that of its second, or of the first again
     group: Ints  # (terms,); unused unless the term bends
-    relative_variance: Floats  # (terms,), within the group
+    relative_variance: Floats  # (terms,): within the group; or the whole, if unpenalised
     n_tau: int
     additive: bool
     interaction_scale: float  # the fixed value of tau_int, or NaN
@@ -81,7 +80,7 @@ def median_sds(prior: LinkedPrior, scales: Floats) -> Floats:
 def prior_variance(prior: LinkedPrior, term: int, scales: Floats, sigma: float) -> float:
     kind = prior.kind[term]
     if kind == UNPENALIZED:
-        return UNPENALIZED_VARIANCE
+        return float(prior.relative_variance[term])
     if kind == BEND:
         sd = scales[prior.n_tau + 2 + prior.group[term]]
         return float((sigma * sd) ** 2 * prior.relative_variance[term])

@@ -22,6 +22,10 @@ class Plan(NamedTuple):
 
 
 class Model(Protocol):
+    @property
+    def is_published(self) -> bool:
+        """Whether it is the model of its paper, which by default gets no robust step."""
+
     def plan(self, table: Table, likelihood: Likelihood, seed: np.random.SeedSequence) -> Plan:
         """Choose the terms and their prior."""
 

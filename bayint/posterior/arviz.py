@@ -36,7 +36,7 @@ def arviz_tree(posteriors: Sequence[Posterior], log_likelihood: bool) -> xr.Data
                 "Each imputation has its own likelihood, so LOO applies to one at a time. Use "
                 "fit.imputations[k].to_arviz(log_likelihood=True), and average what ArviZ finds."
             )
-        groups["log_likelihood"] = {"y": _log_likelihood(first)}
+        groups["log_likelihood"] = {"y": _log_likelihood(first.as_sampled())}
 
     attrs = {"inference_library": "bayint", "outcome": first.family.description}
     datasets = {name: xr.Dataset(group, attrs=attrs) for name, group in groups.items() if group}

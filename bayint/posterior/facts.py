@@ -47,8 +47,21 @@ def fit_facts(
         "Model": repr(model),
         "Terms": f"an intercept, {n_simple:,} {simple} and {n_further:,} {further} terms",
         **parameters,
+        "Intervals": _intervals(posteriors),
         "Sampling": f"{engine}, {chains} × {draws:,} draws, seed {seed}",
         "Diagnostics": ("converged: " if diagnostics.converged else "NOT CONVERGED: ")
         + "; ".join(findings),
     }
     return {label: text for label, text in facts.items() if text}
+
+
+def _intervals(posteriors: Sequence[Posterior]) -> str:
+    family = posteriors[0].family
+    if not family.free_variance:
+        return ""
+    if not (ratios := [each.robust.mean_ratio for each in posteriors if each.robust]):
+        return f"not robust: they rest on the {family.title} family's variance"
+    if not family.counts_events:
+        return "robust to unequal variance"
+    ratio = sum(ratios) / len(ratios)
+    return f"robust to overdispersion (about {ratio:.1f} times the family's variance)"

@@ -1,7 +1,7 @@
 """`Posterior`: a model fitted to one table. A `Fit` has one for each imputation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from bayint.data.training import Training
 from bayint.engines.diagnostics import Diagnostics
 from bayint.engines.records import Draws
 from bayint.families.family import Family, Parameters
+from bayint.posterior.robust import Robustness
 from bayint.shapley.closed_form import background_means
 from bayint.terms.design import Design
 
@@ -34,6 +35,14 @@ class Posterior:
     training: Training | None  # absent from a fit that was saved without its rows
     saved_means: Floats | None = None  # what such a fit keeps of them, as a background
     withheld: str = ""  # or why it does not
+    robust: Robustness | None = None  # if `draws` have had the robust step
+    sampled_coef: Floats | None = None  # the coefficients before it; saved only with the rows
+
+    def as_sampled(self) -> "Posterior":
+        """With the engine's own draws, to which the likelihood belongs. It needs the rows."""
+        if self.sampled_coef is None:
+            return self
+        return replace(self, draws=replace(self.draws, coef=self.sampled_coef), sampled_coef=None)
 
     @property
     def coef(self) -> Floats:

@@ -21,6 +21,9 @@ from bayint.models.linked import LinkedShrinkage
 from bayint.models.rules.conditions import Between
 from bayint.models.rules.ensemble import RuleEnsemble, SavedLearner
 from bayint.models.rules.ramps import QuantileScale, Ramp
+from bayint.posterior.observations import ResidualShape
+from bayint.posterior.robust import Robustness
+from bayint.posterior.variance_function import VarianceFunction
 from bayint.storage.migrations import RENAMED_FIELDS, RETIRED_RECORDS
 from bayint.terms.contrasts import Bend, Ranking, TermTable
 from bayint.terms.curves import Coordinate, Excess, Fenced, Spline, Step
@@ -49,6 +52,9 @@ _RECORDS: dict[str, Any] = {
     "term_table": TermTable,
     "design": Design,
     "diagnostics": Diagnostics,
+    "robustness": Robustness,
+    "variance_function": VarianceFunction,
+    "residual_shape": ResidualShape,
     "linked_shrinkage": LinkedShrinkage,
     "rule_ensemble": RuleEnsemble,
     "saved_learner": SavedLearner,

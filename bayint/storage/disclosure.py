@@ -35,7 +35,9 @@ def without_rows(posteriors: Sequence[Posterior]) -> list[Posterior]:
     withheld = next((reason for _, reason in found if reason), "")
     means = [None] * len(posteriors) if withheld else [each for each, _ in found]
     return [
-        _without_sizes_of_excess(replace(p, training=None, saved_means=each, withheld=withheld))
+        _without_sizes_of_excess(
+            replace(p, training=None, sampled_coef=None, saved_means=each, withheld=withheld)
+        )
         for p, each in zip(posteriors, means, strict=True)
     ]
 

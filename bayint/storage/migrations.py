@@ -15,7 +15,7 @@ Described = dict[str, Any]
 def _name_the_family(described: Described) -> Described:
     """Format 1 had two families, which it told apart by the type of the outcome."""
     family = "gaussian" if isinstance(described["outcome"], Numeric) else "binomial"
-    return described | {"family": family, "person_time": None}
+    return described | {"family": family, "person_time": None, "robust": None}
 
 
 def _curve_as_spline(

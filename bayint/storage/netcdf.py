@@ -105,6 +105,7 @@ def _group(posterior: Posterior, include_data: bool) -> xr.Dataset:
         "n_rows": posterior.n_rows,
         "n_dropped": posterior.n_dropped,
         "withheld": posterior.withheld,
+        "robust": posterior.robust,
         "scales": list(draws.scales),
         "sample_stats": list(draws.sample_stats),
     }
@@ -116,6 +117,8 @@ def _group(posterior: Posterior, include_data: bool) -> xr.Dataset:
         arrays |= {"x": (("predictor", "row"), training.x), "y": ("row", training.y)}
         if training.person_time is not None:
             arrays["person_time"] = "row", training.person_time
+        if posterior.sampled_coef is not None:
+            arrays["sampled_coef"] = (*_DRAW_AXES, "term"), posterior.sampled_coef
         described["rows"] = _rows_described(training)
     elif posterior.saved_means is not None:
         arrays["background_means"] = ("term", "subset"), posterior.saved_means
@@ -143,6 +146,8 @@ def _posterior(group: Any, version: int) -> Posterior:
         training=training,
         saved_means=arrays.get("background_means"),
         withheld=described["withheld"],
+        robust=described["robust"],
+        sampled_coef=arrays.get("sampled_coef"),
     )
 
 

@@ -36,6 +36,7 @@ def coverage(
     chains: int = 4,
     draws: int = 1000,
     warmup: int | None = None,
+    robust: bool | None = None,
     seed: int = 0,
     n_jobs: int = -1,
     folder: str | PathLike[str] | None = None,
@@ -56,7 +57,7 @@ def coverage(
         The number of training sets, the rows in each, and the number of test rows.
     prob
         The intervals' nominal coverage.
-    engine, chains, draws, warmup
+    engine, chains, draws, warmup, robust
         As for `bayint.fit`.
     seed
         Decides the results, whatever the number of workers.
@@ -70,7 +71,7 @@ def coverage(
             "truth must be a generator such as studies.friedman(), a studies.Plasmode, or "
             f"studies.MasterTable(data, outcome), but got a {type(truth).__name__}."
         )
-    named, sampling = _by_name(models), Sampling(engine, chains, draws, warmup)
+    named, sampling = _by_name(models), Sampling(engine, chains, draws, warmup, robust)
     for argument, count in (("replicates", replicates), ("n_train", n_train), ("n_test", n_test)):
         check_count(argument, count, 2)
     check_count("seed", seed, 0)

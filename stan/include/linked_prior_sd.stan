@@ -12,7 +12,7 @@
   /**
    * The prior sd of every coefficient under linked shrinkage. The variances are
    *
-   *   kind 0, the intercept and unpenalised terms:  10^2
+   *   kind 0, the intercept and unpenalised terms:  relative_variance
    *   kind 1, a main effect of predictor j:         sigma^2 (tau_j^2 + main_floor)
    *   kind 2, a term that bends:                    sigma^2 group_variance relative_variance
    *   kind 3, an interaction of j and k:            sigma^2 tau_j tau_k tau_int
@@ -20,7 +20,7 @@
   vector linked_prior_sd(array[] int kind, vector linked, real main_floor, real tau_int,
                          array[] int group, vector group_variance, vector relative_variance,
                          real sigma) {
-    vector[size(kind)] sd_of = rep_vector(10, size(kind));
+    vector[size(kind)] sd_of = sqrt(relative_variance);
     for (t in 1 : size(kind)) {
       if (kind[t] == 1) {
         sd_of[t] = sigma * sqrt(linked[t] + main_floor);

@@ -19,7 +19,7 @@ data {
   // Terms that bend come in groups. The published model has none, and a main_floor of 0.
   int<lower=0> n_groups;
   array[n_terms] int<lower=1> group;          // unused unless the term bends
-  vector<lower=0>[n_terms] relative_variance; // within its group
+  vector<lower=0>[n_terms] relative_variance; // within its group; or the whole, if unpenalised
   array[n_groups, 2] int<lower=1> group_taus; // the first and second of a group's terms
   real<lower=0> group_link;                   // what multiplies the link of those taus
   real<lower=0> main_floor;                   // added to a main effect's linked variance

@@ -9,7 +9,7 @@ data {
   int<lower=1> n_linear;                 // the intercept included
   int<lower=0> n_rules;
   int<lower=1> n_terms;                  // the linear terms, then the rules
-  real<lower=0> linear_precision;        // of their normal prior; 0 makes it flat
+  vector<lower=0>[n_linear] linear_precision;  // of their normal priors; 0 makes one flat
   real<lower=0> tau_power;               // keeps tau away from 0; 0 is the published prior
   real<lower=0> tau_knee;                // above this, that push fades
   real<lower=0> largest_sd;              // no prior_sd may pass this; it may be infinite
@@ -45,7 +45,7 @@ model {
   lambda ~ cauchy(0, 1);
   tau ~ cauchy(0, 1);
   target += tau_power * log(tau / hypot(tau_knee, tau));
-  target += -linear_precision * dot_self(linear) / 2;
+  target += -dot_product(linear_precision, square(linear)) / 2;
   changed_rules ~ normal(0, prior_sd);
   vector[n_terms] beta = append_row(changed_linear, changed_rules);
 }

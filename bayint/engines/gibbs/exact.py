@@ -17,7 +17,6 @@ from bayint._support.compiled import kernel, large_kernel
 from bayint.engines.gibbs.regression import copy
 from bayint.engines.gibbs.steps import accepts, propose, tune
 from bayint.engines.records import Problem
-from bayint.families.family import UNPENALIZED_VARIANCE
 from bayint.families.likelihood import log_shape_prior
 
 Density = Callable[[Floats, Floats, float, Floats], None]
@@ -148,7 +147,6 @@ def try_stretch(
     density: Density,
     rows: Rows,
     position: Position,
-    unpenalized: Ints,
     step: float,
     log_ratio: float,
     rate: float,
@@ -156,12 +154,9 @@ def try_stretch(
 ) -> bool:
     """Propose to multiply every coefficient by exp(step), to which separation leaves room.
 
-    The caller stretches the prior sd of the penalised ones too, which cancels their Jacobian, and
-    passes what that does to the log prior of the scales in `log_ratio`.
+    `log_ratio` is what that does to the log prior, with the Jacobian.
     """
     stretch, coef = math.exp(step), position.coef.copy()
-    for term in unpenalized:
-        log_ratio += step - (stretch**2 - 1) * coef[term] ** 2 / (2 * UNPENALIZED_VARIANCE)
     for term in range(len(coef)):
         coef[term] *= stretch
     for i in range(len(rows.y)):

@@ -28,6 +28,7 @@ from bayint.models.rules.given import Clause, as_clauses, read_rule
 from bayint.models.rules.library import Entry, bend_entries, sharp_entries, smooth_entries
 from bayint.models.rules.overlap import Overlap, rule_design
 from bayint.models.rules.prior import HorseshoePrior
+from bayint.models.unpenalized import weak_variances
 from bayint.privacy import FEW_ROWS
 from bayint.terms.collinearity import collinear_columns
 from bayint.terms.design import Table
@@ -130,9 +131,12 @@ class RuleEnsemble:
         linear_terms = [INTERCEPT, *((factor,) for factor in factors)]
         self._check_size(len(linear_terms), x.shape[1])
         linear = Terms.of(linear_terms).evaluate(x)
-        linear_variance = math.inf if family.quadratic else UNPENALIZED_VARIANCE
-        if linear_variance == math.inf:
+        linear_variance = np.full(len(linear), UNPENALIZED_VARIANCE)
+        if family.quadratic:
+            linear_variance[:] = math.inf
             _check_full_rank(linear, [columns[factor.predictor].name for factor in factors])
+        elif self.smooth:
+            linear_variance = weak_variances(linear_terms, family)
         pilot = fit_pilot(Terms.of(linear_terms), x, likelihood, linear_variance)
         rng, bends = np.random.default_rng(seed), list[Entry]()
         if bases is not None:
@@ -177,6 +181,10 @@ class RuleEnsemble:
             table, columns, bases, terms, entries, support, overlap, bool(self.smooth)
         )
         return Plan(design, prior, pilot.eta, columns)
+
+    @property
+    def is_published(self) -> bool:
+        return not self.smooth
 
     def least_terms(self, columns: Sequence[Column]) -> int:
         return 1 + sum(map(len, map(linear_factors, count(), columns)))

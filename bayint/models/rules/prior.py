@@ -18,7 +18,7 @@ class HorseshoePrior(NamedTuple):
     projection: Floats  # (linear terms, rules): what is taken out of each changed rule
     length: Floats  # (rules,): what each is divided by
     rule_scale: Floats  # (rules,): the prior scale A_k of each changed rule
-    linear_variance: float  # infinite for a flat prior
+    linear_variance: Floats  # (linear terms,); infinite for a flat prior
     # tau's half-Cauchy density is multiplied by (tau / hypot(tau_knee, tau))^tau_power.
     tau_power: float
     tau_knee: float

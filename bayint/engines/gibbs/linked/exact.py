@@ -140,5 +140,5 @@ def _stretch(
         for term, coef in enumerate(position.coef):  # its prior, and the Jacobian
             r = math.exp(2 * step) * old[term] / new[term]
             log_ratio += (math.log(r) - (r - 1) * coef**2 / old[term]) / 2
-        if try_stretch(density, rows, position, np.empty(0, np.int64), step, log_ratio, rate, rng):
+        if try_stretch(density, rows, position, step, log_ratio, rate, rng):
             copy(new_scales, scales)

@@ -5,7 +5,6 @@ The chain on the surrogate has the prior's changed variables, and the `Position`
 
 import math
 
-import numpy as np
 from numpy.random import Generator
 
 from bayint._support.arrays import Floats
@@ -91,13 +90,13 @@ def exact_sweeps(
                 parts = min(chain.tuning.n_parts[kind] * more, _MOST_PARTS)
                 chain.tuning.n_parts[kind] = max(parts, 1.0)
         variance = scales.variance.copy()
-        variance[: horseshoe.n_linear] = prior.linear_variance
+        copy(prior.linear_variance, variance[: horseshoe.n_linear])
         for rule, length in enumerate(prior.length):
             variance[horseshoe.n_linear + rule] /= length**2
         large = terms_above(surrogate.gram, scales.variance, _LARGE)
         move_jointly(density, rows, position, variance, large, rate, rng)
         _stretch_rules(density, rows, position, horseshoe, scales, rng)
-        _stretch_all(density, rows, position, horseshoe, scales, rate, rng)
+        _stretch_all(density, rows, position, horseshoe, prior.linear_variance, scales, rate, rng)
         move_shape(density, normalizer, rows, position, rate, rng)
         changed = _changed(prior, position.coef, state.coef)
         keep_draw(sweeps, sweep, changed, scales.sigma_tau, position.shape[0], out)
@@ -203,20 +202,26 @@ def _stretch_all(
     rows: Rows,
     position: Position,
     prior: Horseshoe,
+    linear_variance: Floats,
     scales: Scales,
     rate: float,
     rng: Generator,
 ) -> None:
-    """Multiply tau and every coefficient by c, for small tables, which many rules can separate."""
-    variance, linear = scales.variance, np.arange(prior.n_linear)
+    """Multiply tau and every coefficient by c, for small tables, which many rules can separate.
+
+    The rules' prior sds are stretched too, which cancels their Jacobian.
+    """
+    variance = scales.variance
     for _ in range(_STRETCHES):
         step, tau = propose(position.step_sizes[STRETCH], rng), scales.sigma_tau[0]
         c = math.exp(step)
         log_ratio = log_tau_density(prior, c * tau) - log_tau_density(prior, tau)
+        for term in range(prior.n_linear):
+            log_ratio += step - (c * c - 1) * position.coef[term] ** 2 / (2 * linear_variance[term])
         for rule in range(prior.n_linear, len(variance)):
             if c * c * variance[rule] > prior.largest_variance:
                 log_ratio = -math.inf
-        if try_stretch(density, rows, position, linear, step, log_ratio, rate, rng):
+        if try_stretch(density, rows, position, step, log_ratio, rate, rng):
             scales.sigma_tau[0] *= c
             for rule in range(prior.n_linear, len(variance)):
                 variance[rule] *= c * c
