@@ -108,6 +108,11 @@ def inside(fitted):
     return fitted._posteriors[0]
 
 
+def as_sampled(fitted):
+    """With the engine's own draws, from before the robust step."""
+    return bayint.Fit([each.as_sampled() for each in fitted._posteriors], **fitted._settings())
+
+
 def eta_draws(fitted, rows):
     """Shape (chains, draws, rows)."""
     eta = np.hstack([each.eta(each.read("rows", rows).x) for each in fitted._posteriors])

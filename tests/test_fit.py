@@ -6,7 +6,7 @@ import arviz_stats
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import cohort, eta_draws, fit, quick_fit
+from helpers import as_sampled, cohort, eta_draws, fit, quick_fit
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from scipy import optimize, special, stats
@@ -65,7 +65,7 @@ def test_predict_summarises_the_draws_on_either_scale(binomial_fit):
 
 
 def test_observation_intervals_are_quantiles_of_the_predictive_mixture(data):
-    fitted = fit(data, "y")
+    fitted = fit(data, "y", robust=False)
     table = fitted.predict(NEW, interval="observation")
     assert_allclose(table["mean"], fitted.predict(NEW)["mean"])
     sigma = fitted.to_arviz().posterior["sigma"].values
@@ -130,7 +130,7 @@ def test_arviz_reads_the_export(engine, binary):
     assert_allclose(tree.posterior["effect"].mean(["chain", "draw"]), fitted.summary()["mean"])
     assert_allclose(arviz_stats.ess(tree)["effect"], fitted.summary()["ess"], rtol=0.02)
 
-    eta, y = eta_draws(fitted, data), data.y.to_numpy()
+    eta, y = eta_draws(as_sampled(fitted), data), data.y.to_numpy()
     if binary:
         expected = stats.bernoulli.logpmf(y, special.expit(eta))
     else:

@@ -8,7 +8,7 @@ part becomes the sandwich V J V, where J is the variance of the scores. docs/rob
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import cholesky, orth, solve_triangular
 
 from bayint._support.arrays import Bools, Floats, Ints
 from bayint._support.parallel import add_up, in_threads
@@ -20,6 +20,7 @@ from bayint.terms.terms import Terms
 
 # Chosen by coverage on simulated data: see docs/robust.md.
 HALF_TRUST = 0.02  # the leverage at which a row's own residual and the variance function tie
+SURPRISE = 6.0  # a squared residual counts in full, as far as it passes this many variances
 PRIOR_OVER_POSTERIOR = 3.0  # a shrunk term's prior variance, over the mean square of its draws
 # An estimated log variance that has variance v widens a 95% interval as exp(this v) would.
 _STUDENT = 1.2
@@ -55,6 +56,7 @@ def robust_draws(problem: Problem, draws: Draws) -> tuple[Floats, Robustness]:
     own = chosen.standardized**2 / np.clip(np.mean(everyone.standardized**2), 1e-12, 1)
     # A residual says little of the variance where few rows, or few events, decide the fit.
     doubt = chosen.leverage + counts * chosen.eta_variance / 2
+    smooth += np.maximum(own - SURPRISE * smooth, 0)
     ratio = (doubt * smooth + HALF_TRUST * own) / (doubt + HALF_TRUST)
     shrunk, information = problem.plan.design.shrunk, multiple * chosen.information
     coef = stretched(draws.coef, terms, shrunk, x[:, rows], information, information * ratio)
@@ -86,7 +88,7 @@ def stretched(
     if count < len(terms):  # H pulls any draws into the span of its leading eigenvectors
         some = distances[np.linspace(0, len(flat) - 1, min(count, len(flat))).astype(int)]
         pulled, _ = _products(terms, x, some, expected, found)
-        directions = np.linalg.qr((pulled * np.sqrt(prior)).T).Q.T * np.sqrt(prior)
+        directions = orth((pulled * np.sqrt(prior)).T, 1e-9).T * np.sqrt(prior)
     curved, scores = _products(terms, x, directions, expected, found)
     curvature = curved @ directions.T
     root = cholesky(curvature + np.diag(1 + 1e-10 * np.diag(curvature)), lower=True)

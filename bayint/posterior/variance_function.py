@@ -1,6 +1,6 @@
 """How much noisier than the family expects a row is, as a smooth function of its predictors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +8,13 @@ from scipy.linalg import cho_factor, cho_solve
 
 from bayint._support.arrays import Floats, Ints
 from bayint.posterior.residuals import Residuals
+from bayint.privacy import centre_and_scale
 from bayint.terms.curves import Spline
 from bayint.terms.factors import ByLevel, Standardized
 from bayint.terms.terms import Terms
 
 _CURVE_VARIANCES = 1.0, 0.3, 0.1  # relative to the straight term's
+STRAIGHT_UP_TO = 3.0  # sds of a term
 _STEPS = 25
 SPARSITY = 0.2  # pulls the scale of a predictor with weak evidence to 0
 _LEAST_SCALE, _FIRST_SCALE, _MOST_SCALE = 1e-8, 0.05, 1.0  # a predictor's prior variance
@@ -22,15 +24,22 @@ _LARGEST_LOG_RATIO = 9.0
 
 @dataclass(frozen=True, eq=False)
 class VarianceFunction:
-    """log ratio = intercept + some main effects + slope * eta, between two bounds."""
+    """The log ratio is linear in some main effects and in eta, between two bounds."""
 
     positions: Ints  # of those terms, among the model's
+    eta_scale: tuple[float, float]  # its centre and sd
     coef: Floats  # for the intercept, the terms, and eta
     bounds: tuple[float, float]
 
     def ratio(self, terms: Terms, x: Floats, eta: Floats) -> Floats:
         """Of each row's variance to the family's. `eta` is the link of its expected outcome."""
-        return np.exp(np.clip(self.coef @ _columns(terms, self.positions, x, eta), *self.bounds))
+        return np.exp(np.clip(self.coef @ self.columns(terms, x, eta), *self.bounds))
+
+    def columns(self, terms: Terms, x: Floats, eta: Floats) -> Floats:
+        """Through asinh, so that far out in a long tail the variance grows only as a power."""
+        chosen, (centre, sd) = Terms(terms.factors, terms.slots[self.positions]), self.eta_scale
+        values = np.vstack([chosen.compacted().evaluate(x), (eta - centre) / sd])
+        return np.vstack([np.ones(len(eta)), STRAIGHT_UP_TO * np.arcsinh(values / STRAIGHT_UP_TO)])
 
 
 class FittedVariance(NamedTuple):
@@ -40,7 +49,7 @@ class FittedVariance(NamedTuple):
 
     def uncertainty(self, terms: Terms, x: Floats, eta: Floats) -> Floats:
         """The variance of the estimate of each row's log ratio, beside the average row's."""
-        columns = _columns(terms, self.function.positions, x, eta) - self.centre[:, None]
+        columns = self.function.columns(terms, x, eta) - self.centre[:, None]
         return np.asarray(np.sum(columns * (self.covariance @ columns), axis=0))
 
 
@@ -53,18 +62,16 @@ def fit_variance_function(
     are squares, since only those do not depend on the mean, and a ratio is never under 1.
     """
     positions, groups, variances = _main_effects(terms)
-    columns = _columns(terms, positions, x, eta)
+    eta_scale = centre_and_scale(eta) if np.ptp(eta) else (float(eta[0]), 1.0)
+    function = VarianceFunction(positions, eta_scale, np.empty(0), (0, 0))
+    columns = function.columns(terms, x, eta)
     weight, power = (1 - residuals.leverage) ** 2, 1
     if counts:  # the square of a rare count says little
         weight, power = weight / (1 + 0.5 / residuals.information), 2
     centre, z = np.average(columns, axis=1, weights=weight), residuals.standardized
     columns[1:] -= centre[1:, None]
-    units = np.append(np.ones(len(columns) - 1), columns[-1].std() or 1.0)
-    coef, covariance = _regress(
-        columns / units[:, None], np.abs(z) ** power, weight, groups, variances
-    )
-    units *= power / 2
-    coef, covariance = coef / units, covariance / np.outer(units, units)
+    coef, covariance = _regress(columns, np.abs(z) ** power, weight, groups, variances)
+    coef, covariance = 2 / power * coef, (2 / power) ** 2 * covariance
     logs = coef[1:] @ columns[1:]
     # Terms that were chosen on these rows leave residuals too small, so the mean is at least 1.
     levels = (
@@ -75,7 +82,7 @@ def fit_variance_function(
     coef[0] = level - coef[1:] @ centre[1:]
     ends = np.floor(logs.min() + level), np.ceil(logs.max() + level)  # rounded, as they are saved
     low, high = np.clip(ends, 0 if counts else -_LARGEST_LOG_RATIO, _LARGEST_LOG_RATIO).tolist()
-    return FittedVariance(VarianceFunction(positions, coef, (low, high)), centre, covariance)
+    return FittedVariance(replace(function, coef=coef, bounds=(low, high)), centre, covariance)
 
 
 def _main_effects(terms: Terms) -> tuple[Ints, Ints, Floats]:
@@ -92,11 +99,6 @@ def _main_effects(terms: Terms) -> tuple[Ints, Ints, Floats]:
     positions, predictors, variances = zip(*found, strict=True)
     groups = np.unique([*predictors, -1], return_inverse=True)[1]
     return np.array(positions), groups, np.array([*variances, 1.0])
-
-
-def _columns(terms: Terms, positions: Ints, x: Floats, eta: Floats) -> Floats:
-    chosen = Terms(terms.factors, terms.slots[positions]).compacted()
-    return np.vstack([np.ones(len(eta)), chosen.evaluate(x), eta])
 
 
 def _regress(

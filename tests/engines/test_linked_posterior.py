@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import (
+    as_sampled,
     assert_same_distribution,
     assert_within_error,
     cohort,
@@ -72,7 +73,7 @@ def test_engines_agree(cmdstan, options, binary):
 
 
 def parameters(fitted):
-    posterior = fitted.to_arviz().posterior
+    posterior = as_sampled(fitted).to_arviz().posterior
     return np.dstack([np.atleast_3d(posterior[name]) for name in sorted(posterior)])
 
 
@@ -188,7 +189,7 @@ def assert_matches_integration(fitted, data, straight, groups, sigma_range, size
     expected = weight @ moments
     expected_error = np.sqrt(weight**2 @ (moments - expected) ** 2)
 
-    eta = (eta_draws(fitted, data) - data.y.mean()) / data.y.std()
+    eta = (eta_draws(as_sampled(fitted), data) - data.y.mean()) / data.y.std()
     found, error = mean_and_error(np.dstack([eta, eta**2, *map(np.log, drawn.values())]))
     assert_within_error(found - expected, np.hypot(error, expected_error))
 

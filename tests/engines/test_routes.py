@@ -54,7 +54,7 @@ def table(family, n_rows):
 
 
 def parameters(fitted):
-    draws = inside(fitted).draws
+    draws = inside(fitted).as_sampled().draws
     return np.dstack([draws.coef, *(draws.scales[name] for name in sorted(draws.scales))])
 
 

@@ -230,8 +230,8 @@ def test_the_published_model_leaves_a_rule_without_events_the_tail_of_its_prior(
 @pytest.mark.parametrize("sd", [3, None], ids=["gaussian", "binomial"])
 def test_engines_get_the_same_rules_and_agree(cmdstan, sd, smooth):
     data, model = friedman(250, sd), RuleEnsemble(max_rules=100, smooth=smooth)
-    gibbs = fit(data, "y", model=model, draws=4000)
-    stan = fit(data, "y", model=model, engine="stan", draws=1500)
+    gibbs = fit(data, "y", model=model, draws=4000, robust=False)
+    stan = fit(data, "y", model=model, engine="stan", draws=1500, robust=False)
     assert inside(gibbs).design.terms.factors == inside(stan).design.terms.factors
     assert inside(gibbs).design.table.labels == inside(stan).design.table.labels
     assert len(inside(gibbs).design.terms) == 7 + 100

@@ -3,7 +3,18 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import FIT, cohort, cohort_of, eta_draws, family_fit, imputed, inside, quick_fit, run
+from helpers import (
+    FIT,
+    as_sampled,
+    cohort,
+    cohort_of,
+    eta_draws,
+    family_fit,
+    imputed,
+    inside,
+    quick_fit,
+    run,
+)
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from scipy import stats
@@ -111,7 +122,7 @@ def test_the_unit_of_person_time_only_shifts_the_intercept(poisson_fit):
 def test_arviz_gets_the_log_likelihood_of_what_was_observed(family):
     data, fitted = cohort_of(family), family_fit(family)
     tree = fitted.to_arviz(log_likelihood=True)
-    mean = np.exp(eta_draws(fitted, data)) * np.asarray(data.get("years", 1))
+    mean = np.exp(eta_draws(as_sampled(fitted), data)) * np.asarray(data.get("years", 1))
     if family == "poisson":
         expected = stats.poisson.logpmf(data.y, mean)
     else:
