@@ -34,7 +34,7 @@ lint: $(VENV)/.installed-dev
 WITH_DATA := survey families linked dependent kasperek coverage_of_linked accuracy_of_linked \
 	accuracy_of_rules held_out
 WITHOUT_DATA := rules first_use command_line figures_and_effects calibration coverage_of_rules \
-	coverage_of_effects
+	coverage_of_effects checks
 
 bench: $(addprefix bench-,$(WITH_DATA) $(WITHOUT_DATA))
 

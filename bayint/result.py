@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayint._support.arguments import check_between, check_choice, check_count, check_flag
 from bayint._support.printout import Printable
+from bayint.checks.table import Check, check_fit
 from bayint.data.imputations import Frames
 from bayint.effects import exposures, joint, single
 from bayint.effects.cohort import Cohort
@@ -264,6 +265,14 @@ class Fit(Printable):
         pair = exposures.read_pair(self.columns, first, second, levels)
         chosen, cohort = read_measure(self._family, measure), Cohort(self._posteriors, data)
         return joint.joint_table(cohort, *pair, chosen, conditional, prob, own_rows=data is None)
+
+    def check(self) -> Check:
+        """What the training rows say against this fit, and what to do about it: a short table.
+
+        It has calibration, the residuals along each predictor, interactions that were missed, the
+        noise, influential rows, and leave-one-out accuracy. Its `plot()` draws them.
+        """
+        return check_fit(self._posteriors, self.model)
 
     def plot_forest(
         self, terms: int | Sequence[str] = 20, prob: float = 0.95, ax: "Axes | None" = None

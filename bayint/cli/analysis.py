@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 from bayint.cli import inputs, outputs
-from bayint.cli.failures import NOT_CONVERGED
+from bayint.cli.failures import NOT_CONVERGED, CommandLine
 from bayint.cli.options import SAMPLING, Options, given
 from bayint.data.frames import incomplete_rows
 from bayint.data.stacks import bookkeeping_columns, unstacked
@@ -65,7 +65,8 @@ def demo(options: Options) -> None:
 def _finish(fitted: Fit, source: Source, options: Options) -> None:
     values = fitted.shapley(prob=options["prob"])
     importance = values.importance()
-    cautions = click.get_current_context().meta.get("warnings", [])
+    check, context = fitted.check(), click.get_current_context()
+    cautions, interface = context.meta.get("warnings", []), CommandLine(context.command)
     if options["out"]:
         terms = fitted.summary(options["prob"], n_rules=None)
         contents: list[outputs.Content] = [
@@ -74,11 +75,11 @@ def _finish(fitted: Fit, source: Source, options: Options) -> None:
             importance,
             values.pairs(),
             values.summary(),
-            report_page(fitted, values, importance, terms, source, cautions),
+            report_page(fitted, values, importance, terms, source, cautions, check, interface),
             _record(fitted, source, options, cautions),
         ]
         outputs.write_all(dict(zip(_paths(options), contents, strict=True)), options["force"])
-    click.echo(f"{fitted!r}\n\nImportance")
+    click.echo(f"{fitted!r}\n\n{check.text(interface)}\n\nImportance")
     outputs.show(importance)
     if options["out"]:
         private = (
@@ -93,7 +94,7 @@ def _finish(fitted: Fit, source: Source, options: Options) -> None:
             err=True,
         )
     if not fitted.diagnostics.converged:
-        click.get_current_context().exit(NOT_CONVERGED)
+        context.exit(NOT_CONVERGED)
 
 
 def _paths(options: Options) -> list[Path]:

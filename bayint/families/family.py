@@ -52,6 +52,8 @@ class Family(ABC):
     regression: ClassVar[str]  # as in "Bayesian logistic regression"
     mean_name: ClassVar[str] = "mean"  # what the mean outcome is called
     link: ClassVar[Link]
+    # What `log_likelihood` is the log of. Only fits that agree in this can be compared.
+    likelihood_kind: ClassVar[str] = "a probability"
     parameters: ClassVar[Mapping[str, str]] = {}  # its own, each with its label in a printout
     takes_person_time: ClassVar[bool] = False
     counts_events: ClassVar[bool] = False  # whether the sum of the outcome is a number of events
@@ -126,6 +128,10 @@ class Family(ABC):
     def typical(self, draws: Floats) -> float:
         """The one figure that a printout gives for each of `parameters`."""
         return float(draws.mean())
+
+    def variance(self, mean: Floats, parameters: Mapping[str, float]) -> Floats:
+        """Of an outcome with that mean. By default that of a canonical link."""
+        return self.link.slope(mean)
 
     @abstractmethod
     def as_sampled(self, y: Floats, person_time: Floats | None) -> SampledOutcome: ...

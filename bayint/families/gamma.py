@@ -33,6 +33,7 @@ def _normalizer(statistics: Floats, shape: float) -> float:
 
 class Gamma(LogLinear):
     name, title, regression = "gamma", "gamma", "gamma"
+    likelihood_kind = "a density"
     parameters: ClassVar[Mapping[str, str]] = {"shape": "Shape"}
     density, normalizer = staticmethod(_density), staticmethod(_normalizer)
 
@@ -50,6 +51,9 @@ class Gamma(LogLinear):
 
     def statistics(self, y: Floats) -> Floats:
         return np.array([len(y), np.log(y).sum()])
+
+    def variance(self, mean: Floats, parameters: Mapping[str, float]) -> Floats:
+        return mean**2 / parameters["shape"]
 
     def row_weights(self, eta: Floats, shape: float) -> Floats:
         return np.full_like(eta, shape)

@@ -31,6 +31,7 @@ class Gaussian(Family):
 
     name, title, regression = "gaussian", "Gaussian", "linear"
     link, quadratic = IDENTITY, True
+    likelihood_kind = "a density"
     parameters: ClassVar[Mapping[str, str]] = {"sigma": "Residual sd"}
     density = staticmethod(_density)
 
@@ -49,6 +50,9 @@ class Gaussian(Family):
     def as_sampled(self, y: Floats, person_time: Floats | None) -> SampledOutcome:
         mean, sd = self.outcome.mean, self.outcome.sd
         return SampledOutcome((y - mean) / sd, np.zeros(len(y)), centre=mean, unit=sd)
+
+    def variance(self, mean: Floats, parameters: Mapping[str, float]) -> Floats:
+        return np.full_like(mean, parameters["sigma"] ** 2)
 
     def row_weights(self, eta: Floats, shape: float) -> Floats:
         return np.ones_like(eta)

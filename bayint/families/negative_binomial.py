@@ -58,6 +58,9 @@ class NegativeBinomial(Counts):
         """The distinct counts, then the number of rows with each."""
         return np.concatenate(np.unique(y, return_counts=True))
 
+    def variance(self, mean: Floats, parameters: Mapping[str, float]) -> Floats:
+        return mean + mean**2 / parameters["shape"]
+
     def row_weights(self, eta: Floats, shape: float) -> Floats:
         return np.asarray(shape * expit(eta - math.log(shape)))
 

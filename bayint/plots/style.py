@@ -35,15 +35,19 @@ def axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
     return first
 
 
-def panels(ax: Any, count: int, per_row: int, size: tuple[float, float]) -> Any:
-    """An array of `count` axes: the user's, or new ones that share y, each of this size."""
+def panels(
+    ax: Any, count: int, per_row: int, size: tuple[float, float], share_y: bool = True
+) -> Any:
+    """An array of `count` axes: the user's, or new ones, each of this size."""
     if ax is None:
         n_rows, n_columns = -(-count // per_row), min(count, per_row)
         figure = plt.figure(figsize=(size[0] * n_columns, size[1] * n_rows), layout="constrained")
         cells, made = figure.add_gridspec(n_rows, n_columns), list[Axes]()
         with plt.rc_context(_OPEN_FRAME):
             for at in range(count):
-                made.append(figure.add_subplot(cells[at], sharey=made[0] if made else None))
+                made.append(
+                    figure.add_subplot(cells[at], sharey=made[0] if made and share_y else None)
+                )
         return np.array(made)
     given = np.ravel(ax)
     if len(given) < count or not all(isinstance(each, Axes) for each in given):

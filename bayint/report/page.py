@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from bayint._support.errors import Interface
+from bayint.checks.table import Check
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.engines.diagnostics import MAX_R_HAT, MIN_ESS_PER_CHAIN
 from bayint.posterior.posterior import Posterior
@@ -41,6 +43,8 @@ def report_page(
     terms: pd.DataFrame,
     source: Source,
     cautions: Sequence[str],
+    check: Check,
+    interface: Interface,
 ) -> str:
     discretion, posterior = Discretion(fit._posteriors), fit._posteriors[0]
     if rows := discretion.rows_to_explain():
@@ -77,6 +81,9 @@ def report_page(
         baseline=explanation.baseline.mean(),
         source=source,
         cautions=cautions,
+        findings=check._findings,
+        say=interface.say,
+        calibration=_calibration(check),
         columns=_outcome_as_read(posterior, no_results)
         + [(column.name, *_as_read(column, column.name in withheld)) for column in fit.columns],
         importance=importance.reset_index().to_dict("records"),
@@ -100,6 +107,17 @@ def report_page(
         version=__version__,
         Axis=Axis,
     )
+
+
+def _calibration(check: Check) -> list[dict[str, float]]:
+    """A point for each group; none if a few rows dominate one, which subtraction would give."""
+    panel = check._panels[0]
+    if panel.is_dominated or panel.margin is None:
+        return []
+    return [
+        {"centre": x, "mean": y, "lower": y - margin, "upper": y + margin}
+        for x, y, margin in zip(panel.x, panel.y, panel.margin, strict=True)
+    ]
 
 
 def _terms_with(fit: Fit, kind: type | UnionType) -> list[Term]:

@@ -151,3 +151,16 @@ def test_ticks_stand_where_their_labels_say(low, span):
     for place, label in axis.ticks:
         value = float(label.replace("\N{MINUS SIGN}", "-").replace(",", ""))
         assert axis.percent(value) == pytest.approx(place, abs=0.02)
+
+
+def test_the_check_is_shown_without_naming_a_row(opened):
+    table = cohort(1000).assign(who=lambda t: "person" + t.index.astype(str))
+    table["y"] -= 0.02 * (table.age - 50) ** 2
+    page, _ = opened(table, "--id who --no-curvature")
+    assert "Use --curvature" in page.inner_text("#check .flagged:has-text('Predictors')")
+    assert page.locator("#calibration circle").count() == 10
+    table.loc[123, "y"] += 300
+    page, _ = opened(table, "--id who --force")
+    assert "At least one row" in page.inner_text("#check .flagged:has-text('Influence')")
+    assert page.locator("#calibration").count() == 0  # that row dominates its group
+    assert "person123" not in page.content() + run(f"{FIT} --id who --force").output

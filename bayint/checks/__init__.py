@@ -1,0 +1,1 @@
+"""What the left-out rows say of a fit: `Fit.check` and `bayint.compare`."""

@@ -1,0 +1,162 @@
+"""Each training row as the fit would predict it without that row, by importance sampling.
+
+Leaving a row out weights each draw by 1 / its likelihood of that row. Most rows barely change the
+weights, so a few hundred draws serve. The others get more draws, with Pareto smoothing (Vehtari,
+Gelman and Gabry 2017, Statistics and Computing 27).
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from bayint._support.arrays import Bools, Floats, Ints
+from bayint._support.intervals import draw_blocks
+from bayint._support.parallel import in_threads, single_threaded_blas
+from bayint.data.training import Training
+from bayint.families.family import Parameters
+from bayint.posterior.posterior import Posterior, family_parameters
+
+LARGEST_PARETO_K = 0.7  # beyond it, a row's weights rest on too few draws
+# Every row gets about so many rows times draws. The more rows, the less each one's error matters.
+_CELLS, _LEAST_DRAWS, _MOST_DRAWS = 1_500_000, 48, 500
+_UNEVEN = 0.6  # the sd of a row's log weights, from which they are smoothed
+_UNUSABLE = 1.5  # and from which they cannot be trusted unsmoothed
+_MOST_SMOOTHED, _MOST_SMOOTHED_DRAWS = 60, 4000
+_LEAST_SMOOTHED_DRAWS = 50  # with fewer, there is no tail to fit
+
+
+class _Figures(NamedTuple):
+    """Of shape (rows,)."""
+
+    elpd: Floats
+    expected: Floats
+    drawn: Floats
+    influence: Floats
+    pareto_k: Floats
+    uncertainty: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class LeftOut:
+    """Every array has a value for each training row."""
+
+    training: Training
+    elpd: Floats  # the log density of its outcome, when it is left out
+    expected: Floats  # its expected outcome, when it is left out
+    drawn: Floats  # one draw of that
+    # The sd of its log-likelihood over the draws. To first order, that is the most posterior sds
+    # by which leaving it out moves any estimate.
+    influence: Floats
+    pareto_k: Floats  # NaN where the weights needed no smoothing
+    uncertainty: Floats  # the posterior variance of its expected outcome, when it is not left out
+    variance: Floats  # of its outcome, by the family
+
+    @classmethod
+    def of(cls, posterior: Posterior) -> "LeftOut":
+        training = posterior.own_rows("A check needs them: fit the table again")
+        posterior, n_rows = posterior.as_sampled(), len(training.y)
+        count = int(np.clip(_CELLS // n_rows, _LEAST_DRAWS, _MOST_DRAWS))
+        draws = _Draws.of(posterior, count)
+
+        def of_block(rows: slice) -> _Figures:
+            return _weighted(*draws.at(training, np.arange(rows.start, rows.stop)), rows.start)
+
+        figures = np.hstack(list(in_threads(of_block, draw_blocks(n_rows, count))))
+        influence = _Figures(*figures).influence
+        uneven = np.argsort(-influence)[: min(_MOST_SMOOTHED, np.sum(influence > _UNEVEN))]
+        if uneven.size and posterior.coef.shape[1] >= _LEAST_SMOOTHED_DRAWS:
+            with single_threaded_blas():
+                many = _Draws.of(posterior, _MOST_SMOOTHED_DRAWS)
+                figures[:, uneven] = _weighted(*many.at(training, uneven), 0, smoothed=True)
+        found, family = _Figures(*figures), posterior.family
+        typical = {name: family.typical(values) for name, values in draws.parameters.items()}
+        return cls(training, *found, family.variance(found.expected, typical))
+
+    @property
+    def effective_rows(self) -> float:
+        return self.training.family.effective_rows(self.training.y)
+
+    @property
+    def residual(self) -> Floats:
+        return self.training.y - self.expected
+
+    @property
+    def pearson(self) -> Floats:
+        """The residual, in the family's sds."""
+        return np.asarray(self.residual / np.sqrt(np.maximum(self.variance, np.finfo(float).tiny)))
+
+    @property
+    def leverage(self) -> Floats:
+        """The share of its fitted value that its own outcome decides."""
+        return np.asarray(self.uncertainty / np.maximum(self.variance, self.uncertainty + 1e-300))
+
+    @property
+    def information(self) -> Floats:
+        """The precision with which each row alone would give its linear predictor."""
+        slope = self.training.family.link.slope(self.expected)
+        return np.asarray(slope**2 / np.maximum(self.variance, np.finfo(float).tiny))
+
+    @property
+    def score(self) -> Floats:
+        """The slope of its log-likelihood in its linear predictor."""
+        return np.asarray(self.pearson * np.sqrt(self.information))
+
+    @property
+    def unreliable(self) -> Bools:
+        unsmoothed = np.isnan(self.pareto_k)
+        return np.where(unsmoothed, self.influence > _UNUSABLE, self.pareto_k > LARGEST_PARETO_K)
+
+
+class _Draws(NamedTuple):
+    """Some of a posterior's draws, evenly spread over its chains."""
+
+    posterior: Posterior
+    coef: Floats  # (terms, draws)
+    parameters: Parameters
+
+    @classmethod
+    def of(cls, posterior: Posterior, most: int) -> "_Draws":
+        total = posterior.coef.shape[1]
+        kept = np.linspace(0, total - 1, min(most, total)).astype(np.intp)
+        parameters = {name: each[kept] for name, each in family_parameters([posterior]).items()}
+        coef = posterior.coef[:, kept]
+        # Moved onto the mean of all draws, which removes most of the error of thinning.
+        shift = posterior.coef.mean(axis=1) - coef.mean(axis=1)
+        return cls(posterior, coef + shift[:, None], parameters)
+
+    def at(self, training: Training, rows: Ints) -> tuple[Floats, Floats]:
+        """The rows' log-likelihoods and expected outcomes, of shape (rows, draws)."""
+        eta = self.posterior.design.terms.evaluate(training.x[:, rows]).T @ self.coef
+        if training.person_time is not None:
+            eta += np.log(training.person_time[rows, None])
+        family = self.posterior.family
+        return family.log_likelihood(training.y[rows], eta, self.parameters), family.link.mean(eta)
+
+
+def _weighted(log_likelihood: Floats, mean: Floats, seed: int, smoothed: bool = False) -> _Figures:
+    n_rows = len(mean)
+    if smoothed:
+        log_weights, pareto_k = _smoothed_log_weights(log_likelihood)
+        weights, elpd = np.exp(log_weights), logsumexp(log_weights + log_likelihood, axis=1)
+    else:
+        least = log_likelihood.min(axis=1)
+        weights, pareto_k = np.exp(least[:, None] - log_likelihood), np.full(n_rows, np.nan)
+        elpd = least - np.log(weights.mean(axis=1))
+    cumulative = np.cumsum(weights, axis=1)
+    expected = np.vecdot(weights, mean) / cumulative[:, -1]
+    chosen = cumulative >= cumulative[:, -1:] * np.random.default_rng(seed).random((n_rows, 1))
+    drawn = mean[np.arange(n_rows), chosen.argmax(axis=1)]
+    influence = log_likelihood.std(axis=1, ddof=1)
+    return _Figures(elpd, expected, drawn, influence, pareto_k, mean.var(axis=1))
+
+
+def _smoothed_log_weights(log_likelihood: Floats) -> tuple[Floats, Floats]:
+    """And each row's Pareto k."""
+    from arviz_stats.base import array_stats  # slow to import, and many fits never need it
+
+    # A chain may repeat a draw, and a Pareto tail cannot be fitted to ties.
+    untied = log_likelihood + np.linspace(0, 1e-6, log_likelihood.shape[1])
+    log_weights, pareto_k = array_stats.psislw(untied)
+    return log_weights, pareto_k

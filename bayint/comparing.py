@@ -1,0 +1,130 @@
+"""`compare`: fits of one table, ranked by how well they predict left-out rows."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayint._support.arrays import Ints
+from bayint._support.errors import InputError, InputTypeError
+from bayint._support.labels import name_index
+from bayint._support.tables import Table
+from bayint.checks.accuracy import Accuracy, standard_error
+from bayint.checks.left_out import LeftOut
+from bayint.data.training import Training
+from bayint.models.linked import LinkedShrinkage
+from bayint.result import Fit
+
+
+class Comparison(Table):
+    """Prints every column, without digits that mean nothing."""
+
+    def __repr__(self) -> str:
+        return self.to_string(float_format="{:,.1f}".format)
+
+    def _repr_html_(self) -> str:
+        return self.to_html(float_format="{:,.1f}".format)
+
+
+def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
+    """Rank fits of one table by their approximate leave-one-out accuracy, the best first.
+
+    The fits may differ in model, predictors and family. They must have the same rows and outcome,
+    and their training rows. Fits are labelled by their keywords, or else by position from 0.
+
+    Returns
+    -------
+    A row for each fit. `elpd` is the sum of the rows' log predictive densities when each is left
+    out, with its standard error `se`. `difference` is from the best fit, with `difference_se`: one
+    under twice that decides nothing. `parameters` is their effective number, and `reliable` says
+    whether the approximation holds for nearly all rows.
+
+    Examples
+    --------
+    >>> bayint.compare(linked=fit, rules=other)
+    """
+    given: dict[Hashable, Any] = dict([*enumerate(fits), *named.items()])
+    for label, fit in given.items():
+        if not isinstance(fit, Fit):
+            raise InputTypeError(
+                f"compare takes fits, as in compare(first, second), but fit {label!r} is a "
+                f"{type(fit).__name__}."
+            )
+    if len(given) < 2:
+        raise InputError(
+            f"compare needs two fits or more, but got {len(given)}. For one, use fit.check()."
+        )
+    tables = {
+        label: [
+            each.own_rows(f"To compare fit {label!r}, fit the table again")
+            for each in fit._posteriors
+        ]
+        for label, fit in given.items()
+    }
+    first = next(iter(tables))
+    orders = {
+        label: _matching_rows(tables[first], copies, f"Fits {first!r} and {label!r}")
+        for label, copies in tables.items()
+    }
+    accuracies = {
+        label: Accuracy.of(list(map(LeftOut.of, fit._posteriors))) for label, fit in given.items()
+    }
+    ranked = sorted(given, key=lambda label: -accuracies[label].elpd)
+    best, lines = accuracies[ranked[0]].pointwise[orders[ranked[0]]], []
+    for label in ranked:
+        accuracy, fit = accuracies[label], given[label]
+        differences = accuracy.pointwise[orders[label]] - best
+        lines.append(
+            {
+                "model": "linked" if isinstance(fit.model, LinkedShrinkage) else "rules",
+                "family": fit.family,
+                "elpd": accuracy.elpd,
+                "se": accuracy.se,
+                "difference": differences.sum(),
+                "difference_se": standard_error(differences),
+                "parameters": accuracy.parameters,
+                "reliable": accuracy.is_reliable,
+            }
+        )
+    return Comparison(lines, index=name_index(ranked, "fit"))
+
+
+def _matching_rows(left: list[Training], right: list[Training], subject: str) -> Ints:
+    """Where each of the left's rows is in the right, once the two are known to be comparable."""
+    ours, theirs = left[0].rows.index, right[0].rows.index
+    order = np.arange(len(theirs))
+    if not ours.equals(theirs):
+        alike = len(ours) == len(theirs) and ours.is_unique and theirs.is_unique
+        if not alike or ((order := theirs.get_indexer(ours)) < 0).any():
+            raise InputError(
+                f"{subject} used different rows ({len(ours):,} and {len(theirs):,}, matched by "
+                "their labels), so their accuracies cannot be compared. Drop the rows that are "
+                "incomplete for either, and fit both to that one table."
+            )
+    family, other = left[0].family, right[0].family
+    n_copies = max(len(left), len(right))
+    if not all(
+        np.array_equal(_outcome(left[k % len(left)]), _outcome(right[k % len(right)])[order])
+        for k in range(n_copies)
+    ):
+        raise InputError(
+            f"{subject} have different outcomes ({family.outcome.name!r} and "
+            f"{other.outcome.name!r}, compared row by row), so they cannot be ranked. "
+            'Fit both to the same column; in place of its log, try family="gamma".'
+        )
+    if family.likelihood_kind != other.likelihood_kind:
+        raise InputError(
+            f"{subject} cannot be compared: a {family.title} fit gives each outcome "
+            f"{family.likelihood_kind}, and a {other.title} fit gives it {other.likelihood_kind}. "
+            "Compare the errors in each fit's check().accuracy instead."
+        )
+    return order
+
+
+def _outcome(training: Training) -> Any:
+    """Two levels are told by their names, since either may be the event."""
+    levels = getattr(training.family.outcome, "levels", None)
+    if levels is None:
+        return training.y
+    return np.array(levels, dtype=object)[training.y.astype(np.intp)]

@@ -1,0 +1,53 @@
+"""The plot of a check."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from bayint._support.arguments import check_count
+from bayint.plots.panel import Panel
+from bayint.plots.style import BLUE, GREY, REFERENCE_LINE, VERMILION, literal, panels, told_apart
+
+_MOST_TICKS, _MOST_NAMED_ROWS = 12, 5
+
+
+def check_panels(every: Sequence[Panel], max_predictors: int | None, ax: Any) -> Any:
+    if max_predictors is not None:
+        check_count("max_predictors", max_predictors, 0)
+    residuals = [panel for panel in every if panel.kind == "residuals"]
+    shown = [panel for panel in every if panel.kind != "residuals"] + residuals[:max_predictors]
+    made = panels(ax, len(shown), 4 if len(shown) > 6 else 3, (3.2, 2.7), share_y=False)
+    for axes, panel in zip(made, shown, strict=True):
+        (_rows if panel.kind == "influence" else _groups)(axes, panel)
+        title = ": ".join(filter(None, [panel.title, "flagged" if panel.flagged else ""]))
+        axes.set_title(title, loc="left", size="medium", color=VERMILION if panel.flagged else "k")
+        axes.set_xlabel(literal(panel.x_label, width=32))
+        axes.set_ylabel(literal(panel.y_label, width=30))
+    return made
+
+
+def _groups(ax: Axes, panel: Panel) -> None:
+    colour = VERMILION if panel.flagged else BLUE
+    ax.errorbar(panel.x, panel.y, panel.margin, fmt="o", color=colour, markersize=4, linewidth=1)
+    if panel.kind == "calibration":
+        ax.axline((panel.x[0], panel.x[0]), slope=1, **REFERENCE_LINE)
+    else:
+        ax.axhline(0, **REFERENCE_LINE)
+    if panel.labels:
+        step = -(-len(panel.labels) // _MOST_TICKS)
+        labels = told_apart(panel.labels[::step], width=14, lines=1)
+        slant: Any = {"rotation": 40, "ha": "right"} if len("".join(labels)) > 22 else {}
+        ax.set_xticks(panel.x[::step], labels, size="small", **slant)
+        ax.set_xlim(-0.5, len(panel.labels) - 0.5)
+
+
+def _rows(ax: Axes, panel: Panel) -> None:
+    named = len(panel.labels)
+    ax.plot(panel.x[named:], panel.y[named:], ".", color=GREY, markersize=3)
+    ax.plot(panel.x[:named], panel.y[:named], "o", color=VERMILION, markersize=4)
+    for x, y, label in zip(panel.x, panel.y, panel.labels[:_MOST_NAMED_ROWS], strict=False):
+        ax.annotate(
+            literal(label, 14, 1), (x, y), (4, -3), textcoords="offset points", size="small"
+        )
+    ax.set_ylim(bottom=0)
