@@ -1,7 +1,7 @@
 """`fit`: from a DataFrame to a `Fit`."""
 
 import warnings
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from bayint._support.progress import progress_bar
 from bayint.data.columns import numbers_of_levels
 from bayint.data.imputations import Frames, read_imputations
 from bayint.data.training import Training
+from bayint.engines.baselines import with_baseline
 from bayint.engines.diagnostics import ConvergenceWarning
 from bayint.engines.gibbs.driver import sample_by_gibbs
 from bayint.engines.records import Engine, Problem, Settings
@@ -43,6 +44,10 @@ def fit(
     family: str | None = None,
     event: Hashable | None = None,
     person_time: Hashable | None = None,
+    time: Hashable | None = None,
+    entry: Hashable | None = None,
+    censored: Hashable | None = None,
+    baseline_strata: Hashable | Iterable[Hashable] = (),
     categorical: Iterable[Hashable] = (),
     missing: str = "error",
     robust: bool | None = None,
@@ -69,10 +74,19 @@ def fit(
     family
         "gaussian" or "binomial", which are inferred where that is plain. With a log link:
         "poisson" or "negative_binomial" for counts, and "gamma" for positive amounts.
+        "survival" is implied by `time`.
     event
-        The level of a binomial outcome that is modelled as 1. Implied for 0/1, booleans and no/yes.
+        The level of a binomial or survival outcome that is modelled. Implied for 0/1, booleans and
+        no/yes.
     person_time
         For counts, the column of each row's time at risk. The model is then one of rates.
+    time, entry
+        For a time to event, the columns in which each row's follow-up ends and starts (by default
+        at 0). The outcome says how it ended, and the model is one of proportional hazards.
+    censored
+        With competing causes, the outcome's level that means no event.
+    baseline_strata
+        Columns whose levels have baseline hazards of their own, in place of hazard ratios.
     categorical
         Columns to treat as categories, such as integer codes.
     missing
@@ -111,6 +125,10 @@ def fit(
         family=family,
         event=event,
         person_time=person_time,
+        time=time,
+        entry=entry,
+        censored=censored,
+        baseline_strata=baseline_strata,
         categorical=categorical,
         missing=missing,
     )
@@ -158,47 +176,61 @@ def fit_tables(
     trainings: Sequence[Training], model: Model, sampling: Sampling, seed: int, progress: bool
 ) -> Fit:
     """Fit each imputation of checked input, leaving it to the caller to warn."""
-    seeds = iter(np.random.SeedSequence(seed).spawn(2 * len(trainings)))
-    chains, draws, alone = int(sampling.chains), int(sampling.draws), len(trainings) == 1
-    robust = not model.is_published if sampling.robust is None else sampling.robust
-    posteriors = []
+    marked = _with_thin_imputations_marked(trainings)
+    causes = [(training, *training.competing()) for training in marked]
+    seeds = iter(np.random.SeedSequence(seed).spawn(2 * sum(map(len, causes))))
+    alone, posteriors = len(trainings) == 1, []
     with (
         single_threaded_blas(),
         progress_bar("Sampling", len(trainings), "imputations", progress and not alone) as bar,
     ):
-        for training in _with_thin_imputations_marked(trainings):
-            likelihood = training.likelihood
-            if sampling.engine == "stan":  # before a pilot fit spends the time
-                check_design_size(
-                    training.family, len(training.y), model.least_terms(training.columns)
-                )
-            plan = model.plan(training, likelihood, next(seeds))
-            design, problem = plan.design, Problem(plan, training.x, likelihood)
-            shape = {"draws": len(trainings) * chains * draws, "terms": len(design.terms)}
-            check_size("The posterior", "Ask for fewer draws or chains.", **shape)
-            settings = Settings(chains, draws, sampling.warmup, next(seeds), progress and alone)
-            sample = ENGINES[sampling.engine]
-            sampled, diagnostics = sample(problem, settings, diagnoser(design, training.x))
-            posterior = Posterior(
-                columns=plan.columns or training.columns,
-                family=training.family,
-                design=design,
-                draws=sampled.in_data_units(likelihood.outcome),
-                diagnostics=diagnostics,
-                n_rows=len(training.y),
-                n_dropped=training.n_dropped,
-                training=training,
+        for tables in causes:
+            event, *competing = (
+                _posterior(each, model, sampling, seeds, len(trainings), progress and alone)
+                for each in tables
             )
-            if robust and training.family.free_variance:
-                coef, robustness = robust_draws(problem, sampled)
-                stretched = replace(sampled, coef=coef).in_data_units(likelihood.outcome)
-                kept = posterior.draws.coef
-                posterior = replace(
-                    posterior, draws=stretched, robust=robustness, sampled_coef=kept
-                )
-            posteriors.append(posterior)
+            posteriors.append(replace(event, competing=tuple(competing)))
             bar.update()
     return Fit(posteriors, model=model, engine=sampling.engine, seed=seed)
+
+
+def _posterior(
+    training: Training,
+    model: Model,
+    sampling: Sampling,
+    seeds: Iterator[np.random.SeedSequence],
+    n_imputations: int,
+    progress: bool,
+) -> Posterior:
+    chains, draws, likelihood = int(sampling.chains), int(sampling.draws), training.likelihood
+    if sampling.engine == "stan":  # before a pilot fit spends the time
+        check_design_size(training.family, len(training.y), model.least_terms(training.columns))
+    plan = model.plan(training, likelihood, next(seeds))
+    design, problem = plan.design, Problem(plan, training.x, likelihood)
+    shape = {"draws": n_imputations * chains * draws, "terms": len(design.terms)}
+    check_size("The posterior", "Ask for fewer draws or chains.", **shape)
+    settings = Settings(chains, draws, sampling.warmup, next(seeds), progress)
+    sample = ENGINES[sampling.engine]
+    sampled, diagnostics = sample(problem, settings, diagnoser(design, training.x))
+    sampled, baseline = with_baseline(problem, sampled, settings)
+    posterior = Posterior(
+        columns=plan.columns or training.columns,
+        family=training.family,
+        design=design,
+        draws=sampled.in_data_units(likelihood.outcome),
+        diagnostics=diagnostics,
+        n_rows=len(training.y),
+        n_dropped=training.n_dropped,
+        training=training,
+        baseline=baseline,
+    )
+    robust = not model.is_published if sampling.robust is None else sampling.robust
+    if robust and training.family.free_variance:
+        coef, robustness = robust_draws(problem, sampled)
+        stretched = replace(sampled, coef=coef).in_data_units(likelihood.outcome)
+        kept = posterior.draws.coef
+        posterior = replace(posterior, draws=stretched, robust=robustness, sampled_coef=kept)
+    return posterior
 
 
 def _with_thin_imputations_marked(trainings: Sequence[Training]) -> list[Training]:

@@ -18,7 +18,7 @@ from bayint.models.model import Model
 from bayint.posterior.facts import fit_facts
 from bayint.posterior.games import explain_fit
 from bayint.posterior.posterior import Posterior
-from bayint.posterior.predictions import prediction_table
+from bayint.posterior.predictions import prediction_table, risk_table
 from bayint.posterior.term_table import chosen_terms, term_table
 from bayint.shapley.estimated.method import Method
 from bayint.values import ShapleyValues
@@ -69,7 +69,9 @@ class Fit(Printable):
         first = posteriors[0]
         self.model, self.engine, self.seed = model, engine, seed
         self.notes = dict(notes or {})
-        self.diagnostics = Diagnostics.worst_of([each.diagnostics for each in posteriors])
+        self.diagnostics = Diagnostics.worst_of(
+            [cause.diagnostics for each in posteriors for cause in each.causes]
+        )
         self.outcome, self.family = first.family.outcome.name, first.family.name
         self.person_time = first.family.person_time
         self.robust = first.robust is not None
@@ -104,6 +106,9 @@ class Fit(Printable):
         prob: float = 0.95,
         scale: str = "response",
         interval: str = "mean",
+        *,
+        at: float | Iterable[float] | None = None,
+        since: float | None = None,
     ) -> pd.DataFrame:
         """The posterior mean, lower and upper for each row, on the index of `new`.
 
@@ -115,15 +120,24 @@ class Fit(Printable):
             The probability inside the equal-tailed interval.
         scale
             "response" or "link": probability or log-odds; for counts, the rate per unit of
-            person-time or its log; for a gamma outcome, the mean or its log.
+            person-time or its log; for a gamma outcome, the mean or its log; for a time to event,
+            the risk or the log hazard ratio.
         interval
             For the "mean", or for a new "observation", which includes the noise: in a robust
             fit, with the shape and spread of the residuals. A new count is
             over each row's own person-time, so `new` then needs that column if the fit had one.
+        at
+            For a time to event, the time by which the risk is wanted. With a list of times, each
+            row is repeated, and the index gains the level "at".
+        since
+            The risk is then that of someone who is still free of any event at this time, such as
+            an age. By default it counts from the start of follow-up.
         """
         check_between("prob", prob, 0, 1)
         check_choice("scale", scale, ("response", "link"))
         check_choice("interval", interval, ("mean", "observation"))
+        if at is not None or since is not None:
+            return risk_table(self._posteriors, new, prob, scale, interval, at, since)
         return prediction_table(self._posteriors, new, prob, scale, interval)
 
     def shapley(

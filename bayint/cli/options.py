@@ -79,7 +79,7 @@ variables = together(
     names("--categorical", "Columns of codes, to treat as categories."),
     option(
         "--family",
-        type=Choice(["gaussian", "binomial", "poisson", "negative_binomial", "gamma"]),
+        type=Choice(["gaussian", "binomial", "poisson", "negative_binomial", "gamma", "survival"]),
         help="Gaussian and binomial are inferred where that is plain.",
     ),
     option("--person-time", metavar="NAME", help="For counts: the column of time at risk."),

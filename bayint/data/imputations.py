@@ -113,6 +113,10 @@ def _check_alike(training: Training, first: Training, first_name: Message) -> No
             first_name,
             ". Impute the same cells in every copy.",
         )
+    if _strata(training) != _strata(first):
+        raise InputError(
+            "The baseline's strata are not those in ", first_name, ". Give every copy the same."
+        )
     own, firsts = ((each.family.outcome, *each.columns) for each in (training, first))
     for column, reference in zip(own, firsts, strict=True):
         if _kind(column) != _kind(reference):
@@ -121,6 +125,11 @@ def _check_alike(training: Training, first: Training, first_name: Message) -> No
                 first_name,
                 f" it is {_in_words(reference)}. Give it the same type and levels in every copy.",
             )
+
+
+def _strata(training: Training) -> object:
+    timing = training.family.timing
+    return timing and (list(map(_kind, timing.strata)), timing.levels)
 
 
 def _kind(column: Column) -> object:

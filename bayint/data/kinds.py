@@ -127,6 +127,12 @@ def are_measurements(labels: Collection[str]) -> bool:
     return unlike_codes and len(numbers) > len(labels) / 2
 
 
+def are_dates(values: Collection[Hashable]) -> bool:
+    """Whether distinct values are dates or times, by their type or as text."""
+    dated = sum(_DATE_TEXT.match(str(value)) is not None for value in values)
+    return infer_dtype(values) in _TIMES or dated > max(2, len(values) / 2)
+
+
 def _check_no_spreadsheet_errors(name: Hashable, labels: list[str]) -> None:
     if errors := [label for label in labels if is_spreadsheet_error(label.strip())]:
         raise InputError(
@@ -161,8 +167,7 @@ def _check_levels_are_groups(name: Hashable, counts: "pd.Series[int]", declared:
 def _check_labels(name: Hashable, levels: tuple[Hashable, ...], typed: bool) -> None:
     """Refuse what is probably not meant as a category; `typed` says that pandas holds it as one."""
     labels = [str(level) for level in levels]
-    dated = sum(_DATE_TEXT.match(label) is not None for label in labels)
-    if infer_dtype(levels) in _TIMES or dated > max(2, len(labels) / 2):
+    if are_dates(levels):
         raise InputError(
             f"Column {name!r} holds dates or times (such as {labels[0]}). ",
             Remedy(

@@ -9,14 +9,16 @@ import pandas as pd
 
 from bayint._support.arguments import as_tuple, check_choice, check_known, listing
 from bayint._support.arrays import Floats, Ints
-from bayint._support.errors import InputError, Message, Remedy
+from bayint._support.errors import InputError, Message, Name, Remedy
 from bayint.data.coding import encode
 from bayint.data.columns import Categorical, Column, Constant, Numeric
+from bayint.data.follow_up import TimeColumns, read_time_to_event
 from bayint.data.frames import check_frame, choose_predictors, incomplete_rows, select_columns
 from bayint.data.kinds import check_not_identifier, read_column
 from bayint.data.outcome import read_outcome, read_person_time
 from bayint.families.choosing import FAMILIES
 from bayint.families.family import Family
+from bayint.families.follow_up import FollowUp
 from bayint.families.likelihood import Likelihood
 
 
@@ -32,21 +34,34 @@ class Training:
     n_dropped: int
     person_time: Floats | None = None  # (rows,)
     thinly_imputed: tuple[int, ...] = ()  # predictors in which a few rows tell the copies apart
+    follow_up: FollowUp | None = None  # of a time to event
 
     @property
     def likelihood(self) -> Likelihood:
-        return Likelihood(self.family, self.family.as_sampled(self.y, self.person_time))
+        outcome = self.family.as_sampled(self.y, self.person_time)
+        return self.family.likelihood(outcome, self.follow_up)
+
+    def competing(self) -> list["Training"]:
+        """The same rows, with each competing cause as the event."""
+        return [
+            replace(self, family=family, y=follow_up.y, follow_up=follow_up)
+            for family, follow_up in self.family.competing(self.follow_up)
+        ]
 
     def subset(self, positions: Ints) -> "Training":
         """Some of the rows, coded as they would be alone. Each column keeps its kind."""
         rows, y = self.rows.iloc[positions], self.y[positions]
-        outcome = _narrowed(self.family.outcome, y)
+        follow_up = None if self.follow_up is None else self.follow_up.subset(positions)
+        if follow_up is None:
+            outcome = _narrowed(self.family.outcome, y)
+        else:
+            outcome = follow_up.counted(self.family.outcome)
         if isinstance(outcome, Constant):
             raise InputError(f"The outcome {outcome.name!r} is constant in these rows. Use more.")
         columns = tuple(map(_narrowed, self.columns, self.x[:, positions]))
         family = replace(self.family, outcome=outcome)
         time = None if self.person_time is None else self.person_time[positions]
-        return Training(columns, family, rows, encode(rows, columns), y, 0, time)
+        return Training(columns, family, rows, encode(rows, columns), y, 0, time, (), follow_up)
 
     def cautions(self) -> Iterator[Message]:
         """What a user should know about columns that can nevertheless be fitted."""
@@ -64,6 +79,10 @@ def read_training(
     family: str | None = None,
     event: Hashable | None = None,
     person_time: Hashable | None = None,
+    time: Hashable | None = None,
+    entry: Hashable | None = None,
+    censored: Hashable | None = None,
+    baseline_strata: Any = (),
     categorical: Any = (),
     missing: str = "error",
 ) -> Training:
@@ -71,14 +90,16 @@ def read_training(
     check_choice("family", family, (None, *FAMILIES))
     check_choice("missing", missing, ("error", "drop"))
     check_frame("data", data)
-    timing = [] if person_time is None else [person_time]
-    check_known("person_time", timing, data.columns, "the columns of data")
-    if outcome in timing:
-        raise InputError(
-            Remedy(
-                "{person_time} is the outcome. Name the follow-up's column.", person_time=outcome
+    times, timing = TimeColumns(time, entry, censored, as_tuple(baseline_strata)), []
+    times.check(family, person_time, as_tuple(predictors))
+    rates = {} if person_time is None else {"person_time": [person_time]}
+    for argument, named in (rates | times.named).items():
+        check_known(argument, named, data.columns, "the columns of data")
+        if outcome in named:
+            raise InputError(
+                Name(argument), f" names the outcome {outcome!r}. Name another column."
             )
-        )
+        timing += named
     if predictors is None:
         exclude = (*as_tuple(exclude), *timing)
     names = choose_predictors(data, outcome, predictors, exclude)
@@ -90,7 +111,12 @@ def read_training(
             check_not_identifier(name, used[name])
 
     used = _complete_rows(used, missing)
-    its_family, y = read_outcome(outcome, used[outcome], family, event, person_time)
+    if time is None:
+        its_family, y = read_outcome(outcome, used[outcome], family, event, person_time)
+        follow_up = None
+    else:
+        its_family, follow_up = read_time_to_event(used, outcome, event, times)
+        y = follow_up.y
     columns = tuple(read_column(name, used[name], name in declared) for name in names)
     if all(isinstance(column, Constant) for column in columns):
         raise InputError("Every predictor is constant in the rows used. Add one that varies.")
@@ -101,7 +127,8 @@ def read_training(
         x=encode(used, columns),
         y=y,
         n_dropped=len(data) - len(used),
-        person_time=read_person_time(used[person_time]) if timing else None,
+        person_time=read_person_time(used[person_time]) if rates else None,
+        follow_up=follow_up,
     )
 
 

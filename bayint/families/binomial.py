@@ -48,7 +48,7 @@ class Binomial(Family):
                 f"{column.name!r} has the values {listing(values, 6)}. ",
                 Remedy("Recode it to two values, or leave {family} out.", family="binomial"),
             )
-        if _event(column, event) == column.levels[1]:
+        if named_event(column, event) == column.levels[1]:
             return cls(column), x
         return cls(Categorical(column.name, column.levels[::-1], column.counts[::-1])), 1 - x
 
@@ -126,7 +126,7 @@ class Binomial(Family):
         return rng.logistic(size=len(eta)) < eta
 
 
-def _event(column: Categorical, event: Hashable | None) -> Hashable:
+def named_event(column: Categorical, event: Hashable | None) -> Hashable:
     """The one that was given, or the one that is plain."""
     levels = column.levels
     if event is None:

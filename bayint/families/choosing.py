@@ -15,8 +15,9 @@ from bayint.families.gamma import Gamma
 from bayint.families.gaussian import Gaussian
 from bayint.families.negative_binomial import NegativeBinomial
 from bayint.families.poisson import Poisson
+from bayint.families.survival.family import Survival
 
-_KINDS: tuple[type[Family], ...] = Gaussian, Binomial, Poisson, NegativeBinomial, Gamma
+_KINDS: tuple[type[Family], ...] = Gaussian, Binomial, Poisson, NegativeBinomial, Gamma, Survival
 FAMILIES = {kind.name: kind for kind in _KINDS}
 _MAX_AMBIGUOUS_VALUES = 5
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -16,7 +16,11 @@ from bayint._support.errors import InputError, Message, Remedy, Wording
 from bayint._support.intervals import Intervals
 from bayint._support.scales import Scale
 from bayint.data.columns import Categorical, Column, Numeric
+from bayint.families.follow_up import FollowUp, Timing
 from bayint.families.links import Link, Measure
+
+if TYPE_CHECKING:
+    from bayint.families.likelihood import Likelihood
 
 UNPENALIZED_VARIANCE = 100.0  # of a coefficient that is not shrunk, on the link scale
 Parameters = Mapping[str, Floats]  # draws by name; here each has one axis, of all draws
@@ -46,6 +50,7 @@ class Family(ABC):
 
     outcome: Numeric | Categorical
     person_time: Hashable | None = None  # the name of that column, if there is one
+    timing: Timing | None = None  # the columns of a time to event
 
     name: ClassVar[str]
     title: ClassVar[str]  # the name in a sentence
@@ -56,6 +61,7 @@ class Family(ABC):
     likelihood_kind: ClassVar[str] = "a probability"
     parameters: ClassVar[Mapping[str, str]] = {}  # its own, each with its label in a printout
     takes_person_time: ClassVar[bool] = False
+    takes_time: ClassVar[bool] = False
     counts_events: ClassVar[bool] = False  # whether the sum of the outcome is a number of events
     # False if the mean of an independent row fixes its variance, so that no robust step is needed.
     free_variance: ClassVar[bool] = True
@@ -88,6 +94,10 @@ class Family(ABC):
     @classmethod  # noqa: B027  (most families need no check)
     def check_values(cls, name: Hashable, y: Floats) -> None:
         """Refuse numbers that the outcome cannot take."""
+
+    def competing(self, follow_up: FollowUp | None) -> Iterator[tuple[Self, FollowUp]]:
+        """For each other cause that can end a row's follow-up, the same with that as the event."""
+        return iter(())
 
     def cautions(self, columns: tuple[Column, ...], x: Floats, y: Floats) -> Iterator[Message]:
         """What a user should know about this outcome in these rows, which can still be fitted."""
@@ -135,6 +145,11 @@ class Family(ABC):
 
     @abstractmethod
     def as_sampled(self, y: Floats, person_time: Floats | None) -> SampledOutcome: ...
+
+    def likelihood(self, outcome: SampledOutcome, follow_up: FollowUp | None) -> "Likelihood":
+        from bayint.families.likelihood import Likelihood
+
+        return Likelihood(self, outcome)
 
     def statistics(self, y: Floats) -> Floats:
         """What `normalizer` needs of the outcome."""

@@ -1,20 +1,34 @@
 """A family's likelihood for the training rows, as pilot fits and engines use it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import numpy as np
+from numpy.random import Generator
 from scipy.optimize import minimize_scalar
 
-from bayint._support.arrays import Floats
+from bayint._support.arrays import Bools, Floats, Ints
 from bayint._support.compiled import kernel
 from bayint.families.family import Family, SampledOutcome
+
+if TYPE_CHECKING:
+    from bayint.families.survival.baseline import Baseline
 
 # The compiled types of `Family.density` and `Family.normalizer`.
 DENSITY = "void(f8[::1], f8[::1], f8, f8[:, ::1])"
 NORMALIZER = "f8(f8[::1], f8)"
 _LOG_SHAPE_BOUNDS = -12.0, 30.0
+_FAR = 30.0  # an eta at which a row's log density has either levelled off or is falling
+
+
+class TermValues(Protocol):
+    """What a likelihood needs of `Terms`."""
+
+    def evaluate(self, x: Floats) -> Floats: ...
+
+    def blocks(self, n_rows: int) -> list[slice]: ...
 
 
 @kernel
@@ -33,6 +47,28 @@ class Likelihood:
     family: Family
     outcome: SampledOutcome
 
+    # True if it is no sum over rows. `at` then gives only the diagonal part of the curvature.
+    couples_rows: ClassVar[bool] = False
+
+    @property
+    def kernel_input(self) -> Floats:
+        """The first argument of `Family.density`."""
+        return self.outcome.y
+
+    @property
+    def stan_data(self) -> dict[str, Any]:
+        """What the family's Stan fragment needs beside the rows."""
+        return {}
+
+    def subset(self, rows: Ints | Bools) -> Self:
+        """That of some rows alone."""
+        y, offset = self.outcome.y[rows], self.outcome.offset[rows]
+        return replace(self, outcome=replace(self.outcome, y=y, offset=offset))
+
+    def with_offset(self, extra: Floats) -> Self:
+        """With `extra` added to every eta."""
+        return replace(self, outcome=replace(self.outcome, offset=self.outcome.offset + extra))
+
     @property
     def has_shape(self) -> bool:
         return "shape" in self.family.parameters
@@ -44,7 +80,7 @@ class Likelihood:
     def at(self, eta: Floats, shape: float) -> Floats:
         """Shape (3, rows): each row's log density, slope and curvature."""
         out = np.empty((3, len(eta)))
-        self.family.density(self.outcome.y, eta + self.outcome.offset, shape, out)
+        self.family.density(self.kernel_input, eta + self.outcome.offset, shape, out)
         return out
 
     def expected_curvature(self, eta: Floats, shape: float) -> Floats:
@@ -58,6 +94,41 @@ class Likelihood:
         outcome = self.outcome
         origin = outcome.centre if self.family.link.is_identity else 0.0  # else it is in the offset
         return origin + outcome.unit * (eta + outcome.offset)
+
+    def curved(
+        self, eta: Floats, shape: float, columns: Floats, weight: Floats | None = None
+    ) -> Floats:
+        """Minus the second derivative in eta, times `columns` of shape (rows, columns).
+
+        `weight` replaces its diagonal part, the curvature from `at`.
+        """
+        weight = self.at(eta, shape)[2] if weight is None else weight
+        return np.asarray(weight[:, None] * columns)
+
+    def row_weights(self, eta: Floats, shape: float) -> Floats:
+        return self.family.row_weights(eta + self.outcome.offset, shape)
+
+    def bounding_rows(self, side: int) -> Bools:
+        """Those that keep their eta from going to this side (-1 or 1) without end."""
+        return np.asarray(side * self.at(np.full(len(self.outcome.y), side * _FAR), 1.0)[1] < 0)
+
+    def coupling(self, terms: TermValues, x: Floats, eta: Floats, weight: Floats) -> Floats:
+        """If it `couples_rows`: what the rest of the curvature adds to [X eta]'W[X eta]."""
+        raise NotImplementedError
+
+    def given_baseline(self) -> "Likelihood":
+        """If it `couples_rows`: that of independent rows, each with its log curvature as eta."""
+        raise NotImplementedError
+
+    def of_draws(self, terms: TermValues, x: Floats, coef: Floats) -> Floats:
+        """If it `couples_rows`: its log for each row of `coef`, up to a constant."""
+        raise NotImplementedError
+
+    def completed(
+        self, terms: TermValues, x: Floats, coef: Floats, rng: Generator
+    ) -> tuple[Floats, "Baseline | None"]:
+        """`coef`, of shape (draws, terms), with draws of any baseline that was integrated out."""
+        return coef, None
 
     def of_shape(self, shape: float) -> float:
         """The part of the log posterior density of log shape that does not involve eta."""

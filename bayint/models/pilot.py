@@ -46,6 +46,8 @@ def fit_pilot(
         weight = np.maximum(curvature, LEAST_CURVATURE)
         products = terms.cross_products(x, slope / weight, weight)
         information, gradient = products[:-1, :-1], products[-1, :-1] - penalty * coef
+        if likelihood.couples_rows:
+            information = information + likelihood.coupling(terms, x, eta, weight)[:-1, :-1]
         precision = information + np.diag(penalty + _JITTER * np.diag(information))
         step = cho_solve(cho_factor(precision), gradient)
         shift, before = terms.combine(step, x), density.sum() - penalty @ coef**2 / 2

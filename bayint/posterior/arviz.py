@@ -12,7 +12,8 @@ from bayint._support.errors import InputError
 from bayint._support.intervals import draw_blocks
 from bayint._support.labels import draws_array, name_index, row_index
 from bayint._support.parallel import in_threads
-from bayint.posterior.posterior import Posterior, family_parameters, with_person_time
+from bayint.posterior.pointwise import pointwise_log_likelihood
+from bayint.posterior.posterior import Posterior
 
 # A fit keeps these as floats, but ArviZ masks and counts with them.
 _STATISTIC_TYPES = {"diverging": bool, "tree_depth": int, "n_steps": int}
@@ -81,11 +82,10 @@ def _log_likelihood(posterior: Posterior) -> xr.DataArray:
     remedy = "Fit with fewer draws, or compare models on held-out rows."
     check_size("The pointwise log-likelihood", remedy, draws=n_draws, rows=posterior.n_rows)
     values: Floats = np.empty((n_draws, posterior.n_rows))
-    parameters = family_parameters([posterior])
+    pointwise = pointwise_log_likelihood(posterior, training)
 
     def fill(rows: slice) -> None:
-        eta = with_person_time(posterior.eta(training.x[:, rows]), training.person_time, rows)
-        values[:, rows] = posterior.family.log_likelihood(training.y[rows], eta, parameters).T
+        values[:, rows] = pointwise(rows).T
 
     list(in_threads(fill, draw_blocks(posterior.n_rows, n_draws)))
     return draws_array(values.reshape(*draws.coef.shape[:2], -1), _rows(posterior))

@@ -35,6 +35,8 @@ def explain_fit(
     check_choice("scale", scale, ("link", "response"))
     columns, family = posteriors[0].columns, posteriors[0].family
     linear = scale == "link" or family.link.is_identity
+    if family.takes_time and not linear:
+        raise InputError('A time to event has Shapley values on scale="link" only.')
     interventional = set(method.names) == {"interventional"}
     if background_weights is not None and not interventional:
         raise InputError(

@@ -18,6 +18,7 @@ from bayint.data.training import Training
 from bayint.engines.diagnostics import Diagnostics
 from bayint.engines.records import Draws
 from bayint.families.family import Family, Parameters
+from bayint.families.survival.baseline import Baseline
 from bayint.posterior.robust import Robustness
 from bayint.shapley.closed_form import background_means
 from bayint.terms.design import Design
@@ -37,12 +38,19 @@ class Posterior:
     withheld: str = ""  # or why it does not
     robust: Robustness | None = None  # if `draws` have had the robust step
     sampled_coef: Floats | None = None  # the coefficients before it; saved only with the rows
+    baseline: Baseline | None = None  # of a time to event; its draws go with those of `coef`
+    competing: tuple["Posterior", ...] = ()  # a fit for each other cause, paired draw by draw
 
     def as_sampled(self) -> "Posterior":
         """With the engine's own draws, to which the likelihood belongs. It needs the rows."""
         if self.sampled_coef is None:
             return self
         return replace(self, draws=replace(self.draws, coef=self.sampled_coef), sampled_coef=None)
+
+    @property
+    def causes(self) -> tuple["Posterior", ...]:
+        """Itself, and any that compete. All take the same encoded rows."""
+        return self, *self.competing
 
     @property
     def coef(self) -> Floats:

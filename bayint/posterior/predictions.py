@@ -1,10 +1,12 @@
 """The table of predictions."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayint._support.arguments import is_several
 from bayint._support.arrays import Floats
 from bayint._support.errors import InputError, Remedy
 from bayint._support.intervals import (
@@ -24,12 +26,15 @@ from bayint.posterior.posterior import (
     read_each,
     with_person_time,
 )
+from bayint.posterior.risks import Risks, read_time, read_times, risk_scale, time_needed
 
 
 def prediction_table(
     posteriors: Sequence[Posterior], new: Frames | None, prob: float, scale: str, interval: str
 ) -> pd.DataFrame:
     family = posteriors[0].family
+    if family.takes_time and (scale, interval) != ("link", "mean"):
+        raise time_needed(family) if interval == "mean" else _no_observation()
     if (scale, interval) == ("link", "observation") and not family.link.is_identity:
         raise InputError(
             f"An observation of {family.outcome.name!r} has no value on the link scale. ",
@@ -93,3 +98,48 @@ def _for_observations(
         return np.maximum(family.link.mean(centre + np.mean(errors, axis=0)), least)
 
     return Intervals(mean.mean(axis=1), end((1 - prob) / 2), end((1 + prob) / 2))
+
+
+def risk_table(
+    posteriors: Sequence[Posterior],
+    new: Frames | None,
+    prob: float,
+    scale: str,
+    interval: str,
+    at: Any,
+    since: Any,
+) -> pd.DataFrame:
+    """For a list of times, the index gains a last level of those."""
+    family = posteriors[0].family
+    start = None if since is None else read_time(family, "since", since)
+    if at is None:
+        raise time_needed(family)
+    times = read_times(family, "at", at)
+    if interval != "mean":
+        raise _no_observation()
+    if scale != "response":
+        raise InputError(
+            Remedy("Log hazard ratios hold at all times. Leave out {at} or {scale}.", scale=scale)
+        )
+    copies, frames = read_each(posteriors, "new", new), per_imputation("new", new, len(posteriors))
+    risks = [Risks(p, "new", f, times, start) for p, f in zip(posteriors, frames, strict=True)]
+
+    def of_block(block: slice) -> Intervals:
+        each = [r.of(rows.x[:, block], block) for r, rows in zip(risks, copies, strict=True)]
+        by_row = [draws.swapaxes(0, 1).reshape(-1, draws.shape[2]) for draws in each]
+        return intervals_of(side_by_side(by_row), prob)
+
+    index = copies[0].given.index
+    blocks = draw_blocks(len(index), count_draws(posteriors) * len(times))
+    figures = np.hstack(list(in_threads(of_block, blocks)))
+    table = pd.DataFrame(figures.T, index=index.repeat(len(times)), columns=list(Intervals._fields))
+    if is_several(at):
+        table = table.set_index(pd.Index(np.tile(times, len(index)), name="at"), append=True)
+    return with_scale(table, risk_scale(family, times, start))
+
+
+def _no_observation() -> InputError:
+    return InputError(
+        Remedy("A time to event has no {interval}. ", interval="observation"),
+        Remedy("Pass a list of times as {at} for the distribution of a new row's time."),
+    )

@@ -17,6 +17,7 @@ from scipy import sparse
 from bayint._support.errors import InputTypeError
 from bayint.data.columns import Categorical, Constant, Numeric
 from bayint.engines.diagnostics import Diagnostics
+from bayint.families.follow_up import Timing
 from bayint.models.linked import LinkedShrinkage
 from bayint.models.rules.conditions import Between
 from bayint.models.rules.ensemble import RuleEnsemble, SavedLearner
@@ -35,6 +36,7 @@ _RECORDS: dict[str, Any] = {
     "numeric": Numeric,
     "categorical": Categorical,
     "constant": Constant,
+    "timing": Timing,
     "standardized": Standardized,
     "by_level": ByLevel,
     "fenced": Fenced,

@@ -35,11 +35,15 @@ def without_rows(posteriors: Sequence[Posterior]) -> list[Posterior]:
     withheld = next((reason for _, reason in found if reason), "")
     means = [None] * len(posteriors) if withheld else [each for each, _ in found]
     return [
-        _without_sizes_of_excess(
-            replace(p, training=None, sampled_coef=None, saved_means=each, withheld=withheld)
-        )
+        _bare(replace(p, saved_means=each, withheld=withheld))
         for p, each in zip(posteriors, means, strict=True)
     ]
+
+
+def _bare(posterior: Posterior) -> Posterior:
+    competing = tuple(map(_bare, posterior.competing))
+    bare = replace(posterior, training=None, sampled_coef=None, competing=competing)
+    return _without_sizes_of_excess(bare)
 
 
 def _safe_means(posterior: Posterior, x: Floats) -> tuple[Floats | None, str]:

@@ -7,6 +7,7 @@ another program's lock as it does damage.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
@@ -24,6 +25,8 @@ from bayint.data.columns import Constant
 from bayint.data.training import Training
 from bayint.engines.records import Draws
 from bayint.families.choosing import FAMILIES
+from bayint.families.follow_up import FollowUp
+from bayint.families.survival.baseline import Baseline
 from bayint.posterior.posterior import Posterior
 from bayint.storage.description import from_json, to_json
 from bayint.storage.disclosure import without_rows
@@ -51,6 +54,8 @@ def write(
     groups = {"/": xr.Dataset(attrs=attrs), "/settings": xr.Dataset(_description(settings))}
     for number, posterior in enumerate(posteriors if include_data else without_rows(posteriors)):
         groups[f"/imputation_{number}"] = _group(posterior, include_data)
+        for cause, competing in enumerate(posterior.competing, 1):  # their rows are the same
+            groups[f"/competing_{cause}_of_{number}"] = _group(competing, include_data=False)
     for group in groups.values():
         for name, variable in group.variables.items():
             variable.encoding = {"fletcher32": variable.size > 0, "zlib": name == "description"}
@@ -70,8 +75,8 @@ def read(path: str | PathLike[str]) -> tuple[dict[str, Any], list[Posterior]]:
         with xr.open_datatree(source, engine="h5netcdf", phony_dims="sort") as tree:
             version, writer = tree.attrs["bayint_format"], tree.attrs["bayint_version"]
             if version <= FORMAT:
-                members = [tree[f"imputation_{k}"] for k in range(len(tree.children) - 1)]
-                posteriors = [_posterior(group, version) for group in members]
+                count = sum(name.startswith("imputation_") for name in tree.children)
+                posteriors = [_imputation(tree, number, version) for number in range(count)]
                 return _described(tree["settings"]), posteriors
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(refusal) from error
@@ -112,6 +117,9 @@ def _group(posterior: Posterior, include_data: bool) -> xr.Dataset:
     arrays: dict[str, Any] = {"coef": ((*_DRAW_AXES, "term"), draws.coef)}
     for name, values in (draws.scales | draws.sample_stats).items():
         arrays[name] = (*_DRAW_AXES, f"{name}_of")[: values.ndim], values
+    if posterior.baseline:
+        described |= {"timing": posterior.family.timing, "knots": posterior.baseline.knots}
+        arrays["baseline"] = ("piece", "sample"), posterior.baseline.increments
     if include_data:
         training = posterior.own_rows("Leave include_data=True out")
         arrays |= {"x": (("predictor", "row"), training.x), "y": ("row", training.y)}
@@ -119,22 +127,38 @@ def _group(posterior: Posterior, include_data: bool) -> xr.Dataset:
             arrays["person_time"] = "row", training.person_time
         if posterior.sampled_coef is not None:
             arrays["sampled_coef"] = (*_DRAW_AXES, "term"), posterior.sampled_coef
+        if training.follow_up:
+            arrays |= {name: ("row", each) for name, each in training.follow_up._asdict().items()}
         described["rows"] = _rows_described(training)
     elif posterior.saved_means is not None:
         arrays["background_means"] = ("term", "subset"), posterior.saved_means
     return xr.Dataset(_description(described) | arrays)
 
 
+def _imputation(tree: Any, number: int, version: int) -> Posterior:
+    event = _posterior(tree[f"imputation_{number}"], version)
+    count = sum(name.endswith(f"_of_{number}") for name in tree.children)
+    competing = [_posterior(tree[f"competing_{k + 1}_of_{number}"], version) for k in range(count)]
+    if event.training:
+        pairs = zip(competing, event.training.competing(), strict=True)
+        competing = [replace(cause, training=training) for cause, training in pairs]
+    return replace(event, competing=tuple(competing))
+
+
 def _posterior(group: Any, version: int) -> Posterior:
     described = migrated(_described(group), version)
     arrays = {str(name): variable.to_numpy() for name, variable in group.data_vars.items()}
     scales, stats = ({n: arrays[n] for n in described[key]} for key in ("scales", "sample_stats"))
-    family = FAMILIES[described["family"]](described["outcome"], described["person_time"])
+    timing = described.get("timing")
+    family = FAMILIES[described["family"]](described["outcome"], described["person_time"], timing)
     columns, training = described["columns"], None
     if "rows" in described:
         rows = _rows(described["rows"], columns, arrays["x"])
         x, y, time = arrays["x"], arrays["y"], arrays.get("person_time")
         training = Training(columns, family, rows, x, y, described["n_dropped"], time)
+        if timing:
+            follow_up = FollowUp(*(arrays[name] for name in FollowUp._fields))
+            training = replace(training, follow_up=follow_up)
     return Posterior(
         columns=columns,
         family=family,
@@ -148,6 +172,7 @@ def _posterior(group: Any, version: int) -> Posterior:
         withheld=described["withheld"],
         robust=described["robust"],
         sampled_coef=arrays.get("sampled_coef"),
+        baseline=Baseline(described["knots"], arrays["baseline"]) if timing else None,
     )
 
 

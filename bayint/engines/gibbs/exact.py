@@ -31,7 +31,7 @@ class Rows(NamedTuple):
 
     factors: NDArray[Any]  # (factors + 1, rows), in single precision; the last is 1, for padding
     slots: Ints  # (terms, three or more), as in `Terms`
-    y: Floats
+    y: Floats  # as `density` takes it
     offset: Floats
     has_shape: bool
     statistics: Floats  # for the family's normalizer
@@ -45,7 +45,7 @@ class Rows(NamedTuple):
             factors[:-1, rows] = terms.factor_values(problem.x[:, rows])
         padding = max(0, _FUSED_SLOTS - terms.slots.shape[1])
         slots = np.pad(terms.slots, ((0, 0), (0, padding)), constant_values=-1)
-        y, offset = likelihood.outcome.y, likelihood.outcome.offset
+        y, offset = likelihood.kernel_input, likelihood.outcome.offset
         return cls(factors, slots, y, offset, likelihood.has_shape, likelihood.statistics, gram)
 
 
@@ -159,7 +159,7 @@ def try_stretch(
     stretch, coef = math.exp(step), position.coef.copy()
     for term in range(len(coef)):
         coef[term] *= stretch
-    for i in range(len(rows.y)):
+    for i in range(len(rows.offset)):
         position.trial_eta[i] = rows.offset[i] + stretch * (position.eta[i] - rows.offset[i])
     proposed = evaluate_trial(density, rows, position, position.shape[0])
     accepted = decide(position, coef, proposed, log_ratio, rng)

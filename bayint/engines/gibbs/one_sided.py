@@ -13,15 +13,12 @@ from bayint.engines.records import Problem
 from bayint.terms.factors import ByLevel
 from bayint.terms.terms import Terms
 
-_FAR = 30.0  # an eta at which a row's log density has either levelled off or is falling
-
 
 def largest_one_sided_effect(problem: Problem, coef: Floats) -> float:
     """Its root mean square on the link scale, over draws of shape (draws, terms); 0 if none."""
     terms, x, largest = problem.terms, problem.x, 0.0
     for side in (-1, 1):
-        slope = problem.likelihood.at(np.full(x.shape[1], side * _FAR), 1.0)[1]
-        bounding = x[:, side * slope < 0]  # below, these are the rows with events
+        bounding = x[:, problem.likelihood.bounding_rows(side)]  # below, the rows with events
         for effects in (
             _of_terms(terms, x, bounding, coef),
             *_of_levels(terms, x, bounding, coef),

@@ -67,7 +67,8 @@ def _weigh(
         drawn = proposal.draw(fitted.problem.likelihood, shapes.size, rng)
         shapes, log_weights = np.reshape(drawn, (2, *layout))
         draws.scales["shape"] = shapes
-    return log_weights + judge(fitted.problem, fitted.surrogate, draws.coef, shapes).log_weights
+    judged = judge(fitted.problem, fitted.surrogate, fitted.condensed, draws.coef, shapes)
+    return log_weights + judged.log_weights
 
 
 class ShapeProposal(NamedTuple):

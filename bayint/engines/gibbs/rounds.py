@@ -42,7 +42,8 @@ def fit_surrogate(problem: Problem, chains: Chains) -> FittedSurrogate:
         sampler = model_sampler(problem, condensed, chains)
         settling = _SETTLING_SWEEPS if chains.done else _FIRST_SETTLING_SWEEPS
         coef = sampler.unpack(chains.warm(sampler, settling + n_kept, n_kept)).coef
-        judged = judge(problem, surrogate, coef, np.full(coef.shape[:2], surrogate.shape))
+        shapes = np.full(coef.shape[:2], surrogate.shape)
+        judged = judge(problem, surrogate, condensed, coef, shapes)
         unevenness, typical = unevenness_of(judged.log_weights), judged.mean + judged.sd * noise
         fitted = FittedSurrogate(
             problem, surrogate, condensed, sampler, chains, unevenness, typical
@@ -59,7 +60,10 @@ def fit_surrogate(problem: Problem, chains: Chains) -> FittedSurrogate:
         if arrived:
             previous = fitted if unevenness < _NEAR else None
             shape = likelihood.best_shape(typical)
-            surrogate = surrogate.matched(likelihood, judged.mean, judged.sd, shape)
+            if likelihood.couples_rows:
+                surrogate = surrogate.matched_coupled(problem, coef.reshape(shapes.size, -1))
+            else:
+                surrogate = surrogate.matched(likelihood, judged.mean, judged.sd, shape)
         else:
             previous, surrogate = None, Surrogate.tangent(likelihood, centre)
     return fitted

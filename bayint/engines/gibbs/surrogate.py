@@ -15,6 +15,7 @@ from bayint._support.arrays import Floats
 from bayint._support.compiled import callback, kernel
 from bayint._support.parallel import in_threads, row_blocks
 from bayint.engines.condensed import Condensed
+from bayint.engines.gibbs.coupled import coupled_log_weights, with_coupling
 from bayint.engines.records import Problem
 from bayint.families.likelihood import DENSITY, Likelihood
 from bayint.models.pilot import LEAST_CURVATURE
@@ -23,6 +24,7 @@ _BLOCK_ROWS, _BLOCK_DRAWS = 1024, 1000  # a block of etas stays in the processor
 _NODES, _NODE_WEIGHTS = hermegauss(12)
 _LEAST_VARIANCE_RATIO = 0.1  # in one step, since the nodes cannot resolve a narrower law
 _ETAS_AT_ONCE = 32
+_LEAST_VARIANCE = 1e-4  # of a row that is at risk alone, or never
 # Far from its peak a log density can be all but straight. A tangent's peak is kept within this.
 _LONGEST_PULL = 20.0
 
@@ -33,6 +35,7 @@ class Surrogate(NamedTuple):
     weight: Floats
     working: Floats
     shape: float  # at which it was made
+    centre: Floats  # and the eta
 
     @classmethod
     def tangent(cls, likelihood: Likelihood, eta: Floats) -> "Surrogate":
@@ -44,7 +47,7 @@ class Surrogate(NamedTuple):
     @classmethod
     def through(cls, eta: Floats, slope: Floats, curvature: Floats, shape: float) -> "Surrogate":
         weight = np.maximum(curvature, LEAST_CURVATURE)
-        return cls(weight, eta + slope / weight, shape)
+        return cls(weight, eta + slope / weight, shape, eta)
 
     @classmethod
     def averaged(cls, problem: Problem, coef: Floats, shape: float) -> "Surrogate":
@@ -58,6 +61,8 @@ class Surrogate(NamedTuple):
 
     def condensed(self, problem: Problem) -> Condensed:
         products = problem.terms.cross_products(problem.x, self.working, self.weight)
+        if problem.likelihood.couples_rows:
+            products = with_coupling(problem, products, self.centre, self.weight)
         return Condensed.of(products, len(self.weight))
 
     def matched(
@@ -80,14 +85,38 @@ class Surrogate(NamedTuple):
         slope = self.weight * (self.working - centre) + shift / sd
         return Surrogate.through(centre, slope, curvature, shape)
 
+    def matched_coupled(self, problem: Problem, coef: Floats) -> "Surrogate":
+        """The same step for coupled rows, from draws of shape (draws, terms).
+
+        Given the baseline, each row has a density of its own in u, the log of its curvature. That
+        is matched, and the baseline then takes up its share of the change in the slopes.
+        """
+        likelihood, totals = problem.likelihood, np.zeros((4, problem.x.shape[1]))
+        for draws in row_blocks(len(coef), _ETAS_AT_ONCE):
+            for eta in problem.terms.combine(coef[draws], problem.x):
+                _, slope, curvature = likelihood.at(eta, self.shape)
+                u = np.log(np.maximum(curvature, LEAST_CURVATURE))
+                totals += eta, slope, u, u * u
+        mean, mean_slope, u, squares = totals / len(coef)
+        moved = likelihood.curved(self.centre, 1.0, (mean - self.centre)[:, None], self.weight)
+        slope = self.weight * (self.working - self.centre) - moved[:, 0]
+        sd = np.sqrt(np.maximum(squares - u * u, _LEAST_VARIANCE))
+        own = Surrogate.through(u, slope, self.weight, 1.0)
+        own = own.matched(likelihood.given_baseline(), u, sd, 1.0)
+        change = own.working - u - mean_slope / own.weight
+        slope = mean_slope + likelihood.curved(mean, 1.0, change[:, None], own.weight)[:, 0]
+        return Surrogate.through(mean, slope, own.weight, self.shape)
+
 
 class Judgement(NamedTuple):
     log_weights: Floats  # (chains, draws), up to a constant that is the same for any draws
     mean: Floats  # (rows,), of eta over the draws
-    sd: Floats
+    sd: Floats  # 0 for coupled rows, which are not matched by it
 
 
-def judge(problem: Problem, surrogate: Surrogate, coef: Floats, shapes: Floats) -> Judgement:
+def judge(
+    problem: Problem, surrogate: Surrogate, condensed: Condensed, coef: Floats, shapes: Floats
+) -> Judgement:
     """One product of rows by draws, in blocks. `coef` starts with the axes of `shapes`.
 
     The product is in single precision, but only of each draw's distance from their mean.
@@ -95,6 +124,12 @@ def judge(problem: Problem, surrogate: Surrogate, coef: Floats, shapes: Floats) 
     terms, outcome, layout = problem.terms, problem.likelihood.outcome, shapes.shape
     coef, shapes = coef.reshape(shapes.size, -1), shapes.ravel()
     centre = coef.mean(axis=0)
+    if problem.likelihood.couples_rows:
+        weights, mean = (
+            coupled_log_weights(problem, condensed, coef),
+            terms.combine(centre, problem.x),
+        )
+        return Judgement(weights.reshape(layout), mean, np.zeros(len(mean)))
     distances = (coef - centre).astype(np.float32)
     density = callback(problem.likelihood.family.density, DENSITY)
 

@@ -74,4 +74,5 @@ def family_data(problem: Problem, prior: PriorPart) -> dict[str, Any]:
         columns, y = terms.evaluate(problem.x), outcome.y
     sizes = {"n_terms": len(terms), "n_rows": len(outcome.y), "n_held": len(y)}
     offset = outcome.offset[: len(y)]
-    return sizes | {"x": prior.changed_columns(columns).T, "y": y, "eta_offset": offset}
+    rows = {"x": prior.changed_columns(columns).T, "y": y, "eta_offset": offset}
+    return sizes | rows | problem.likelihood.stan_data

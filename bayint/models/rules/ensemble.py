@@ -160,7 +160,7 @@ class RuleEnsemble:
         mean_of = dict(zip((entry.term for entry in entries), overlap.mean, strict=True))
         support = np.array([mean_of.get(entry.rule or (), np.nan) for entry in entries])
 
-        weight = family.row_weights(pilot.eta + likelihood.outcome.offset, pilot.shape)
+        weight = likelihood.row_weights(pilot.eta, pilot.shape)
         weighted = overlap if np.ptp(weight) == 0 else Overlap.of(terms, x, len(linear), weight)
         length = weighted.residual_sd * np.sqrt(weight.sum())
         rule_scale = self._rule_scale(entries, support, overlap) * length

@@ -1,0 +1,1 @@
+"""Time to an event, with proportional hazards. docs/survival.md has the method."""

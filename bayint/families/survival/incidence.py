@@ -1,0 +1,95 @@
+"""Absolute risks, from the hazards of an event and of the causes that compete with it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayint._support.arrays import Floats, Ints
+from bayint._support.compiled import kernel
+from bayint._support.elementary import exp
+from bayint.families.survival.baseline import Baseline
+
+_LARGEST_ETA = 300.0  # a hazard times a baseline is then still finite
+_SERIES_BELOW = 1e-3
+
+
+class Incidence:
+    """The risk of the event by each of some times, for any rows.
+
+    Every hazard is constant between the knots of all causes. There, of those who enter a step
+    alive, the share h_1 / h (1 - exp(-h)) have the event, where h adds up the causes' hazards.
+
+    Parameters
+    ----------
+    baselines
+        Each cause's, that of the event first, with their draws paired.
+    times
+        In any order. They are not checked against the follow-up.
+    since
+        The risk is that of someone alive at this time; by default, at the first knot.
+    """
+
+    def __init__(
+        self, baselines: Sequence[Baseline], times: Floats, since: float | None = None
+    ) -> None:
+        self._baselines, self._times, self._since = baselines, np.asarray(times, float), since
+        self._steps: dict[int, tuple[Floats, Ints]] = {}
+
+    def __call__(self, etas: Sequence[Floats], strata: Ints) -> Floats:
+        """Shape (times, rows, draws), from each cause's eta of shape (rows, draws)."""
+        hazards = np.exp(np.minimum(np.stack(etas, axis=1), _LARGEST_ETA))
+        risks = np.empty((len(self._times), *etas[0].shape))
+        for stratum in np.unique(strata).tolist():
+            increments, ends = self.steps(stratum)
+            rows = np.flatnonzero(strata == stratum)
+            _accumulate(hazards, increments, ends, np.argsort(ends), rows, risks)
+        return risks
+
+    def steps(self, stratum: int) -> tuple[Floats, Ints]:
+        """The baselines' increments, of shape (steps, causes, draws); each time's last step."""
+        if stratum not in self._steps:
+            grid = self._times
+            if len(self._baselines) > 1:  # with one cause, only the whole matters
+                grid = np.concatenate([grid, *(each.knots[stratum] for each in self._baselines)])
+            grid = np.unique(np.clip(grid, self._since, self._times.max()))
+            before = np.array([-np.inf if self._since is None else self._since])
+            cumulative = [
+                each.cumulative(stratum, np.append(before, grid)) for each in self._baselines
+            ]
+            increments = np.maximum(np.diff(np.stack(cumulative, axis=1), axis=0), 0)
+            self._steps[stratum] = increments, grid.searchsorted(self._times)
+        return self._steps[stratum]
+
+
+@kernel
+def _accumulate(
+    hazards: Floats, increments: Floats, ends: Ints, order: Ints, rows: Ints, risks: Floats
+) -> None:
+    """`hazards` has shape (rows, causes, draws), and `order` sorts `ends`."""
+    n_draws = hazards.shape[2]
+    alive, risk, total = np.empty(n_draws), np.empty(n_draws), np.empty(n_draws)
+    for row in rows:
+        alive[:], risk[:], reached = 1.0, 0.0, 0
+        for time in order:
+            for step in range(reached, ends[time] + 1):
+                total[:] = 0.0
+                for cause in range(hazards.shape[1]):
+                    hazard, increment = hazards[row, cause], increments[step, cause]
+                    for draw in range(n_draws):
+                        total[draw] += hazard[draw] * increment[draw]
+                _take_step(hazards[row, 0], increments[step, 0], total, alive, risk)
+            reached, out = ends[time] + 1, risks[time, row]
+            for draw in range(n_draws):
+                out[draw] = min(risk[draw], 1.0)
+
+
+@kernel
+def _take_step(
+    hazard: Floats, increment: Floats, total: Floats, alive: Floats, risk: Floats
+) -> None:
+    for draw in range(len(total)):
+        h = total[draw]
+        surviving, series = exp(-h), 1 - h / 2 * (1 - h / 3 * (1 - h / 4))
+        time_alive = series if h < _SERIES_BELOW else (1 - surviving) / max(h, _SERIES_BELOW)
+        risk[draw] += alive[draw] * hazard[draw] * increment[draw] * time_alive
+        alive[draw] *= surviving
