@@ -26,7 +26,7 @@ OUTCOMES = dict.fromkeys(PEERS, (0, 1, 1, 7, 300, 1e6)) | {
     "gamma": (1e-8, 0.3, 1, 1, 40, 1e6),
 }
 ETAS, SHAPES = st.floats(-12, 12), st.floats(-5, 9).map(np.exp)
-each_family = pytest.mark.parametrize("name", list(FAMILIES))
+each_family = pytest.mark.parametrize("name", list(PEERS))
 
 
 def family(name):

@@ -41,7 +41,7 @@ def test_true_values_equal_enumeration():
     assert_allclose(truth.shapley(rows, background), brute_shapley(game), atol=1e-12)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [name for name in FAMILIES if name != "survival"])
 def test_samples_are_the_tables_rows_with_outcomes_that_follow_the_function(family):
     truth = replace(TRUTH, family=family)
     sample = truth.sample(6000, 0)

@@ -30,6 +30,7 @@ class Survival(Family):
 
     name, title, regression = "survival", "time to event", "proportional hazards"
     mean_name, link, counts_events, takes_time = "risk", LOG, True, True
+    free_variance = False
     density = staticmethod(density)
 
     @classmethod

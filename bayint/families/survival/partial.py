@@ -32,7 +32,7 @@ from bayint.families.poisson import Poisson
 from bayint.families.survival.baseline import Baseline, at_shares_of_events, draw_baseline
 from bayint.families.survival.risk_sets import RiskSets, Span, totals, with_earlier
 
-_PIECES_PER_ROOT, _MOST_PIECES = 3.0, 200  # in a stratum: times the square root of its events
+_PIECES_PER_ROOT, _MOST_PIECES = 6.0, 400  # in a stratum: times the square root of its events
 _TINY, _LARGEST_ETA = 1e-300, 300.0
 
 

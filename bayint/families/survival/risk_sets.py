@@ -41,16 +41,19 @@ class Span(NamedTuple):
     def with_ties_spread(self, ended: Bools) -> "Span":
         """Rows that `ended` at one time are taken to have done so since the time before.
 
-        On average each is then at risk for about half of that gap. This is the life table's rule,
-        and gives nearly Efron's likelihood; without it, heavy ties shrink effects and risks.
+        On average each is then at risk for just under half of that gap, as in a life table. This
+        gives nearly Efron's likelihood; without it, heavy ties shrink effects and risks.
         """
         stops, which, n_tied = np.unique(self.stop[ended], return_inverse=True, return_counts=True)
         ended_before = np.cumsum(np.append(0, n_tied))
         last, stop = self.last[ended], self.stop.copy()
         first_in_piece = np.where(last > 0, stops.searchsorted(last, "right"), 0)
         so_far = ended_before[which + 1] - ended_before[first_in_piece]
-        lost = (stop[ended] - last) * (n_tied[which] - 1) / (2 * so_far)
-        stop[ended] -= np.clip(lost, 0, (stop - self.start)[ended] / 2)
+        gap = np.clip((stop[ended] - last) * n_tied[which] / so_far, 0, (stop - self.start)[ended])
+        at_risk = np.sort(self.start).searchsorted(stops) - np.sort(stop).searchsorted(stops)
+        risk = n_tied / (np.maximum(at_risk, n_tied) + 0.5)
+        lost = (1 / risk + 1 / np.log1p(-risk)) * (1 - 1 / n_tied)  # under a constant hazard
+        stop[ended] -= gap * lost[which]
         return self._replace(stop=stop)
 
 
