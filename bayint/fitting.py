@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayint._support.arguments import check_choice, check_count, check_flag, seed_or_new
+from bayint._support.arguments import as_tuple, check_choice, check_count, check_flag, seed_or_new
 from bayint._support.arrays import check_size
 from bayint._support.errors import BayintWarning, InputTypeError
 from bayint._support.parallel import single_threaded_blas
@@ -128,7 +128,7 @@ def fit(
         time=time,
         entry=entry,
         censored=censored,
-        baseline_strata=baseline_strata,
+        baseline_strata=as_tuple(baseline_strata),
         categorical=categorical,
         missing=missing,
     )

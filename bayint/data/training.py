@@ -91,14 +91,13 @@ def read_training(
     check_choice("missing", missing, ("error", "drop"))
     check_frame("data", data)
     times, timing = TimeColumns(time, entry, censored, as_tuple(baseline_strata)), []
-    times.check(family, person_time, as_tuple(predictors))
+    predictors = None if predictors is None else as_tuple(predictors)
+    times.check(family, person_time, predictors or ())
     rates = {} if person_time is None else {"person_time": [person_time]}
     for argument, named in (rates | times.named).items():
         check_known(argument, named, data.columns, "the columns of data")
         if outcome in named:
-            raise InputError(
-                Name(argument), f" names the outcome {outcome!r}. Name another column."
-            )
+            raise InputError(Name(argument), f" is the outcome, {outcome!r}. Name another column.")
         timing += named
     if predictors is None:
         exclude = (*as_tuple(exclude), *timing)

@@ -34,7 +34,7 @@ QUICK = {"model": unshrunk("age", "bmi", "smoker")}
         ({}, {"censored": "alive"}, 'censored="alive" is not a value'),
         ({}, {"censored": True, "event": True}, "must differ"),
         ({}, {"time": "days"}, "days"),
-        ({}, {"time": "died"}, "time names the outcome"),
+        ({}, {"time": "died"}, "time is the outcome"),
         ({}, {"time": None, "family": "survival"}, "needs time="),
         ({}, {"time": None, "entry": "age"}, "needs time="),
         ({}, {"family": "poisson"}, "but the family is poisson"),
