@@ -16,7 +16,7 @@ from bayint.effects.measures import read_measure
 from bayint.engines.diagnostics import Diagnostics
 from bayint.models.model import Model
 from bayint.posterior.facts import fit_facts
-from bayint.posterior.games import explain_fit
+from bayint.posterior.games import explain_fit, explain_risk
 from bayint.posterior.posterior import Posterior
 from bayint.posterior.predictions import prediction_table, risk_table
 from bayint.posterior.term_table import chosen_terms, term_table
@@ -150,6 +150,8 @@ class Fit(Printable):
         background_weights: Any = None,
         *,
         scale: str = "link",
+        at: float | None = None,
+        since: float | None = None,
         n_samples: int = 1000,
         max_coalitions: int = 2048,
         bandwidth: float | str = 0.1,
@@ -174,19 +176,21 @@ class Fit(Printable):
         background_weights
             A weight for each background row: an array, a Series, or a column of `background`.
         scale
-            "link" or "response": log-odds or probability, log rate or rate, log mean or mean. The
-            second is a game of its own, without parts, and far slower.
+            "link" or "response": log-odds or probability, log rate or rate, log mean or mean, log
+            hazard ratio or risk. The second is a game of its own, without parts, and far slower.
+        at, since
+            For a risk of a time to event, as in `predict`. Any baseline strata are then a feature.
         n_samples, max_coalitions, bandwidth, seed, progress
             As for `bayint.explain`, where there is no closed form. The seed defaults to the fit's.
         """
         check_between("prob", prob, 0, 1)
         seed = self.seed if seed is None else seed
         method = Method(approach, n_samples, max_coalitions, bandwidth, seed, progress)
-        return ShapleyValues(
-            explain_fit(
-                self._posteriors, data, background, background_weights, groups, method, scale, prob
-            )
-        )
+        game = self._posteriors, data, background, background_weights, groups, method, scale, prob
+        if at is not None or since is not None:
+            check_choice("scale", scale, ("link", "response"))
+            return ShapleyValues(explain_risk(*game, at, since))
+        return ShapleyValues(explain_fit(*game))
 
     def effects(
         self,

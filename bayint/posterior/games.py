@@ -7,14 +7,18 @@ import numpy as np
 
 from bayint._support.arguments import check_choice
 from bayint._support.arrays import Floats, Ints
-from bayint._support.errors import InputError
+from bayint._support.errors import InputError, Remedy
 from bayint._support.parallel import single_threaded_blas
+from bayint.data.coding import Rows, decode_column
+from bayint.data.columns import Column
 from bayint.data.imputations import Frames, per_imputation
 from bayint.posterior.posterior import Posterior, read_each
+from bayint.posterior.risks import Risks, read_period, risk_scale, strata_column, time_needed
 from bayint.shapley.closed_form import background_means
 from bayint.shapley.estimated.games import Estimated
 from bayint.shapley.estimated.method import Method
 from bayint.shapley.estimated.response import Response
+from bayint.shapley.estimated.risk import Cause, RiskResponse
 from bayint.shapley.estimated.solving import Problem, solve
 from bayint.shapley.estimated.term_worth import TermValuer
 from bayint.shapley.explanation import Explanation
@@ -36,13 +40,8 @@ def explain_fit(
     columns, family = posteriors[0].columns, posteriors[0].family
     linear = scale == "link" or family.link.is_identity
     if family.takes_time and not linear:
-        raise InputError('A time to event has Shapley values on scale="link" only.')
-    interventional = set(method.names) == {"interventional"}
-    if background_weights is not None and not interventional:
-        raise InputError(
-            f'background_weights needs approach="interventional", but got {method.approach!r}. '
-            "Pass a background that was sampled by those weights."
-        )
+        raise time_needed(family)
+    interventional = _is_interventional(method, background_weights)
     features, player_of = assign_players([column.name for column in columns], groups)
     copies = read_each(posteriors, "data", data)
     frames = per_imputation("background", background, len(posteriors))
@@ -56,7 +55,9 @@ def explain_fit(
         else:
             x, weights = posterior.background(frame, background_weights)
             with single_threaded_blas():
-                problem = _problem(posterior, rows.x, player_of, x, weights, method, number)
+                problem = _problem(
+                    posterior, posterior.columns, rows.x, player_of, x, weights, method, number
+                )
                 games.append(_estimated(posterior, problem, x, weights, method.n_samples, linear))
             words = method.in_words(problem.coalitions, len(weights))
     units = family.link_scale if linear else family.response_scale
@@ -65,8 +66,67 @@ def explain_fit(
     )
 
 
+def explain_risk(
+    posteriors: Sequence[Posterior],
+    data: Frames | None,
+    background: Frames | None,
+    background_weights: Any,
+    groups: Any,
+    method: Method,
+    scale: str,
+    prob: float,
+    at: Any,
+    since: Any,
+) -> Explanation:
+    """Values in the risk by a time. That depends on the baseline's stratum, so it plays too."""
+    family = posteriors[0].family
+    times, start = read_period(family, at, since, scale)
+    if len(times) > 1:
+        raise InputError(Remedy("Shapley values are for one time. Give {at} a single number."))
+    interventional = _is_interventional(method, background_weights)
+    strata = strata_column(family)
+    columns = (*posteriors[0].columns, *strata)
+    features, player_of = assign_players([column.name for column in columns], groups)
+    explained = per_imputation("data", data, len(posteriors))
+    compared = per_imputation("background", background, len(posteriors))
+    games, copies = [], []
+    for number, posterior in enumerate(posteriors):
+        rows = posterior.read("data", explained[number])
+        x, weights = posterior.background(compared[number], background_weights)
+        risks = Risks(posterior, "data", explained[number], times, start)
+        others = Risks(posterior, "background", compared[number], times, start)
+        for column in strata:
+            given = rows.given.copy()
+            given[column.name] = decode_column(risks.strata.astype(float), column, "object")
+            rows, x = Rows(given, np.vstack([rows.x, risks.strata])), np.vstack([x, others.strata])
+        causes = [Cause(cause.design.terms, cause.coef) for cause in posterior.causes]
+        n_strata = len(strata[0].levels) if strata else 1
+        with single_threaded_blas():
+            problem = _problem(posterior, columns, rows.x, player_of, x, weights, method, number)
+            response = RiskResponse(causes, risks.incidence, n_strata, x, weights)
+            solution, baseline = response.solution(problem, method.n_samples)
+        games.append(Estimated(solution, baseline.reshape(posterior.draws.coef.shape[:2])))
+        copies.append(rows)
+    words = method.in_words(problem.coalitions, len(weights))
+    units = risk_scale(family, times, start)
+    return Explanation(
+        games, columns, copies, features, player_of, prob, units, words, not interventional
+    )
+
+
+def _is_interventional(method: Method, background_weights: Any) -> bool:
+    interventional = set(method.names) == {"interventional"}
+    if background_weights is not None and not interventional:
+        raise InputError(
+            f'background_weights needs approach="interventional", but got {method.approach!r}. '
+            "Pass a background that was sampled by those weights."
+        )
+    return interventional
+
+
 def _problem(
     posterior: Posterior,
+    columns: Sequence[Column],
     x: Floats,
     player_of: Ints,
     background: Floats,
@@ -80,7 +140,7 @@ def _problem(
         blocks = terms.blocks(rows.shape[1])
         return np.concatenate([mean_coef @ terms.evaluate(rows[:, block]) for block in blocks])
 
-    return method.problem(posterior.columns, x, player_of, background, weights, eta, imputation)
+    return method.problem(columns, x, player_of, background, weights, eta, imputation)
 
 
 def _estimated(

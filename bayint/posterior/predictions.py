@@ -26,7 +26,7 @@ from bayint.posterior.posterior import (
     read_each,
     with_person_time,
 )
-from bayint.posterior.risks import Risks, read_time, read_times, risk_scale, time_needed
+from bayint.posterior.risks import Risks, read_period, risk_scale, time_needed
 
 
 def prediction_table(
@@ -111,16 +111,9 @@ def risk_table(
 ) -> pd.DataFrame:
     """For a list of times, the index gains a last level of those."""
     family = posteriors[0].family
-    start = None if since is None else read_time(family, "since", since)
-    if at is None:
-        raise time_needed(family)
-    times = read_times(family, "at", at)
+    times, start = read_period(family, at, since, scale)
     if interval != "mean":
         raise _no_observation()
-    if scale != "response":
-        raise InputError(
-            Remedy("Log hazard ratios hold at all times. Leave out {at} or {scale}.", scale=scale)
-        )
     copies, frames = read_each(posteriors, "new", new), per_imputation("new", new, len(posteriors))
     risks = [Risks(p, "new", f, times, start) for p, f in zip(posteriors, frames, strict=True)]
 

@@ -10,10 +10,15 @@ from bayint._support.arguments import as_tuple
 from bayint._support.arrays import Floats, Ints
 from bayint._support.errors import InputError, InputTypeError, Name, Remedy
 from bayint._support.scales import Scale
+from bayint.data.columns import Categorical
 from bayint.data.follow_up import strata_of
 from bayint.families.family import Family
 from bayint.families.survival.incidence import Incidence
 from bayint.posterior.posterior import Posterior
+
+_WITHOUT_ROWS = (
+    " A fit that was saved without its rows leaves out the outermost few of their times."
+)
 
 
 class Risks:
@@ -73,6 +78,20 @@ def read_time(family: Family, argument: str, given: Any) -> float:
     return float(times[0])
 
 
+def read_period(family: Family, at: Any, since: Any, scale: str) -> tuple[Floats, float | None]:
+    """The times by which risks are wanted, and any time from which they count."""
+    start = None if since is None else read_time(family, "since", since)
+    if at is None:
+        raise time_needed(family)
+    times = read_times(family, "at", at)
+    if scale != "response":
+        raise InputError(
+            "Log hazard ratios hold at all times. ",
+            Remedy("For a risk, pass {scale}; or leave {at} out.", scale="response"),
+        )
+    return times, start
+
+
 def time_needed(family: Family) -> InputError:
     assert family.timing is not None
     return InputError(
@@ -88,6 +107,18 @@ def risk_scale(family: Family, times: Floats, since: float | None = None) -> Sca
     (brief, full), name = family.response_scale, family.timing.time
     by = f" by {name} = {times[0]:g}" if len(times) == 1 else f" by each time in {name}"
     return Scale(brief, full + by + ("" if since is None else f", if event-free at {since:g}"))
+
+
+def strata_column(family: Family) -> tuple[Categorical, ...]:
+    """One column whose levels are the baseline's strata, if there are several."""
+    timing = family.timing
+    if timing is None or len(timing.levels) == 1:
+        return ()
+    varying = [column for column in timing.strata if isinstance(column, Categorical)]
+    if len(varying) == 1:
+        return (Categorical(varying[0].name, varying[0].levels, ()),)
+    labels = tuple(map(timing.stratum_label, range(len(timing.levels))))
+    return (Categorical(" × ".join(str(column.name) for column in varying), labels, ()),)
 
 
 def row_strata(posterior: Posterior, argument: str, frame: pd.DataFrame | None) -> Ints:
@@ -135,4 +166,5 @@ def check_follow_up(posterior: Posterior, strata: Ints, times: Floats, since: fl
                     + (f" where {label}" if label else "")
                     + f". The data say nothing of risks there: give a time from {start:.10g} to "
                     f"{end:.10g}, in the units of {timing.time!r}.",
+                    "" if posterior.training else _WITHOUT_ROWS,
                 )

@@ -37,12 +37,11 @@ class Incidence:
 
     def __call__(self, etas: Sequence[Floats], strata: Ints) -> Floats:
         """Shape (times, rows, draws), from each cause's eta of shape (rows, draws)."""
-        hazards = np.exp(np.minimum(np.stack(etas, axis=1), _LARGEST_ETA))
-        risks = np.empty((len(self._times), *etas[0].shape))
+        stacked, risks = np.stack(etas, axis=1), np.empty((len(self._times), *etas[0].shape))
         for stratum in np.unique(strata).tolist():
             increments, ends = self.steps(stratum)
             rows = np.flatnonzero(strata == stratum)
-            _accumulate(hazards, increments, ends, np.argsort(ends), rows, risks)
+            _accumulate(stacked, increments, ends, np.argsort(ends), rows, risks)
         return risks
 
     def steps(self, stratum: int) -> tuple[Floats, Ints]:
@@ -61,23 +60,35 @@ class Incidence:
         return self._steps[stratum]
 
 
+def final_risk(etas: Floats, increments: Floats) -> Floats:
+    """Shape (rows, draws), after all of one stratum's `steps`, from (rows, causes, draws)."""
+    risks, last = np.empty((1, len(etas), etas.shape[2])), np.array([len(increments) - 1])
+    _accumulate(np.ascontiguousarray(etas), increments, last, 0 * last, np.arange(len(etas)), risks)
+    return np.asarray(risks[0])
+
+
 @kernel
 def _accumulate(
-    hazards: Floats, increments: Floats, ends: Ints, order: Ints, rows: Ints, risks: Floats
+    etas: Floats, increments: Floats, ends: Ints, order: Ints, rows: Ints, risks: Floats
 ) -> None:
-    """`hazards` has shape (rows, causes, draws), and `order` sorts `ends`."""
-    n_draws = hazards.shape[2]
+    """`etas` has shape (rows, causes, draws), and `order` sorts `ends`."""
+    n_causes, n_draws = etas.shape[1:]
+    hazards = np.empty((n_causes, n_draws))
     alive, risk, total = np.empty(n_draws), np.empty(n_draws), np.empty(n_draws)
     for row in rows:
+        for cause in range(n_causes):
+            eta, hazard = etas[row, cause], hazards[cause]
+            for draw in range(n_draws):
+                hazard[draw] = exp(min(eta[draw], _LARGEST_ETA))
         alive[:], risk[:], reached = 1.0, 0.0, 0
         for time in order:
             for step in range(reached, ends[time] + 1):
                 total[:] = 0.0
-                for cause in range(hazards.shape[1]):
-                    hazard, increment = hazards[row, cause], increments[step, cause]
+                for cause in range(n_causes):
+                    hazard, increment = hazards[cause], increments[step, cause]
                     for draw in range(n_draws):
                         total[draw] += hazard[draw] * increment[draw]
-                _take_step(hazards[row, 0], increments[step, 0], total, alive, risk)
+                _take_step(hazards[0], increments[step, 0], total, alive, risk)
             reached, out = ends[time] + 1, risks[time, row]
             for draw in range(n_draws):
                 out[draw] = min(risk[draw], 1.0)

@@ -39,7 +39,7 @@ class Response:
 
     def solution(self, problem: Problem, n_samples: int) -> tuple[Solution, Floats]:
         n_draws = len(self._offsets)
-        operator = problem.operator(max(n_draws, len(self._terms)))
+        operator = problem.operator(max(self._offsets.shape))
         borrowed = all(approach.borrows for approach in problem.approaches)
         samples = min(n_samples, len(self._weights)) if borrowed else n_samples
         work = problem.x.shape[1] * len(problem.coalitions.members) * samples * n_draws
@@ -50,7 +50,7 @@ class Response:
     def _split(
         self, problem: Problem, operator: Floats, n_samples: int, few: int
     ) -> tuple[Solution, Floats]:
-        first_only = np.eye(1, 1 + len(self._terms))[0]
+        first_only = np.eye(1, 1 + self._offsets.shape[1])[0]
         linear, linear_baseline = self._solved(
             problem, operator, self._tangent, n_samples, first_only
         )
@@ -63,8 +63,7 @@ class Response:
 
     def _samples_of_the_rest(self, problem: Problem) -> int:
         """Two small runs differ by the rest's noise. The worst feature decides."""
-        coef = self._coef[:, :: math.ceil(len(self._offsets) / _TRIAL_DRAWS)]
-        thinned = Response(self._terms, self._link, coef, self._background, self._weights)
+        thinned = self._thinned(slice(None, None, math.ceil(len(self._offsets) / _TRIAL_DRAWS)))
         x = problem.x[:, :: math.ceil(problem.x.shape[1] / _TRIAL_ROWS)]
 
         def trial(function: Callable[[Floats], Floats], number: int) -> Floats:
@@ -76,7 +75,7 @@ class Response:
 
         noise = (trial(thinned._rest, 1) - trial(thinned._rest, 2)).var(axis=1).mean(axis=1) / 2
         spread = trial(thinned._whole, 1).var(axis=1).mean(axis=1)
-        ratio = np.max(noise / (spread + 1e-3 * spread.max()))
+        ratio = np.max(noise / (spread + 1e-3 * spread.max() + np.finfo(float).tiny))
         return max(_TRIAL_SAMPLES, math.ceil(_TRIAL_SAMPLES * ratio / NOISE**2))
 
     def _solved(
@@ -94,6 +93,10 @@ class Response:
         mixture = np.full(len(baseline), 1 / len(baseline)) if mixture is None else mixture
         valuer = FunctionValuer(function, mixture, n_samples, thread_safe=True)
         return solve(problem, valuer, baseline, operator), baseline
+
+    def _thinned(self, draws: slice) -> "Response":
+        coef = self._coef[:, draws]
+        return Response(self._terms, self._link, coef, self._background, self._weights)
 
     def _whole(self, x: Floats) -> Floats:
         return self._link.mean(self._coef.T @ self._terms.evaluate(x))
