@@ -14,6 +14,7 @@ from bayint.effects import exposures, joint, single
 from bayint.effects.cohort import Cohort
 from bayint.effects.measures import read_measure
 from bayint.engines.diagnostics import Diagnostics
+from bayint.families.follow_up import Timing
 from bayint.models.model import Model
 from bayint.posterior.facts import fit_facts
 from bayint.posterior.games import explain_fit, explain_risk
@@ -49,6 +50,8 @@ class Fit(Printable):
         The column of person-time, or None.
     robust
         Whether the draws have had the robust step.
+    time, entry, baseline_strata
+        Of a time to event: the columns, as given to `bayint.fit`.
     columns
         How each predictor was read.
     n_dropped
@@ -75,6 +78,9 @@ class Fit(Printable):
         self.outcome, self.family = first.family.outcome.name, first.family.name
         self.person_time = first.family.person_time
         self.robust = first.robust is not None
+        timing = first.family.timing or Timing(None)
+        self.time, self.entry = timing.time, timing.entry
+        self.baseline_strata = tuple(column.name for column in timing.strata)
         self.predictors = tuple(column.name for column in first.columns)
         self.n_rows, self.n_dropped = first.n_rows, first.n_dropped
         self._posteriors, self.columns, self._family = posteriors, first.columns, first.family

@@ -48,8 +48,7 @@ def fit_files(options: Options) -> None:
     first = unstacked("data", tables[0])[0]
     used = first.drop(columns=bookkeeping_columns(first.columns))
     gaps = incomplete_rows(used)[1] if fitted.n_dropped else ""
-    excluded = [name for name in options["exclude"] or () if name != fitted.person_time]
-    _finish(fitted, Source(checksums, gaps, excluded), options)
+    _finish(fitted, Source(checksums, gaps, inputs.excluded_columns(options)), options)
 
 
 def demo(options: Options) -> None:

@@ -62,7 +62,7 @@ def fit(**options: Any) -> None:
 @option("--part", default="total", help="Or main, interaction, linear or rule.")
 @option("--n-samples", type=int, help="For a coalition, where there is no closed form.")
 @option("--max-coalitions", type=int, help="Beyond this many, coalitions are sampled.")
-@shared.together(shared.seed, shared.reading, shared.results)
+@shared.together(shared.period, shared.seed, shared.reading, shared.results)
 def explain(**options: Any) -> None:
     """Give the Shapley values of each row in FILE, as CSV.
 
@@ -85,7 +85,7 @@ def explain(**options: Any) -> None:
     type=Choice(["mean", "observation"]),
     help="For the mean by default. A new count needs its person-time in FILE.",
 )
-@shared.together(shared.reading, shared.results)
+@shared.together(shared.period, shared.reading, shared.results)
 def predict(**options: Any) -> None:
     """Predict each row in FILE, as CSV.
 

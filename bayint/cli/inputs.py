@@ -32,31 +32,43 @@ def read_file(
 
 def read_cohort(file: Path, options: Options) -> pd.DataFrame:
     chosen = options["predictors"] and [*options["predictors"], *_outcome_columns(options)]
-    # Excluding the person-time only keeps it from the predictors, as in Python.
-    exclude = [name for name in options["exclude"] or () if name != options["person_time"]]
+    exclude = excluded_columns(options)
     kinds = given(options, "categorical", "numeric")
     return read_file(
         file, options, chosen and list(dict.fromkeys(chosen)), exclude=exclude, **kinds
     )
 
 
+def excluded_columns(options: Options) -> list[str]:
+    """Excluding a column of time or strata only keeps it from the predictors, as in Python."""
+    return [name for name in options.get("exclude") or () if name not in _time_columns(options)]
+
+
 def _outcome_columns(options: Options) -> list[str]:
-    return list(given(options, "outcome", "person_time").values())
+    return [*given(options, "outcome").values(), *_time_columns(options)]
+
+
+def _time_columns(options: Options) -> list[str]:
+    single = given(options, "person_time", "time", "entry").values()
+    return [*single, *(options.get("baseline_strata") or ())]
 
 
 def table_arguments(table: pd.DataFrame, options: Options) -> Options:
     """Those of `bayint.fit` that say how a table is used."""
     arguments = given(options, "outcome", "family", "event", "person_time", "missing")
+    arguments |= given(options, "time", "entry", "censored", "baseline_strata")
     kept = table.columns.difference(options["exclude"] or [], sort=False)
     for key in ("predictors", "categorical"):
         if options[key]:
             arguments[key] = [name for name in options[key] if name in kept]
-    if "event" in arguments and options["outcome"] in table.columns:
+    named = [key for key in ("event", "censored") if key in arguments]
+    if named and options["outcome"] in table.columns:
         outcome: Any = table[options["outcome"]]
         levels = {as_label(level): level for level in outcome.drop_duplicates().tolist()}
         alike = {folded(text): level for text, level in levels.items()}
-        event = arguments["event"]
-        arguments["event"] = levels.get(event, alike.get(folded(event), event))
+        for key in named:
+            text = arguments[key]
+            arguments[key] = levels.get(text, alike.get(folded(text), text))
     return arguments
 
 

@@ -31,6 +31,7 @@ def explain(options: Options) -> None:
         background,
         progress=not options["quiet"],
         **given(options, "approach", "scale", "prob", "n_samples", "max_coalitions", "seed"),
+        **_period(options),
     )
     _finish(fitted, values.summary(options["part"]), options)
 
@@ -39,8 +40,13 @@ def predict(options: Options) -> None:
     fitted = _load(options)
     timed = options["interval"] == "observation" and fitted.person_time is not None
     rows = _read(fitted, options["file"], options, [fitted.person_time] if timed else [])
-    table = fitted.predict(rows, **given(options, "scale", "interval", "prob"))
-    _finish(fitted, table.rename_axis("row"), options)
+    table = fitted.predict(rows, **given(options, "scale", "interval", "prob"), **_period(options))
+    _finish(fitted, table.rename_axis(["row", *table.index.names[1:]]), options)
+
+
+def _period(options: Options) -> Options:
+    times = list(options["at"] or ())
+    return {"at": times[0] if len(times) == 1 else times or None, "since": options["since"]}
 
 
 def _load(options: Options) -> Fit:
@@ -62,9 +68,12 @@ def _read(fitted: Fit, file: Path, options: Options, besides: Sequence[Hashable]
         | {"na_values": codes}
         | {key: options[key] or before.get(key) for key in ("case", "decimal")}
     )
-    used = [column.name for column in fitted.columns if not isinstance(column, Constant)]
+    timing = fitted._family.timing
+    strata = timing.strata if timing and options["at"] else ()
+    columns = *fitted.columns, *strata
+    used = [column.name for column in columns if not isinstance(column, Constant)]
     used += [name for name in besides if name not in used]
-    levels = {c.name: c.levels for c in fitted.columns if isinstance(c, Categorical)}
+    levels = {c.name: c.levels for c in columns if isinstance(c, Categorical)}
     labels = {name: own for name, own in levels.items() if not isinstance(own[0], Number)}
     numeric = [name for name in before.get("numeric", ()) if name in used] + (
         options["numeric"] or []

@@ -83,7 +83,15 @@ variables = together(
         help="Gaussian and binomial are inferred where that is plain.",
     ),
     option("--person-time", metavar="NAME", help="For counts: the column of time at risk."),
-    option("--event", metavar="LEVEL", help="The level of a binary outcome that is modelled."),
+    option("--event", metavar="LEVEL", help="The level of the outcome that is modelled."),
+    option("--time", metavar="NAME", help="For a time to event: the column where follow-up ends."),
+    option("--entry", metavar="NAME", help="And the column where it starts, if not at 0."),
+    option("--censored", metavar="LEVEL", help="With competing causes: the level for no event."),
+    names("--baseline-strata", "Columns whose levels have baseline hazards of their own."),
+)
+period = together(
+    option("--at", type=float, multiple=True, help="For a time to event: the time of the risk."),
+    option("--since", type=float, help="And the time from which it counts, if not the start."),
 )
 LINKED = "curvature", "interactions", "unpenalized", "link", "interaction_scale"
 RULES = "smooth", "n_trees", "max_depth", "max_rules"

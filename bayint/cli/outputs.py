@@ -72,7 +72,7 @@ def _write(content: pd.DataFrame | str, file: BinaryIO, for_excel: bool) -> None
     if isinstance(content, str):
         file.write(content.encode())
         return
-    table = content.reset_index() if content.index.name else content
+    table = content.reset_index() if content.index.names[0] else content
     table = table.assign(scale=content.attrs["scale"])
     plain = True
     for name in table.columns[[dtype.kind == "O" for dtype in table.dtypes]]:

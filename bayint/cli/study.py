@@ -19,6 +19,10 @@ _TABLES = "by_model", "by_feature", "by_fifth", "by_row", "by_pair", "replicates
 _OF_A_TABLE = (
     "outcome",
     "person_time",
+    "time",
+    "entry",
+    "censored",
+    "baseline_strata",
     "predictors",
     "exclude",
     "categorical",

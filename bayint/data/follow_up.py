@@ -91,11 +91,13 @@ def read_time_to_event(
 
 def strata_of(argument: str, frame: pd.DataFrame, timing: Timing) -> Ints:
     """The stratum of each new row."""
-    if not timing.strata:
+    if len(timing.levels) == 1:
         return np.zeros(len(frame), np.int64)
-    rows, x = read_rows(argument, frame, timing.strata)
+    varying = [at for at, column in enumerate(timing.strata) if isinstance(column, Categorical)]
+    rows, x = read_rows(argument, frame, [timing.strata[at] for at in varying])
     found, which = np.unique(x.astype(np.int64), axis=1, return_inverse=True)
-    positions = {levels: stratum for stratum, levels in enumerate(timing.levels)}
+    known = np.array(timing.levels)[:, varying].tolist()
+    positions = {tuple(levels): stratum for stratum, levels in enumerate(known)}
     strata = np.array([positions.get(tuple(levels), -1) for levels in found.T.tolist()])[which]
     if (strata < 0).any():
         raise InputError(

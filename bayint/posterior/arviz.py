@@ -1,6 +1,7 @@
 """A fit's draws in ArviZ's schema."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -29,8 +30,9 @@ def arviz_tree(posteriors: Sequence[Posterior], log_likelihood: bool) -> xr.Data
     }
     if outcomes := [p.training.y for p in posteriors if p.training]:
         rows = _rows(first)
-        observed = np.where(np.ptp(outcomes, axis=0) == 0, outcomes[0], np.nan)
-        groups["observed_data"] = {"y": xr.DataArray(observed, {"row": rows.to_numpy()})}
+        groups["observed_data"] = {"y": xr.DataArray(_shared(outcomes), {"row": rows.to_numpy()})}
+        for name, each in _follow_up(posteriors).items():
+            groups["observed_data"][name] = xr.DataArray(each, {"row": rows.to_numpy()})
     if log_likelihood:
         if len(posteriors) > 1:
             raise InputError(
@@ -73,7 +75,33 @@ def _parameters(posteriors: Sequence[Posterior]) -> dict[str, xr.DataArray]:
                 np.concatenate([p.draws.scales[name] for p in posteriors]),
                 *(name_index(labels, axis) for axis, labels in axes.items()),
             )
-    return parameters
+    return parameters | _baseline(posteriors)
+
+
+def _baseline(posteriors: Sequence[Posterior]) -> dict[str, xr.DataArray]:
+    """Each piece's cumulative hazard, if there are pieces and the imputations share them."""
+    baselines, timing = [p.baseline for p in posteriors if p.baseline], posteriors[0].family.timing
+    if timing is None or len({each.knots for each in baselines}) > 1:
+        return {}
+    labels = [
+        f"{timing.stratum_label(stratum)} {start:.10g} to {end:.10g}".strip()
+        for stratum, knots in enumerate(baselines[0].knots)
+        for start, end in pairwise(knots)
+    ]
+    values = np.hstack([each.increments for each in baselines]).T
+    by_chain = values.reshape(-1, posteriors[0].draws.coef.shape[1], len(labels))
+    return {"baseline": draws_array(by_chain, name_index(labels, "piece"))}
+
+
+def _follow_up(posteriors: Sequence[Posterior]) -> dict[str, Floats]:
+    """Missing where imputations differ."""
+    copies = [p.training.follow_up for p in posteriors if p.training and p.training.follow_up]
+    times = {"entry": [each.entry for each in copies], "time": [each.time for each in copies]}
+    return {name: _shared(each) for name, each in times.items() if each}
+
+
+def _shared(copies: Sequence[Floats]) -> Floats:
+    return np.where(np.ptp(copies, axis=0) == 0, copies[0], np.nan)
 
 
 def _log_likelihood(posterior: Posterior) -> xr.DataArray:

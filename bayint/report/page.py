@@ -126,12 +126,21 @@ def _terms_with(fit: Fit, kind: type | UnionType) -> list[Term]:
 
 
 def _outcome_as_read(posterior: Posterior, withheld: bool) -> list[tuple[Any, str, str]]:
-    """A line for the outcome, and one for any person-time."""
+    """A line for the outcome, and one for each column of its time."""
     family, outcome = posterior.family, posterior.family.outcome
     lines = [(outcome.name, f"outcome, {family.title}", _as_read(outcome, withheld)[1])]
     if (time := posterior.person_time("data", None)) is not None:
         column = Numeric.of(family.person_time, time)
         lines.append((column.name, "person-time", _as_read(column, bool(outlying(time).any()))[1]))
+    if family.timing and posterior.training and (follow_up := posterior.training.follow_up):
+        timing = family.timing
+        ends = [(timing.time, "end", follow_up.time), (timing.entry, "start", follow_up.entry)]
+        for name, end, times in ends[: 1 + (timing.entry is not None)]:
+            column, hidden = Numeric.of(name, times), bool(outlying(times).any())
+            lines.append((name, f"{end} of follow-up", _as_read(column, hidden)[1]))
+        lines += [
+            (each.name, "baseline strata", _as_read(each, False)[1]) for each in timing.strata
+        ]
     return lines
 
 

@@ -29,9 +29,11 @@ class Simulation(KnownFunction):
     family, threshold
         For "binomial", the noise is logistic and y is whether f(x) + noise exceeds `threshold`.
         The log-odds are then (f(x) - threshold) pi / (sd sqrt(3)). For "poisson",
-        "negative_binomial" and "gamma", the log of the mean is (f(x) - threshold) / sd.
+        "negative_binomial" and "gamma", the log of the mean is (f(x) - threshold) / sd. For
+        "survival" that is the log hazard ratio, and censoring is uniform from time 0 to 2.
     shape
         Of a negative binomial or gamma outcome. The smaller it is, the larger the variance.
+        For a time to event, the baseline's cumulative hazard is time to this power.
     n_predictors, correlation
         The predictors are equally correlated, through a Gaussian copula.
 

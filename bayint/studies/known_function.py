@@ -21,7 +21,8 @@ from bayint.families.family import Family
 from bayint.shapley.closed_form import shapley_formula
 from bayint.studies.truth import Target, Truth
 
-OUTCOME = "y"
+OUTCOME, TIME = "y", "y_time"
+_LONGEST_FOLLOW_UP = 2.0
 
 
 @dataclass(frozen=True)
@@ -47,14 +48,17 @@ class KnownFunction(Truth):
         check_between("shape", self.shape, 0, math.inf)
 
     def sample(self, n_rows: int, seed: int | Generator | None = None) -> pd.DataFrame:
-        """The predictors, and the outcome `y`."""
+        """The predictors, and the outcome `y`; for a time to event, also its time `y_time`."""
         rng = np.random.default_rng(seed)
         rows = self._predictors(n_rows, rng)
         rows[OUTCOME] = self._kind.simulate(self.eta(rows), self.sd, self.shape, rng)
+        if self._kind.takes_time:
+            event, censoring = rows[OUTCOME], rng.uniform(0, _LONGEST_FOLLOW_UP, n_rows)
+            rows[OUTCOME], rows[TIME] = event <= censoring, np.minimum(event, censoring)
         return rows
 
     def eta(self, rows: pd.DataFrame) -> Floats:
-        """The true mean, log-odds or log mean."""
+        """The true mean, log-odds, log mean or log hazard ratio."""
         origin, slope = self._kind.simulated_eta(self.sd, self.threshold)
         total = np.full(len(rows), -float(origin))
         for names, function in self.components.items():
@@ -89,9 +93,8 @@ class KnownFunction(Truth):
         return Target(rows, values, self.eta(rows), noise, Scale(scale, scale), additive)
 
     def training(self, n_train: int, target: Target, rng: Generator) -> Training:
-        return read_training(
-            self.sample(n_train, rng), OUTCOME, predictors=self._names, family=self.family
-        )
+        rows, time = self.sample(n_train, rng), TIME if self._kind.takes_time else None
+        return read_training(rows, OUTCOME, predictors=self._names, family=self.family, time=time)
 
     @abstractmethod
     def _predictors(self, n_rows: int, rng: Generator) -> pd.DataFrame: ...

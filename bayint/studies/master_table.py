@@ -25,7 +25,8 @@ class MasterTable(Truth):
     ----------
     data, outcome
         As for `bayint.fit`, as are the `options` predictors, exclude, family, event, person_time,
-        categorical and missing. The table should be many times as large as a training set.
+        categorical, missing, and those of a time to event. The table should be many times as large
+        as a training set.
     noise
         The columns that are negative controls, such as those from `add_noise`.
     """
@@ -40,7 +41,8 @@ class MasterTable(Truth):
     def __repr__(self) -> str:
         whole = self._whole
         arrays = (each for each in (whole.x, whole.y, whole.person_time) if each is not None)
-        checksum = hashlib.sha256(b"".join(each.tobytes() for each in arrays)).hexdigest()[:16]
+        content = b"".join(each.tobytes() for each in (*arrays, *(whole.follow_up or ())))
+        checksum = hashlib.sha256(content).hexdigest()[:16]
         outcome, family = whole.family.outcome.name, whole.family.name
         return f"MasterTable({len(whole.y):,} rows, {outcome=}, {family=}, {checksum=})"
 

@@ -14,7 +14,7 @@ from bayint._support.errors import InputError
 from bayint.data.columns import numbers_of_levels
 from bayint.data.frames import check_frame, incomplete_rows, select_columns
 from bayint.data.kinds import read_column
-from bayint.studies.known_function import OUTCOME, KnownFunction
+from bayint.studies.known_function import OUTCOME, TIME, KnownFunction
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,9 +46,9 @@ class Plasmode(KnownFunction):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_frame("data", self.data)
-        if OUTCOME in self.data.columns:
+        if taken := [name for name in (OUTCOME, TIME) if name in self.data.columns]:
             raise InputError(
-                f"data has a column {OUTCOME!r}, which is the name of the simulated outcome. "
+                f"data has a column {taken[0]!r}, which is a name of the simulated outcome. "
                 "Pass only the predictors, or rename it."
             )
         incomplete, counts = incomplete_rows(self.data)

@@ -40,6 +40,9 @@ class Study:
             try:
                 training = training or self.training(replicate)
                 estimate = self._estimate(model, training, seed)
+                if training.family.takes_time:  # where the baseline leaves eta's level arbitrary
+                    level = np.mean(self.target.eta - estimate.eta)
+                    estimate = estimate._replace(eta=estimate.eta + level)
             except InputError as refusal:  # a sample may lack a level, or any event
                 estimate = Estimate(np.full((3, *shape), np.nan), np.full(shape[0], np.nan), False)
                 error = str(refusal)

@@ -2,18 +2,17 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from bayint._support.arguments import listing
 from bayint._support.arrays import Floats, Ints
 from bayint._support.errors import InputError, Message, Remedy
 from bayint._support.intervals import Intervals
 from bayint._support.scales import Scale
-from bayint.data.columns import Categorical, Column
+from bayint.data.columns import Categorical, Column, Numeric
 from bayint.families.binomial import named_event
 from bayint.families.family import Family, Parameters, SampledOutcome
 from bayint.families.follow_up import FollowUp, Timing
@@ -32,6 +31,13 @@ class Survival(Family):
     mean_name, link, counts_events, takes_time = "risk", LOG, True, True
     free_variance = False
     density = staticmethod(density)
+
+    @classmethod
+    def read(
+        cls, column: Numeric | Categorical, x: Floats, event: Hashable | None
+    ) -> tuple[Self, Floats]:
+        """The outcome alone is not enough: see `read_causes`."""
+        raise InputError(f"{column.name!r} cannot be a time to event here, as no time is given.")
 
     @classmethod
     def read_causes(
@@ -109,12 +115,12 @@ class Survival(Family):
 
     @property
     def assumptions(self) -> str:
-        timing, others = self.timing, list(map(str, self.outcome.levels[2:]))
+        timing, others = self.timing, self.outcome.levels[2:]
         entry = "" if timing.entry is None else f", with delayed entry at {timing.entry}"
         strata = f", separately for each {self._strata}" if timing.strata else ""
         competing = (
-            f" Hazards were cause-specific, and each competing cause ({', '.join(others)}) "
-            "had a model of its own, so that risks are cumulative incidences."
+            " Hazards were cause-specific, and each competing cause had a model of its own, so "
+            "that risks are cumulative incidences."
         )
         return (
             f"The event was {self.event}, and the time scale {timing.time}{entry}. Coefficients "
@@ -157,8 +163,9 @@ class Survival(Family):
         return threshold, 1 / sd
 
     @classmethod
-    def simulate(cls, eta: Floats, sd: float, shape: float, rng: Generator) -> NDArray[Any]:
-        raise InputError("A time to event cannot be simulated.")
+    def simulate(cls, eta: Floats, sd: float, shape: float, rng: Generator) -> Floats:
+        """The time of the event, whose cumulative hazard is exp(eta) time^shape: Weibull's."""
+        return np.asarray(np.exp((np.log(rng.exponential(size=len(eta))) - eta) / shape))
 
 
 def _censored_and_event(
