@@ -9,7 +9,9 @@ WITH_CMDSTAN = CMDSTAN="$$($(BIN)/python tools/provide_cmdstan.py)" && export CM
 demo: $(VENV)/.installed
 	$(BIN)/bayint demo
 
-test: lint
+# CmdStan installs while the linters run; the second call waits for the first.
+test: $(VENV)/.installed-dev
+	$(BIN)/python tools/provide_cmdstan.py >/dev/null & $(MAKE) lint
 	$(WITH_CMDSTAN) $(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 # The tests, with every dependency at its floor in pyproject.toml, or at its latest release.

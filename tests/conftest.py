@@ -3,7 +3,7 @@ from itertools import product
 
 import matplotlib.pyplot as plt
 import pytest
-from helpers import cohort, family_fit, quick_fit
+from helpers import cohort, family_fit, fit_by, quick_fit
 from hypothesis import settings
 
 import bayint
@@ -17,6 +17,16 @@ MODELS = {
 plt.switch_backend("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _share_the_compiling():
+    """Two workers each compile one model's kernels, and later load the other's from the cache."""
+    models = dict(zip(["gw0", "gw1"], MODELS.values(), strict=True))
+    if model := models.get(os.environ.get("PYTEST_XDIST_WORKER")):
+        quick_fit(cohort(), "y", model=model)
+        for route in ("resampled", "exact"):
+            fit_by(route, cohort(binary=True), "y", quick_fit, model=model)
 
 
 @pytest.fixture(autouse=True)

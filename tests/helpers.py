@@ -1,5 +1,6 @@
 """Data, oracles and Monte Carlo comparisons that several test files use."""
 
+import re
 import warnings
 from itertools import combinations, permutations
 from math import factorial
@@ -98,6 +99,11 @@ def family_fit(family, data=None, **options):
     time = "years" if family in ("poisson", "negative_binomial") else None
     data = cohort_of(family) if data is None else data
     return quick_fit(data, "y", family=family, person_time=time, **options)
+
+
+def with_few_replicates(code):
+    """An example's code, with each study cut short. More replicates only repeat the same steps."""
+    return re.sub(r"replicates=\d+", "replicates=3", code)
 
 
 def run(command):

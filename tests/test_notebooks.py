@@ -4,6 +4,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from helpers import with_few_replicates
 from nbclient import NotebookClient
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
@@ -20,5 +21,7 @@ def test_a_notebook_gives_the_tables_and_figures_that_it_shows(path, tmp_path, m
     notebook = nbformat.read(path, as_version=4)
     shown = kinds_of_output(notebook)
     assert all(shown)
+    for cell in notebook.cells:
+        cell.source = with_few_replicates(cell.source)
     NotebookClient(notebook, timeout=400, resources={"metadata": {"path": tmp_path}}).execute()
     assert kinds_of_output(notebook) == shown

@@ -3,6 +3,7 @@
 import inspect
 import os
 import re
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -10,6 +11,7 @@ from operator import attrgetter
 from pathlib import Path
 
 import pytest
+from helpers import with_few_replicates
 
 import bayint
 
@@ -36,7 +38,8 @@ def test_nhanes_is_adults_in_natural_units():
 def test_examples_in_the_docs_run(cmdstan, page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)), names)
+    code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+    exec(with_few_replicates(code), names)
     assert any(isinstance(value, bayint.Fit | bayint.studies.Coverage) for value in names.values())
 
 
@@ -70,6 +73,10 @@ def test_the_wheel_runs_both_engines_outside_the_checkout(cmdstan, tmp_path):
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
     site = tmp_path / "site packages"
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site)
+    for compiled in ROOT.glob("bayint/**/*.nb[ic]"):  # valid only if the wheel has every source
+        copy = site / compiled.relative_to(ROOT)
+        copy.parent.mkdir(exist_ok=True, parents=True)
+        shutil.copy(compiled, copy)
     script = """if True:
         import bayint
         from bayint.engines.stan.program import PROGRAMS

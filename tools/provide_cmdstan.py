@@ -31,7 +31,11 @@ def from_conda_forge(conda: str) -> Path:
         local = folder / "make" / "local"
         settings = local.read_text()
         local.unlink()
-        local.write_text(f"{settings}\nCXX={compiler}\n")
+        local.write_text(f"{settings}\nCXX={compiler}\nPRECOMPILED_HEADERS=true\n")
+        # That header takes 1 GB, and a third off the time that each program takes to compile. It is
+        # built now, since two compilations that both built it would spoil it.
+        header = ["make", "--eval", "header: ; $(MAKE) $(PRECOMPILED_MODEL_HEADER)", "header"]
+        subprocess.run(header, cwd=folder, check=True, stdout=sys.stderr)
         finished.touch()
     return folder
 

@@ -226,9 +226,11 @@ def test_the_published_model_leaves_a_rule_without_events_the_tail_of_its_prior(
     assert_within_error(*mean_and_error((coef < -45) - further / far * (coef < -15)))
 
 
-@pytest.mark.parametrize("smooth", [False, True], ids=["sharp", "smooth"])
-@pytest.mark.parametrize("sd", [3, None], ids=["gaussian", "binomial"])
+@pytest.mark.parametrize(
+    ("sd", "smooth"), [(3, False), (None, True)], ids=["gaussian-sharp", "binomial-smooth"]
+)
 def test_engines_get_the_same_rules_and_agree(cmdstan, sd, smooth):
+    """Each prior and each likelihood, with many rules. `test_routes.py` has every family."""
     data, model = friedman(250, sd), RuleEnsemble(max_rules=100, smooth=smooth)
     gibbs = fit(data, "y", model=model, draws=4000, robust=False)
     stan = fit(data, "y", model=model, engine="stan", draws=1500, robust=False)
@@ -303,7 +305,7 @@ def test_a_small_sample_is_not_pushed_into_an_exact_fit():
 
 def test_rules_do_not_separate_a_few_dozen_events():
     """Without the bound on their prior sds, the median tau is several times as large."""
-    fitted = fit(load_nhanes().head(300), "diabetes", model=RuleEnsemble())
+    fitted = fit(load_nhanes().head(300), "diabetes", model=RuleEnsemble(), chains=2)
     assert fitted.to_arviz().posterior["tau"].median() < 0.025
 
 
