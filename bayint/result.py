@@ -12,6 +12,7 @@ from bayint.checks.table import Check, check_fit
 from bayint.data.imputations import Frames
 from bayint.effects import exposures, joint, single
 from bayint.effects.cohort import Cohort
+from bayint.effects.corrected import CorrectedCohort
 from bayint.effects.measures import read_measure
 from bayint.engines.diagnostics import Diagnostics
 from bayint.families.follow_up import Timing
@@ -207,13 +208,14 @@ class Fit(Printable):
         data: Frames | None = None,
         measure: str | None = None,
         conditional: bool = False,
+        corrected: bool = True,
         prob: float = 0.95,
     ) -> pd.DataFrame:
         """The effect of changing one predictor for everyone, averaged over rows or within strata.
 
-        It describes the fitted model, and is causal only under the usual assumptions. Shrinking
-        the predictor or its confounders biases it: see the columns `shrunk` and
-        `shrunk_covariates`, and `LinkedShrinkage(unpenalized=...)`.
+        It is adjusted for the other predictors, and is causal only under the usual assumptions.
+        An effect that the training rows cannot inform is refused. The column `outside` is the share
+        of rows that the change takes outside the training range.
 
         Parameters
         ----------
@@ -235,6 +237,10 @@ class Fit(Printable):
             False compares the average risks or rates, in which rows count equally whatever their
             person-time. True averages each row's own effect (a ratio on the log scale), as the
             coefficient of a logistic regression does.
+        corrected
+            True takes out the bias that shrinkage leaves, and estimates each stratum's effect from
+            its own rows. It needs the training rows: a fit that was saved without them takes them,
+            with their outcomes, as `data`. False gives the model's own figure.
         prob
             The probability inside the equal-tailed intervals.
 
@@ -246,8 +252,9 @@ class Fit(Printable):
         check_flag("conditional", conditional)
         check_between("prob", prob, 0, 1)
         exposure = exposures.read_change(self.columns, predictor, change)
-        chosen, cohort = read_measure(self._family, measure), Cohort(self._posteriors, data, by)
-        return single.average_table(cohort, exposure, chosen, conditional, prob)
+        chosen = read_measure(self._family, measure)
+        cohort = self._cohort([exposure], data, by, corrected)
+        return single.average_table(cohort, chosen, conditional, prob)
 
     def individual_effects(
         self,
@@ -258,11 +265,14 @@ class Fit(Printable):
         measure: str | None = None,
         prob: float = 0.95,
     ) -> pd.DataFrame:
-        """Each participant's own effect, given their other predictors; arguments as `effects`."""
+        """Each participant's effect in the model, uncorrected; arguments as for `effects`."""
         check_between("prob", prob, 0, 1)
         exposure = exposures.read_change(self.columns, predictor, change)
-        chosen, cohort = read_measure(self._family, measure), Cohort(self._posteriors, data)
-        return single.individual_table(cohort, exposure, chosen, prob)
+        chosen, cohort = (
+            read_measure(self._family, measure),
+            Cohort(self._posteriors, [exposure], data),
+        )
+        return single.individual_table(cohort, chosen, prob)
 
     def joint_effects(
         self,
@@ -273,6 +283,7 @@ class Fit(Printable):
         data: Frames | None = None,
         measure: str | None = None,
         conditional: bool = False,
+        corrected: bool = True,
         prob: float = 0.95,
     ) -> pd.DataFrame:
         """The table of two exposures that Knol and VanderWeele (2012) recommend.
@@ -287,8 +298,9 @@ class Fit(Printable):
         check_flag("conditional", conditional)
         check_between("prob", prob, 0, 1)
         pair = exposures.read_pair(self.columns, first, second, levels)
-        chosen, cohort = read_measure(self._family, measure), Cohort(self._posteriors, data)
-        return joint.joint_table(cohort, *pair, chosen, conditional, prob, own_rows=data is None)
+        chosen = read_measure(self._family, measure)
+        cohort = self._cohort(pair, data, None, corrected)
+        return joint.joint_table(cohort, chosen, conditional, prob, own_rows=data is None)
 
     def check(self) -> Check:
         """What the training rows say against this fit, and what to do about it: a short table.
@@ -333,6 +345,14 @@ class Fit(Printable):
 
         check_flag("include_data", include_data)
         netcdf.write(path, self._settings(), self._posteriors, include_data)
+
+    def _cohort(
+        self, changed: Sequence[exposures.Exposure], data: Frames | None, by: Any, corrected: bool
+    ) -> Cohort:
+        check_flag("corrected", corrected)
+        if corrected:
+            return CorrectedCohort(self._posteriors, changed, data, by, self.seed)
+        return Cohort(self._posteriors, changed, data, by)
 
     def _settings(self) -> dict[str, Any]:
         return {"model": self.model, "engine": self.engine, "seed": self.seed, "notes": self.notes}

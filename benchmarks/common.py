@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 import tracemalloc
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,6 +19,7 @@ from sklearn.model_selection import GridSearchCV, train_test_split
 import bayint
 from bayint._support.parallel import core_count
 from bayint.data.training import read_training
+from bayint.engines.gibbs import running
 from bayint.engines.stan.cmdstan import executable
 
 NOISE = ["noise1", "noise2", "noise3", "noise4"]
@@ -36,6 +38,12 @@ def options(description, tables=True, **extra):
         else:
             parser.add_argument(f"--{name}", type=type(default), default=default)
     return parser.parse_args()
+
+
+def without_extensions():
+    """For thousands of one-chain fits: none is run longer for R-hat, and none warns."""
+    running._THINNING_CAPS = 1, 1
+    warnings.simplefilter("ignore")
 
 
 def helius(folder):

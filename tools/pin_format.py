@@ -35,7 +35,6 @@ for name, (table, outcome, model) in cases.items():
         "coefficients": fit.summary()["mean"].tolist(),
         "predictions": fit.predict(rows, interval="observation").to_numpy().tolist(),
         "fitted": fit.predict()["mean"].tolist() if name == "imputed" else None,
-        "shrunk": fit.effects("age")["shrunk"][0],
         "parameters": sorted(fit.to_arviz().posterior),
         **{part: values.summary(part)["upper"].tolist() for part in values.parts},
     }

@@ -26,6 +26,12 @@ class Numeric:
         far = usual_range(ordered) != (ordered[0], ordered[-1])
         return cls(name, *centre_and_scale(values), far)
 
+    def describes(self, values: Floats) -> bool:
+        """Whether these can be its training values."""
+        # Format 1 kept the plain mean and sd, also where a few rows dominate them.
+        found = np.array([centre_and_scale(values), (values.mean(), values.std(ddof=1))])
+        return bool(np.isclose(found, [self.mean, self.sd], 1e-12, 1e-6 * self.sd).all(1).any())
+
 
 @dataclass(frozen=True)
 class Categorical:
@@ -34,6 +40,10 @@ class Categorical:
     name: Hashable
     levels: tuple[Hashable, ...]
     counts: tuple[int, ...]
+
+    def describes(self, values: Floats) -> bool:
+        """Whether these can be its encoded training values."""
+        return np.array_equal(np.bincount(values.astype(np.intp)), self.counts)
 
 
 @dataclass(frozen=True)

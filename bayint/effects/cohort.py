@@ -1,30 +1,61 @@
 """The rows that effects are averaged over, with the posterior of each imputation."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayint._support.arrays import Floats
 from bayint._support.intervals import Intervals
+from bayint._support.parallel import single_threaded_blas
+from bayint.data.coding import Rows
 from bayint.data.imputations import Frames, per_imputation
 from bayint.data.strata import read_strata
+from bayint.effects.adjustment import adjustment
 from bayint.effects.exposures import Exposure
+from bayint.effects.overlap import ROWS_PER_TERM, check_informed, outside
 from bayint.effects.scenarios import Scenario, Scenarios
 from bayint.families.links import Measure
 from bayint.posterior.posterior import Posterior, read_each
 
-_COLUMNS = "contrast", "measure", "kind", "rows", *Intervals._fields, "shrunk", "shrunk_covariates"
+_COLUMNS = "contrast", "measure", "kind", "rows", *Intervals._fields, "outside"
 
 
 class Cohort:
-    def __init__(self, posteriors: Sequence[Posterior], data: Frames | None, by: Any = None):
-        self.posteriors, self.family = posteriors, posteriors[0].family
+    """With the model's own, uncorrected outcomes. It refuses exposures without overlap."""
+
+    def __init__(
+        self,
+        posteriors: Sequence[Posterior],
+        exposures: Sequence[Exposure],
+        data: Frames | None,
+        by: Any = None,
+    ) -> None:
+        self.posteriors, self.exposures, self.family = posteriors, exposures, posteriors[0].family
         self.rows = read_each(posteriors, "data", data)
         frames = per_imputation("data", data, len(posteriors))
         self.strata = read_strata(
             by, [r.given for r in self.rows] if data is None else frames, _COLUMNS
         )
+        # For each exposure, of shape (imputations, contrasts, rows); NaN without the training rows.
+        self.outside = [
+            np.array(list(map(partial(_outside, each), posteriors, self.rows)))
+            for each in exposures
+        ]
+        with single_threaded_blas():
+            self._prepare()
+
+    def _prepare(self) -> None:
+        if training := self.posteriors[0].training:
+            pairs = list(combinations([exposure.predictor for exposure in self.exposures], 2))
+            adjusted = adjustment(
+                self.posteriors[0].design.terms, training.x, self.exposures, pairs
+            )
+            if len(training.y) >= ROWS_PER_TERM * adjusted.free.sum():
+                check_informed(adjusted, training.x, self.exposures, training.columns, "")
 
     def scenarios(self, scenarios: Sequence[Scenario]) -> list[Scenarios]:
         return [Scenarios(p.design.terms, p.coef, scenarios) for p in self.posteriors]
@@ -46,24 +77,11 @@ class Cohort:
             return self.means(scenarios, measure)
         return marginal(self.means(scenarios), measure)
 
-    def shrinkage(self, *exposures: Exposure) -> dict[str, str]:
-        """Columns that say what the prior shrinks towards 0."""
-        chosen = [exposure.predictor for exposure in exposures]
-        parts: dict[str, None] = {}
-        covariates = set()
-        for design in (posterior.design for posterior in self.posteriors):
-            predictors = design.terms.predictors
-            touched = design.shrunk & design.terms.involving(chosen)
-            parts |= {
-                name: None for name, part in design.parts.items() if touched[part.terms].any()
-            }
-            alone = design.shrunk & ((predictors >= 0).sum(axis=1) == 1)
-            covariates |= set(predictors[alone, 0].tolist()) - set(chosen)
-        names = [str(self.posteriors[0].columns[j].name) for j in sorted(covariates)]
-        return {
-            "shrunk": f"{' and '.join(parts)} terms" if parts else "none",
-            "shrunk_covariates": ", ".join(names) or "none",
-        }
+
+def _outside(exposure: Exposure, posterior: Posterior, rows: Rows) -> NDArray[Any]:
+    if posterior.training is None:
+        return np.full((len(exposure.settings) - 1, rows.x.shape[1]), np.nan)
+    return outside(exposure, rows.x, posterior.training.x)
 
 
 def marginal(means: Floats, measure: Measure) -> Floats:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayint._support.arguments import as_tuple, check_between, check_known, is_several
+from bayint._support.arrays import Floats
 from bayint._support.errors import InputError, InputTypeError
 from bayint.data.columns import Categorical, Column, Constant
 from bayint.effects.scenarios import Setting
@@ -19,6 +20,13 @@ class Exposure(NamedTuple):
     @property
     def predictor(self) -> int:
         return self.settings[0].predictor
+
+    def coded(self, x: Floats) -> Floats:
+        """Shape (1 or levels, rows): a number, or an indicator of each level that is compared."""
+        values = x[self.predictor]
+        if isinstance(self.column, Categorical):
+            return np.array([values == setting.value for setting in self.settings], dtype=float)
+        return np.array([values - values.mean()])
 
     def at(self, position: int) -> str:
         return f"{self.column.name} = {self.values[position]}"

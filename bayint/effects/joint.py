@@ -11,6 +11,7 @@ import pandas as pd
 from bayint._support.arrays import Floats, check_size
 from bayint._support.intervals import Intervals, intervals_of
 from bayint._support.labels import with_scale
+from bayint._support.parallel import single_threaded_blas
 from bayint._support.scales import Scale
 from bayint.data.columns import Categorical
 from bayint.effects.cohort import Cohort, kind, marginal
@@ -20,16 +21,16 @@ from bayint.families.links import Measure
 from bayint.posterior.posterior import count_draws
 
 
+@single_threaded_blas()
 def joint_table(
     cohort: Cohort,
-    first: Exposure,
-    second: Exposure,
     measure: Measure,
     conditional: bool,
     prob: float,
     own_rows: bool,
 ) -> pd.DataFrame:
     """`own_rows` says that the cohort is the training table, whose events can be counted."""
+    first, second = cohort.exposures
     shape = len(first.settings), len(second.settings)
     n_draws = count_draws(cohort.posteriors)
     remedy = "Choose fewer values with levels=."
@@ -96,7 +97,7 @@ def joint_table(
         ),
         *interactions(),
     ]
-    table = pd.concat(sections, ignore_index=True).assign(**cohort.shrinkage(first, second))
+    table = pd.concat(sections, ignore_index=True)
     return with_scale(table, Scale("see measure", effect_scale(measure, family).full))
 
 
@@ -112,10 +113,7 @@ def _counts(cohort: Cohort, first: Exposure, second: Exposure, events: bool) -> 
         return {}
     totals = defaultdict(list)
     for posterior, rows in zip(cohort.posteriors, cohort.rows, strict=True):
-        left, right = (
-            np.array([rows.x[s.predictor] == s.value for s in exposure.settings], dtype=float)
-            for exposure in (first, second)
-        )
+        left, right = first.coded(rows.x), second.coded(rows.x)
         totals["rows"].append(left @ right.T)
         if events and (training := posterior.training):
             totals["events"].append((left * training.y) @ right.T)

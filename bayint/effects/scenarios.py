@@ -21,12 +21,22 @@ class Setting(NamedTuple):
 Scenario = tuple[Setting, ...]
 
 
+_STEP = 1e-5  # in eta, for a transform's slope
+
+
+def changed(x: Floats, scenario: Scenario) -> Floats:
+    copy = x.copy()
+    for predictor, value, shifts in scenario:
+        copy[predictor] = x[predictor] + value if shifts else value
+    return copy
+
+
 class Scenarios:
     """The terms that no scenario touches are evaluated once for all of them."""
 
     def __init__(self, terms: Terms, coef: Floats, scenarios: Sequence[Scenario]) -> None:
-        changed = [setting.predictor for scenario in scenarios for setting in scenario]
-        touched = terms.involving(changed)
+        touched = terms.involving([setting.predictor for each in scenarios for setting in each])
+        self._order = np.argsort(np.argsort(touched, kind="stable"))  # from others, then touched
         self._touched, self._touched_coef = terms.subset(touched), coef[touched]
         self._others, self._other_coef = terms.subset(~touched), coef[~touched]
         self._scenarios, self._n_draws = scenarios, coef.shape[1]
@@ -57,6 +67,34 @@ class Scenarios:
 
         return add_up(in_threads(of_block, draw_blocks(x.shape[1], self._n_draws)))
 
+    def linearised(
+        self, x: Floats, transform: Transform, n_groups: int
+    ) -> tuple[Floats, Floats, Floats]:
+        """For one draw, each scenario's mean of the transformed eta, and its gradient in the terms.
+
+        Last, of shape (scenarios, groups): what each group of rows adds to the mean's error.
+        """
+        n_rows = x.shape[1]
+
+        def of_block(rows: slice) -> Floats:
+            others, sums = self._others.evaluate(x[:, rows]), []
+            shared, groups = self._other_coef[:, 0] @ others, np.arange(rows.start, rows.stop)
+            for values in self._values(x[:, rows]):
+                eta = shared + values @ self._touched_coef[:, 0]
+                slope = np.ones(len(eta))
+                if transform is not np.asarray:
+                    slope = (transform(eta + _STEP) - transform(eta - _STEP)) / (2 * _STEP)
+                by_group = np.bincount(groups % n_sums, transform(eta), n_sums)
+                sums.append(np.concatenate([by_group, others @ slope, slope @ values]))
+            return np.array(sums)
+
+        n_sums = max(n_groups, 1)
+        sums = add_up(in_threads(of_block, self._others.blocks(n_rows))) / n_rows
+        by_group, gradients = sums[:, :n_sums], sums[:, n_sums:]
+        means, sizes = by_group.sum(axis=1), np.bincount(np.arange(n_rows) % n_sums, None, n_sums)
+        errors = by_group - np.outer(means, sizes / n_rows)
+        return means, gradients[:, self._order], errors[:, :n_groups]
+
     def differences(self, x: Floats, measure: Measure) -> Iterator[Floats]:
         """Each later scenario minus the first, on the measure's scale; shape (rows, draws)."""
         if measure.from_eta is None:
@@ -72,8 +110,4 @@ class Scenarios:
 
     def _values(self, x: Floats) -> Iterator[Floats]:
         """The touched terms in each scenario, of shape (rows, terms)."""
-        for scenario in self._scenarios:
-            changed = x.copy()
-            for predictor, value, shifts in scenario:
-                changed[predictor] = x[predictor] + value if shifts else value
-            yield self._touched.evaluate(changed).T
+        return (self._touched.evaluate(changed(x, each)).T for each in self._scenarios)

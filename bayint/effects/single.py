@@ -6,7 +6,7 @@ import pandas as pd
 from bayint._support.arrays import Floats
 from bayint._support.intervals import Intervals, draw_blocks, side_by_side
 from bayint._support.labels import row_index, with_scale
-from bayint._support.parallel import in_threads
+from bayint._support.parallel import in_threads, single_threaded_blas
 from bayint.data.imputations import shared_cells
 from bayint.effects.cohort import Cohort, kind
 from bayint.effects.exposures import Exposure
@@ -15,10 +15,13 @@ from bayint.families.links import Measure
 from bayint.posterior.posterior import count_draws
 
 
-def average_table(
-    cohort: Cohort, exposure: Exposure, measure: Measure, conditional: bool, prob: float
-) -> pd.DataFrame:
+@single_threaded_blas()
+def average_table(cohort: Cohort, measure: Measure, conditional: bool, prob: float) -> pd.DataFrame:
     """A row for each stratum and contrast."""
+    (exposure,), codes = cohort.exposures, cohort.strata.codes.ravel()
+    outside = [
+        np.bincount(codes, each) / np.bincount(codes) for each in np.hstack([*cohort.outside[0]])
+    ]
     outcomes = cohort.on_scale([(setting,) for setting in exposure.settings], measure, conditional)
     differences = (outcomes[1:] - outcomes[0]).swapaxes(0, 1)
     stratum, contrast = np.indices(differences.shape[:2]).reshape(2, -1)
@@ -26,19 +29,18 @@ def average_table(
         "contrast": _contrasts(exposure)[contrast],
         "measure": measure.name,
         "kind": kind(conditional),
-        "rows": np.bincount(cohort.strata.codes.ravel())[stratum] // len(cohort.rows),
+        "rows": np.bincount(codes)[stratum] // len(cohort.rows),
         **effect_intervals(measure, differences.reshape(len(stratum), -1), prob)._asdict(),
-        **cohort.shrinkage(exposure),
+        "outside": np.array(outside)[contrast, stratum],
     }
     labels = cohort.strata.labels.iloc[stratum].reset_index(drop=True)
     table = pd.concat([labels, pd.DataFrame(columns)], axis=1)
     return with_scale(table, effect_scale(measure, cohort.family))
 
 
-def individual_table(
-    cohort: Cohort, exposure: Exposure, measure: Measure, prob: float
-) -> pd.DataFrame:
+def individual_table(cohort: Cohort, measure: Measure, prob: float) -> pd.DataFrame:
     """A row for each participant and contrast."""
+    (exposure,) = cohort.exposures
     scenarios = cohort.scenarios([(setting,) for setting in exposure.settings])
 
     def of_block(block: slice) -> Floats:
@@ -58,7 +60,7 @@ def individual_table(
         "measure": measure.name,
         "kind": kind(conditional=True),
         **dict(zip(Intervals._fields, figures.reshape(3, -1), strict=True)),
-        **cohort.shrinkage(exposure),
+        "outside": cohort.outside[0].mean(axis=0)[contrast, row],
     }
     return with_scale(pd.DataFrame(columns), effect_scale(measure, cohort.family))
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayint._support.arguments import listing
 from bayint._support.arrays import Floats
 from bayint._support.errors import InputError, Message, Remedy, Wording
 from bayint.data.coding import Rows, read_rows
@@ -86,6 +87,26 @@ class Posterior:
                 ),
             )
         return self.training
+
+    def with_rows(self, frame: pd.DataFrame | None) -> "Posterior":
+        """With its training rows. A fit that was saved without them needs them in `frame`."""
+        if self.training is not None:
+            return self
+        family, outcome = self.family, self.family.outcome
+        needed = [outcome.name, *([] if family.person_time is None else [family.person_time])]
+        if frame is not None and len(frame) == self.n_rows and set(needed) <= set(frame.columns):
+            given, x = self.read("data", frame)
+            y = read_rows("data", frame, [outcome]).x[0]
+            if outcome.describes(y):
+                time = self.person_time("data", frame)
+                training = Training(self.columns, family, given, x, y, self.n_dropped, time)
+                return replace(self, training=training)
+        remedy = (
+            f"A corrected effect needs them: pass all {self.n_rows:,} as data=, with ",
+            listing(needed),
+            Remedy("; or pass {corrected} for the model's own, shrunk figure", corrected=False),
+        )
+        return replace(self, training=self.own_rows(remedy))
 
     def person_time(self, argument: str, frame: pd.DataFrame | None) -> Floats | None:
         """That of the rows that a user passed, or else the training rows'. None if unused."""

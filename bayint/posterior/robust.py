@@ -21,9 +21,10 @@ from bayint.terms.terms import Terms
 # Chosen by coverage on simulated data: see docs/robust.md.
 HALF_TRUST = 0.02  # the leverage at which a row's own residual and the variance function tie
 SURPRISE = 6.0  # a squared residual counts in full, as far as it passes this many variances
-PRIOR_OVER_POSTERIOR = 3.0  # a shrunk term's prior variance, over the mean square of its draws
+PRIOR_OVER_POSTERIOR = 6.0  # a shrunk term's prior variance, over the mean square of its draws
 # An estimated log variance that has variance v widens a 95% interval as exp(this v) would.
 _STUDENT = 1.2
+_OVERFITTING = 3.0  # the most that choosing terms takes from a squared residual, per leverage
 _MOST_ROWS = 20_000
 _MOST_DIRECTIONS, _DIRECTIONS_PER_TERM, _SPARE_DIRECTIONS = 500, 2, 30
 _VAGUE = 1e4  # an unshrunk term's prior variance, over the mean square of its draws
@@ -53,7 +54,9 @@ def robust_draws(problem: Problem, draws: Draws) -> tuple[Floats, Robustness]:
     rows, multiple = _telling_rows(everyone)
     chosen, at = everyone.of_rows(rows), (terms, x[:, rows], eta[rows])
     smooth = fitted.function.ratio(*at) * np.exp(_STUDENT * np.minimum(fitted.uncertainty(*at), 1))
-    own = chosen.standardized**2 / np.clip(np.mean(everyone.standardized**2), 1e-12, 1)
+    # Terms that were chosen on these rows leave residuals too small. Rare counts may, by chance.
+    least = 0.05 if counts else max(1 - _OVERFITTING * everyone.leverage.mean(), 0.05)
+    own = chosen.standardized**2 / np.clip(np.mean(everyone.standardized**2), least, 1)
     # A residual says little of the variance where few rows, or few events, decide the fit.
     doubt = chosen.leverage + counts * chosen.eta_variance / 2
     smooth += np.maximum(own - SURPRISE * smooth, 0)
@@ -85,7 +88,7 @@ def stretched(
     n_informed = np.sum(np.where(shrunk, mean**2 / prior * PRIOR_OVER_POSTERIOR, 1))
     count = int(min(_DIRECTIONS_PER_TERM * n_informed + _SPARE_DIRECTIONS, _MOST_DIRECTIONS))
     directions = np.diag(np.sqrt(prior))
-    if count < len(terms):  # H pulls any draws into the span of its leading eigenvectors
+    if 2 * count < len(terms):  # H pulls any draws into the span of its leading eigenvectors
         some = distances[np.linspace(0, len(flat) - 1, min(count, len(flat))).astype(int)]
         pulled, _ = _products(terms, x, some, expected, found)
         directions = orth((pulled * np.sqrt(prior)).T, 1e-9).T * np.sqrt(prior)

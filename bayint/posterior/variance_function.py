@@ -14,7 +14,7 @@ from bayint.terms.factors import ByLevel, Standardized
 from bayint.terms.terms import Terms
 
 _CURVE_VARIANCES = 1.0, 0.3, 0.1  # relative to the straight term's
-STRAIGHT_UP_TO = 3.0  # sds of a term
+STRAIGHT_UP_TO = 2.0  # sds of a term
 _STEPS = 25
 SPARSITY = 0.2  # pulls the scale of a predictor with weak evidence to 0
 _LEAST_SCALE, _FIRST_SCALE, _MOST_SCALE = 1e-8, 0.05, 1.0  # a predictor's prior variance

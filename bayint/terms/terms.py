@@ -9,7 +9,7 @@ import numpy as np
 from bayint._support.arrays import Bools, Floats, Ints
 from bayint._support.compiled import kernel
 from bayint._support.parallel import add_up, in_threads, row_blocks
-from bayint.terms.factors import Factor
+from bayint.terms.factors import ByLevel, Factor, Standardized
 
 Term = tuple[Factor, ...]
 INTERCEPT: Term = ()
@@ -55,6 +55,23 @@ class Terms:
     def predictors(self) -> Ints:
         """The predictor in each slot, padded with -1."""
         return np.array([*(factor.predictor for factor in self.factors), -1])[self.slots]
+
+    @property
+    def straight(self) -> Bools:
+        """Which terms are one coded column of a predictor."""
+        coded = [isinstance(factor, Standardized | ByLevel) for factor in self.factors]
+        return np.asarray(
+            np.array([*coded, False])[self.slots[:, 0]] & (self.slots[:, 1:] < 0).all(1)
+        )
+
+    def extended(self, products: Sequence[Sequence[int]]) -> "Terms":
+        """With more terms at the end, each given by the positions of its factors."""
+        width = max([self.slots.shape[1], *map(len, products)])
+        slots = np.full((len(self) + len(products), width), -1, dtype=np.int64)
+        slots[: len(self), : self.slots.shape[1]] = self.slots
+        for row, positions in zip(slots[len(self) :], products, strict=True):
+            row[: len(positions)] = positions
+        return Terms(self.factors, slots)
 
     def involving(self, predictors: Sequence[int]) -> Bools:
         return np.asarray(np.isin(self.predictors, predictors).any(axis=1))

@@ -41,9 +41,9 @@ def test_imputed_cells_have_no_value(pooled):
 def test_means_are_averages_over_imputations(pooled):
     each = pooled.imputations
     for call in (
-        lambda f: f.effects("bmi", by="sex")["mean"],
+        lambda f: f.effects("bmi", by="sex", corrected=False)["mean"],
         lambda f: f.individual_effects("region")["mean"],
-        lambda f: f.joint_effects("sex", "smoker")["mean"].iloc[:4],
+        lambda f: f.joint_effects("sex", "smoker", corrected=False)["mean"].iloc[:4],
     ):
         assert_allclose(call(pooled), np.mean([call(one) for one in each], axis=0))
     terms = pd.concat([one.summary(n_rules=None) for one in each]).groupby("term")

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from helpers import quick_fit
 
+import bayint
+
 N_ROWS = 1000
 
 
@@ -64,3 +66,14 @@ def test_two_additive_logs_give_no_clear_interaction(model):
     """At a rate of 5%, five or more false alarms in twelve have a chance of 2 in 10,000."""
     found = [fit(biomarkers(N_ROWS, seed), model).shapley().pairs() for seed in range(12)]
     assert sum(table["tail_prob"].item() < 0.05 for table in found) < 5
+
+
+def test_far_values_of_two_columns_in_different_rows_leave_no_empty_rule():
+    """The product of their two excesses is 0 in every row."""
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 300))
+    y = a * (b > 0) + rng.normal(size=300)
+    a[:4], b[4:8], y[:8] = 50, 50, [30, -30, 20, -20] * 2
+    model = bayint.RuleEnsemble(n_trees=10, max_rules=100)
+    fitted = quick_fit(pd.DataFrame({"a": a, "b": b, "y": y}), "y", model=model)
+    assert np.isfinite(fitted.predict()).all(axis=None)

@@ -57,7 +57,9 @@ def test_a_slope_or_contrast_is_the_mean_change_in_the_prediction(fitted_to, nam
     for label, (after, before, size) in changes(fitted, data, name).items():
         high, low = (predictions(fitted, data.assign(**{name: to})) for to in (after, before))
         assert_line(table, label, (high - low).mean(axis=0) / size)
-        effect = fitted.effects(name, size if label == name else (before, after))["mean"].item()
+        effect = fitted.effects(name, size if label == name else (before, after), corrected=False)[
+            "mean"
+        ].item()
         assert abs(effect / size - table.loc[label, "mean"]) < TOLERANCE * table.loc[label, "sd"]
 
 

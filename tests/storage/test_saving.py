@@ -46,7 +46,7 @@ def results(fitted, rows):
         fitted.predict(rows, interval="observation"),
         *(values.summary(part) for part in ("total", *values.parts)),
         values.interactions(),
-        fitted.effects(fitted.predictors[0], data=rows),
+        fitted.effects(fitted.predictors[0], data=rows, corrected=False).drop(columns="outside"),
     ]
 
 
@@ -315,7 +315,8 @@ def test_format_1_opens_whole(name, path):
     assert_allclose(loaded.predict(rows, interval="observation"), expected["predictions"])
     for part in values.parts:
         assert_allclose(values.summary(part)["upper"], expected[part], atol=1e-10)
-    assert loaded.effects("age", data=rows)["shrunk"][0] == expected["shrunk"]
+    older = loaded.predict(rows.assign(age=rows.age + 1))["mean"] - loaded.predict(rows)["mean"]
+    assert_allclose(loaded.effects("age", data=rows, corrected=False)["mean"], older.mean())
     assert sorted(loaded.to_arviz().posterior) == expected["parameters"]
     if name == "imputed":
         assert_allclose(loaded.predict()["mean"], expected["fitted"])

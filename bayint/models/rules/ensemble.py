@@ -154,7 +154,7 @@ class RuleEnsemble:
             return terms, Overlap.of(terms, x, len(linear))
 
         terms, overlap = measure(entry.term for entry in entries)
-        if (spanned := overlap.residual_sd < _SPANNED * overlap.sd).any():
+        if (spanned := overlap.residual_sd <= _SPANNED * overlap.sd).any():
             entries = list(compress(entries, ~spanned))
             terms, overlap = measure(entry.term for entry in entries)
         mean_of = dict(zip((entry.term for entry in entries), overlap.mean, strict=True))

@@ -1,0 +1,126 @@
+"""Fit the free terms again without shrinkage, beside each posterior draw of all the others."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from bayint._support.arrays import Floats, Ints
+from bayint._support.parallel import add_up, in_threads
+from bayint.effects.adjustment import Adjustment
+from bayint.families.likelihood import Likelihood
+from bayint.models.pilot import LEAST_CURVATURE, fit_pilot
+from bayint.models.unpenalized import weak_variances
+from bayint.posterior.posterior import Posterior
+from bayint.posterior.residuals import MOST_LEVERAGE, shape_and_dispersion
+
+# Of how a covariate's coefficient in a stratum differs from the whole table's, on the link scale or
+# in sds of the noise. It counts as a few rows, so that a small stratum still has an answer.
+_STRATUM_VARIANCE = 0.25
+_FEW = 0.5  # the share of an exposure's information past which a residual says nothing
+
+
+class Refit(NamedTuple):
+    """In the data's units. A draw is coef + spread, with `noise` - `pull` @ spread on the free."""
+
+    adjusted: Adjustment
+    coef: Floats  # (terms,)
+    spread: Floats  # (terms, draws): the posterior's, about its mean
+    pull: Floats  # (free terms, terms): how the free terms make up for a change in any other
+    noise: Floats  # (free terms, draws)
+
+    def deviations(self, gradients: Floats) -> Floats:
+        """Shape (functions, draws), for linear functions of shape (functions, terms)."""
+        on_free = gradients[:, self.adjusted.free]
+        return np.asarray((gradients - on_free @ self.pull) @ self.spread + on_free @ self.noise)
+
+
+class Refitter:
+    """For one imputation, with its training rows."""
+
+    def __init__(self, posterior: Posterior, adjusted: Adjustment, rng: Generator) -> None:
+        training = posterior.own_rows("")
+        self._x, self._likelihood, self._adjusted = training.x, training.likelihood, adjusted
+        self._rng, outcome = rng, self._likelihood.outcome
+        coef = np.pad(posterior.coef, ((0, len(adjusted.terms) - len(posterior.coef)), (0, 0)))
+        mean = coef.mean(axis=1)
+        self._spread = coef - mean[:, None]
+        mean[0] -= outcome.centre
+        self._mean = mean / outcome.unit  # like all that follows, on the standardised scale
+        self._dispersion = shape_and_dispersion(posterior.draws)[1] / outcome.unit**2
+        leverage = posterior.robust.mean_leverage if posterior.robust else 0.0
+        self._other_leverage = max(leverage - adjusted.free.sum() / len(training.y), 0.0)
+
+    def refit(self, stratum: Ints | None) -> Refit:
+        """On a stratum's rows, or on all."""
+        terms, free, own = self._adjusted
+        rows = slice(None) if stratum is None else stratum
+        x, refitted = self._x[:, rows], terms.subset(free)
+        variance, replaced = weak_variances(refitted, self._likelihood.family), free
+        if stratum is not None:
+            replaced = own
+            variance[1:][~own[free][1:]] = _STRATUM_VARIANCE
+        coef = np.where(replaced, 0, self._mean)
+        likelihood = self._likelihood if stratum is None else self._likelihood.subset(stratum)
+        likelihood = likelihood.with_offset(terms.combine(coef, x))
+        start = np.where(replaced, self._mean, 0)[free]
+        pilot = fit_pilot(refitted, x, likelihood, variance, start, tolerance=1e-3)
+        coef[free] += pilot.coef
+        weight = np.maximum(likelihood.expected_curvature(pilot.eta, pilot.shape), LEAST_CURVATURE)
+
+        def cross_products(block: slice) -> Floats:
+            values = terms.evaluate(x[:, block])
+            return (values[free] * weight[block]) @ values.T
+
+        crossed = add_up(in_threads(cross_products, terms.blocks(x.shape[1])))
+        precision = crossed[:, free] + np.diag(1 / variance)
+        scores = crossed[:, free]
+        if likelihood.family.free_variance:
+            found = self._score_variances(likelihood, x, precision, pilot.slope, weight)
+            scores = refitted.cross_products(x, found, found)[:-1, :-1]
+        covariance = np.linalg.inv(precision)
+        sandwich = covariance @ (scores + np.diag(self._dispersion / variance)) @ covariance
+        outcome = self._likelihood.outcome
+        noise = _root(sandwich) @ centred_normals(self._rng, len(sandwich), self._spread.shape[1])
+        coef *= outcome.unit
+        coef[0] += outcome.centre
+        spread = np.where(replaced[:, None], 0, self._spread)
+        return Refit(self._adjusted, coef, spread, covariance @ crossed, outcome.unit * noise)
+
+    def _score_variances(
+        self, likelihood: Likelihood, x: Floats, precision: Floats, score: Floats, weight: Floats
+    ) -> Floats:
+        """Each row's squared score, made larger for its leverage, as in the HC2 sandwich.
+
+        Where few rows carry an exposure, it is raised as a t distribution with their degrees of
+        freedom would raise it. Where very few do, the family's variance takes its place.
+        """
+        terms, free, own = self._adjusted
+        refitted, order = terms.subset(free), np.argsort(own[free], kind="stable")
+        whitening = np.linalg.inv(np.linalg.cholesky(precision[np.ix_(order, order)]))
+        n_own = own.sum()
+
+        def leverages(block: slice) -> Floats:
+            squares = (whitening @ refitted.evaluate(x[:, block])[order]) ** 2 * weight[block]
+            return np.array([squares.sum(axis=0), squares[-n_own:].sum(axis=0)])
+
+        leverage, share = np.hstack(list(in_threads(leverages, refitted.blocks(len(score)))))
+        leverage = np.minimum(leverage + self._other_leverage, MOST_LEVERAGE)
+        squares, expected = score**2 / (1 - leverage), self._dispersion * weight
+        if likelihood.family.counts_events:  # it is the events that must not be few
+            share *= 1 + 0.5 / weight
+            expected *= max(squares.sum() / weight.sum(), 1)
+        share = np.minimum(share, _FEW)
+        doubt = np.maximum(share / _FEW, leverage) ** 2
+        return np.asarray((1 - doubt) * squares / (1 - share) ** 3 + doubt * expected)
+
+
+def centred_normals(rng: Generator, count: int, n_draws: int) -> Floats:
+    """Shape (count, draws), each row with mean 0, to add no Monte Carlo error to a mean."""
+    normals = rng.normal(size=(count, n_draws))
+    return np.asarray(normals - normals.mean(axis=1, keepdims=True))
+
+
+def _root(covariance: Floats) -> Floats:
+    squares, directions = np.linalg.eigh(covariance)
+    return np.asarray((directions * np.sqrt(np.maximum(squares, 0))) @ directions.T)
