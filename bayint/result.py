@@ -10,8 +10,8 @@ from bayint._support.arguments import check_between, check_choice, check_count, 
 from bayint._support.printout import Printable
 from bayint.checks.table import Check, check_fit
 from bayint.data.imputations import Frames
-from bayint.effects import exposures, joint, single
-from bayint.effects.cohort import Cohort
+from bayint.effects import curves, exposures, joint, single
+from bayint.effects.cohort import Cohort, Question
 from bayint.effects.corrected import CorrectedCohort
 from bayint.effects.measures import read_measure
 from bayint.engines.diagnostics import Diagnostics
@@ -207,6 +207,8 @@ class Fit(Printable):
         by: Any = None,
         data: Frames | None = None,
         measure: str | None = None,
+        at: float | None = None,
+        since: float | None = None,
         conditional: bool = False,
         corrected: bool = True,
         prob: float = 0.95,
@@ -232,7 +234,12 @@ class Fit(Printable):
         measure
             By default the difference. Gaussian: "mean_difference". Binomial: "risk_difference",
             "risk_ratio" or "odds_ratio". Counts: "rate_difference" or "rate_ratio". Gamma:
-            "mean_difference" or "mean_ratio". The `mean` of a ratio is geometric.
+            "mean_difference" or "mean_ratio". A time to event: "hazard_ratio"; or with `at`,
+            "risk_difference", "risk_ratio" or "rmst_difference", of restricted mean survival.
+            The `mean` of a ratio is geometric.
+        at, since
+            For a time to event, as in `predict`: events are counted by `at`, among those without
+            one at `since`.
         conditional
             False compares the average risks or rates, in which rows count equally whatever their
             person-time. True averages each row's own effect (a ratio on the log scale), as the
@@ -252,9 +259,8 @@ class Fit(Printable):
         check_flag("conditional", conditional)
         check_between("prob", prob, 0, 1)
         exposure = exposures.read_change(self.columns, predictor, change)
-        chosen = read_measure(self._family, measure)
-        cohort = self._cohort([exposure], data, by, corrected)
-        return single.average_table(cohort, chosen, conditional, prob)
+        question = Question([exposure], *read_measure(self._family, measure, at, since), data, by)
+        return single.average_table(self._cohort(question, corrected), conditional, prob)
 
     def individual_effects(
         self,
@@ -263,16 +269,15 @@ class Fit(Printable):
         *,
         data: Frames | None = None,
         measure: str | None = None,
+        at: float | None = None,
+        since: float | None = None,
         prob: float = 0.95,
     ) -> pd.DataFrame:
         """Each participant's effect in the model, uncorrected; arguments as for `effects`."""
         check_between("prob", prob, 0, 1)
         exposure = exposures.read_change(self.columns, predictor, change)
-        chosen, cohort = (
-            read_measure(self._family, measure),
-            Cohort(self._posteriors, [exposure], data),
-        )
-        return single.individual_table(cohort, chosen, prob)
+        question = Question([exposure], *read_measure(self._family, measure, at, since), data)
+        return single.individual_table(self._cohort(question, corrected=False), prob)
 
     def joint_effects(
         self,
@@ -282,6 +287,8 @@ class Fit(Printable):
         *,
         data: Frames | None = None,
         measure: str | None = None,
+        at: float | None = None,
+        since: float | None = None,
         conditional: bool = False,
         corrected: bool = True,
         prob: float = 0.95,
@@ -298,9 +305,9 @@ class Fit(Printable):
         check_flag("conditional", conditional)
         check_between("prob", prob, 0, 1)
         pair = exposures.read_pair(self.columns, first, second, levels)
-        chosen = read_measure(self._family, measure)
-        cohort = self._cohort(pair, data, None, corrected)
-        return joint.joint_table(cohort, chosen, conditional, prob, own_rows=data is None)
+        question = Question(pair, *read_measure(self._family, measure, at, since), data)
+        cohort = self._cohort(question, corrected)
+        return joint.joint_table(cohort, conditional, prob, own_rows=data is None)
 
     def check(self) -> Check:
         """What the training rows say against this fit, and what to do about it: a short table.
@@ -309,6 +316,48 @@ class Fit(Printable):
         noise, influential rows, and leave-one-out accuracy. Its `plot()` draws them.
         """
         return check_fit(self._posteriors, self.model)
+
+    def risk_curves(
+        self,
+        predictor: Hashable,
+        values: Sequence[Any] | None = None,
+        *,
+        at: Sequence[float] | None = None,
+        since: float | None = None,
+        data: Frames | None = None,
+        corrected: bool = True,
+        prob: float = 0.95,
+    ) -> pd.DataFrame:
+        """For a time to event, the risk over time with everyone set to each value of an exposure.
+
+        `values` defaults to all levels of a category, and `at` to 40 times through the follow-up.
+        The rest is as for `effects`. The table has a row for each value and time.
+
+        Examples
+        --------
+        >>> fit.risk_curves("bmi", (25, 35), at=[5, 10])
+        """
+        check_between("prob", prob, 0, 1)
+        period = curves.curve_period(self._posteriors, at, since)
+        exposure = exposures.read_values(self.columns, predictor, values)
+        question = Question([exposure], self._family.measures["risk_difference"], period, data)
+        return curves.risk_table(self._cohort(question, corrected), prob)
+
+    def plot_risk_curves(
+        self,
+        predictor: Hashable,
+        values: Sequence[Any] | None = None,
+        *,
+        ax: "Axes | None" = None,
+        **options: Any,
+    ) -> "Axes":
+        """A line and a band for each value. The `options` are those of `risk_curves`."""
+        from bayint.plots.risk_curves import risk_curves
+
+        table, family = self.risk_curves(predictor, values, **options), self._family
+        assert family.timing is not None
+        names = predictor, family.timing.time, family.response_scale.full
+        return risk_curves(table, *names, options.get("prob", 0.95), ax)
 
     def plot_forest(
         self, terms: int | Sequence[str] = 20, prob: float = 0.95, ax: "Axes | None" = None
@@ -346,13 +395,11 @@ class Fit(Printable):
         check_flag("include_data", include_data)
         netcdf.write(path, self._settings(), self._posteriors, include_data)
 
-    def _cohort(
-        self, changed: Sequence[exposures.Exposure], data: Frames | None, by: Any, corrected: bool
-    ) -> Cohort:
+    def _cohort(self, question: Question, corrected: bool) -> Cohort:
         check_flag("corrected", corrected)
         if corrected:
-            return CorrectedCohort(self._posteriors, changed, data, by, self.seed)
-        return Cohort(self._posteriors, changed, data, by)
+            return CorrectedCohort(self._posteriors, question, self.seed)
+        return Cohort(self._posteriors, question)
 
     def _settings(self) -> dict[str, Any]:
         return {"model": self.model, "engine": self.engine, "seed": self.seed, "notes": self.notes}

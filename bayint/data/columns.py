@@ -43,7 +43,9 @@ class Categorical:
 
     def describes(self, values: Floats) -> bool:
         """Whether these can be its encoded training values."""
-        return np.array_equal(np.bincount(values.astype(np.intp)), self.counts)
+        return np.array_equal(
+            np.bincount(values.astype(np.intp), None, len(self.counts)), self.counts
+        )
 
 
 @dataclass(frozen=True)

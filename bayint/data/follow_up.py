@@ -89,6 +89,13 @@ def read_time_to_event(
     return family, FollowUp(entry, time, cause, stratum)
 
 
+def read_follow_up(rows: pd.DataFrame, timing: Timing, cause: Ints) -> FollowUp:
+    """Of the complete rows of an earlier fit."""
+    time = _read_times("time", rows[timing.time])
+    entry = 0 * time if timing.entry is None else _read_times("entry", rows[timing.entry])
+    return FollowUp(entry, time, cause, strata_of("data", rows, timing))
+
+
 def strata_of(argument: str, frame: pd.DataFrame, timing: Timing) -> Ints:
     """The stratum of each new row."""
     if len(timing.levels) == 1:

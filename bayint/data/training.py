@@ -10,9 +10,9 @@ import pandas as pd
 from bayint._support.arguments import as_tuple, check_choice, check_known, listing
 from bayint._support.arrays import Floats, Ints
 from bayint._support.errors import InputError, Message, Name, Remedy
-from bayint.data.coding import encode
+from bayint.data.coding import encode, encode_column, read_rows
 from bayint.data.columns import Categorical, Column, Constant, Numeric
-from bayint.data.follow_up import TimeColumns, read_time_to_event
+from bayint.data.follow_up import TimeColumns, read_follow_up, read_time_to_event
 from bayint.data.frames import check_frame, choose_predictors, incomplete_rows, select_columns
 from bayint.data.kinds import check_not_identifier, read_column
 from bayint.data.outcome import read_outcome, read_person_time
@@ -129,6 +129,31 @@ def read_training(
         person_time=read_person_time(used[person_time]) if rates else None,
         follow_up=follow_up,
     )
+
+
+def outcome_columns(family: Family) -> list[Hashable]:
+    """The outcome, and the columns that say how long it was watched for."""
+    names = [family.outcome.name, family.person_time]
+    if timing := family.timing:
+        names += [timing.time, timing.entry, *(column.name for column in timing.strata)]
+    return [name for name in names if name is not None]
+
+
+def read_again(
+    data: pd.DataFrame, columns: tuple[Column, ...], family: Family, n_dropped: int
+) -> Training | None:
+    """The table of an earlier fit, coded as it was; None if its outcome shows it to be another."""
+    given, x = read_rows("data", data, columns)
+    outcome, timing, follow_up = family.outcome, family.timing, None
+    used = _complete_rows(select_columns("data", data, outcome_columns(family)), "drop")
+    y = encode_column(used[outcome.name], outcome)
+    if len(y) < len(data) or not outcome.describes(y):
+        return None
+    if timing:
+        follow_up = read_follow_up(used, timing, y.astype(np.int64))
+        y = follow_up.y
+    time = None if family.person_time is None else read_person_time(used[family.person_time])
+    return Training(columns, family, given, x, y, n_dropped, time, (), follow_up)
 
 
 def _narrowed(column: Column, values: Floats) -> Column:

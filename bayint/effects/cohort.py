@@ -3,38 +3,45 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayint._support.arrays import Floats
+from bayint._support.errors import InputError
 from bayint._support.intervals import Intervals
 from bayint._support.parallel import single_threaded_blas
 from bayint.data.coding import Rows
 from bayint.data.imputations import Frames, per_imputation
 from bayint.data.strata import read_strata
 from bayint.effects.adjustment import adjustment
+from bayint.effects.by_time import ByTime, Period
 from bayint.effects.exposures import Exposure
 from bayint.effects.overlap import ROWS_PER_TERM, check_informed, outside
 from bayint.effects.scenarios import Scenario, Scenarios
-from bayint.families.links import Measure
+from bayint.families.links import Measure, Transform
 from bayint.posterior.posterior import Posterior, read_each
 
 _COLUMNS = "contrast", "measure", "kind", "rows", *Intervals._fields, "outside"
 
 
+class Question(NamedTuple):
+    """What a user asks for."""
+
+    exposures: Sequence[Exposure]
+    measure: Measure
+    period: Period | None  # for a measure by some time
+    data: Frames | None
+    by: Any = None
+
+
 class Cohort:
     """With the model's own, uncorrected outcomes. It refuses exposures without overlap."""
 
-    def __init__(
-        self,
-        posteriors: Sequence[Posterior],
-        exposures: Sequence[Exposure],
-        data: Frames | None,
-        by: Any = None,
-    ) -> None:
-        self.posteriors, self.exposures, self.family = posteriors, exposures, posteriors[0].family
+    def __init__(self, posteriors: Sequence[Posterior], question: Question) -> None:
+        self.posteriors, self.family = posteriors, posteriors[0].family
+        self.exposures, self.measure, self.period, data, by = question
         self.rows = read_each(posteriors, "data", data)
         frames = per_imputation("data", data, len(posteriors))
         self.strata = read_strata(
@@ -43,39 +50,56 @@ class Cohort:
         # For each exposure, of shape (imputations, contrasts, rows); NaN without the training rows.
         self.outside = [
             np.array(list(map(partial(_outside, each), posteriors, self.rows)))
-            for each in exposures
+            for each in self.exposures
+        ]
+        self.by_time = [
+            ByTime(posterior, frame, self.period, self.measure)
+            for posterior, frame in zip(posteriors, frames, strict=True)
+            if self.period
         ]
         with single_threaded_blas():
             self._prepare()
 
     def _prepare(self) -> None:
-        if training := self.posteriors[0].training:
+        first = self.posteriors[0]
+        if training := first.training:
             pairs = list(combinations([exposure.predictor for exposure in self.exposures], 2))
-            adjusted = adjustment(
-                self.posteriors[0].design.terms, training.x, self.exposures, pairs
-            )
+            adjusted = adjustment(first.design.terms, training.x, self.exposures, pairs)
             if len(training.y) >= ROWS_PER_TERM * adjusted.free.sum():
                 check_informed(adjusted, training.x, self.exposures, training.columns, "")
 
-    def scenarios(self, scenarios: Sequence[Scenario]) -> list[Scenarios]:
-        return [Scenarios(p.design.terms, p.coef, scenarios) for p in self.posteriors]
+    def means(self, scenarios: Sequence[Scenario], on_scale: bool = False) -> Floats:
+        """Shape (scenarios, strata, draws): the mean outcome, or its mean on the measure's scale.
 
-    def means(self, scenarios: Sequence[Scenario], measure: Measure | None = None) -> Floats:
-        """Shape (scenarios, strata, draws): the mean outcome, or the mean on a measure's scale."""
-        mean = None if self.family.link.is_identity else self.family.link.mean
-        transform = mean if measure is None else measure.from_eta
-        each = zip(self.scenarios(scenarios), self.rows, self.strata.codes, strict=True)
+        With several times, each scenario takes a line for each.
+        """
+        transform, each = (
+            self._transform(on_scale),
+            list(zip(self.rows, self.strata.codes, strict=True)),
+        )
+        if self.period:
+            pairs = zip(self.by_time, each, strict=True)
+            return np.dstack(
+                [t.averages(scenarios, r.x, codes, transform) for t, (r, codes) in pairs]
+            )
         return np.dstack(
-            [under.averages(rows.x, strata, transform) for under, rows, strata in each]
+            [
+                Scenarios(p.design.terms, p.coef, scenarios).averages(rows.x, codes, transform)
+                for p, (rows, codes) in zip(self.posteriors, each, strict=True)
+            ]
         )
 
-    def on_scale(
-        self, scenarios: Sequence[Scenario], measure: Measure, conditional: bool
-    ) -> Floats:
+    def on_scale(self, scenarios: Sequence[Scenario], conditional: bool) -> Floats:
         """A marginal measure averages the outcome first, and a conditional one last."""
-        if conditional:
-            return self.means(scenarios, measure)
-        return marginal(self.means(scenarios), measure)
+        if conditional and self.measure.is_ratio:
+            return self.means(scenarios, on_scale=True)
+        return marginal(self.means(scenarios), self.measure)
+
+    def _transform(self, on_scale: bool) -> Transform:
+        """From a row's eta, or its outcome by a time, to what is averaged."""
+        if self.period:
+            return (self.measure.from_mean if on_scale else None) or np.asarray
+        return (self.measure.from_eta if on_scale else self.family.link.mean) or np.asarray
 
 
 def _outside(exposure: Exposure, posterior: Posterior, rows: Rows) -> NDArray[Any]:
@@ -85,6 +109,11 @@ def _outside(exposure: Exposure, posterior: Posterior, rows: Rows) -> NDArray[An
 
 
 def marginal(means: Floats, measure: Measure) -> Floats:
+    if measure.by_time and measure.is_ratio and not means.all():
+        raise InputError(
+            f"A {measure.name} needs an outcome above 0, but at the start of follow-up no one has "
+            "had an event. Give a later time."
+        )
     return means if measure.from_mean is None else measure.from_mean(means)
 
 

@@ -47,6 +47,11 @@ def read_change(columns: Sequence[Column], name: Hashable, change: Any) -> Expos
     return Exposure(column, [Setting(predictor, by, True) for by in (0.0, float(amount))], [])
 
 
+def read_values(columns: Sequence[Column], name: Hashable, values: Any) -> Exposure:
+    """Values to set it to; by default all levels."""
+    return _at_values("values", *_find("predictor", columns, name), values)
+
+
 def read_pair(
     columns: Sequence[Column], first: Hashable, second: Hashable, levels: Any
 ) -> tuple[Exposure, Exposure]:

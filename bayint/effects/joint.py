@@ -17,31 +17,28 @@ from bayint.data.columns import Categorical
 from bayint.effects.cohort import Cohort, kind, marginal
 from bayint.effects.exposures import Exposure
 from bayint.effects.measures import effect_intervals, effect_scale
-from bayint.families.links import Measure
 from bayint.posterior.posterior import count_draws
 
 
 @single_threaded_blas()
 def joint_table(
     cohort: Cohort,
-    measure: Measure,
     conditional: bool,
     prob: float,
     own_rows: bool,
 ) -> pd.DataFrame:
     """`own_rows` says that the cohort is the training table, whose events can be counted."""
-    first, second = cohort.exposures
+    (first, second), measure = cohort.exposures, cohort.measure
+    conditional |= measure.only_conditional
     shape = len(first.settings), len(second.settings)
     n_draws = count_draws(cohort.posteriors)
     remedy = "Choose fewer values with levels=."
     check_size("This table", remedy, cells=shape[0] * shape[1], contrasts=10, draws=n_draws)
     scenarios = list(product(first.settings, second.settings))
     means = cohort.means(scenarios).reshape(*shape, -1)
-    outcomes = (
-        cohort.means(scenarios, measure).reshape(*shape, -1)
-        if conditional
-        else marginal(means, measure)
-    )
+    outcomes = marginal(means, measure)
+    if conditional and measure.is_ratio:
+        outcomes = cohort.on_scale(scenarios, conditional).reshape(*shape, -1)
     cells = list(np.ndindex(shape))
     both = [(i, k) for i, k in cells if i and k]
     family = cohort.family
@@ -52,16 +49,18 @@ def joint_table(
         described = {"quantity": quantity, "contrast": labels, "measure": name}
         return pd.DataFrame(described | {"kind": kind(conditional)} | figures._asdict() | more)
 
-    def effects(quantity: str, labels: list[str], differences: Floats) -> pd.DataFrame:
+    def effects(quantity: str, labels: list[str], differences: Floats, **more: Any) -> pd.DataFrame:
         flat = differences.reshape(len(labels), -1)
-        return section(quantity, labels, measure.name, effect_intervals(measure, flat, prob))
+        return section(
+            quantity, labels, measure.name, effect_intervals(measure, flat, prob), **more
+        )
 
     def interactions() -> Iterator[pd.DataFrame]:
         labels = [f"({first.contrast(i)}) × ({second.contrast(k)})" for i, k in both]
         if not measure.is_ratio:
             figures = intervals_of(_interaction(outcomes), prob)
             yield section("additive interaction", labels, "difference in differences", figures)
-        if of_means := family.ratio_of_means:
+        if of_means := family.ratio_beside(measure):
             ratio, logs, how = (measure, outcomes, conditional)
             if not measure.is_ratio:
                 ratio, logs, how = of_means, marginal(means, of_means), False
@@ -75,16 +74,17 @@ def joint_table(
             yield section("multiplicative interaction", labels, name, figures, kind=kind(how))
 
     names = [f"{first.at(i)}, {second.at(k)}" for i, k in cells]
-    sections = [
-        section(
-            "standardised outcome",
-            names,
-            family.mean_name,
-            intervals_of(means.reshape(len(cells), -1).copy(), prob),
-            kind=kind(conditional=False),
-            **_counts(cohort, first, second, events=family.counts_events and own_rows),
-        ),
-        effects("joint effect", names, outcomes - outcomes[0, 0]),
+    counts = _counts(cohort, first, second, events=family.counts_events and own_rows)
+    if measure.only_conditional:
+        sections = [effects("joint effect", names, outcomes - outcomes[0, 0], **counts)]
+    else:
+        figures = intervals_of(means.reshape(len(cells), -1).copy(), prob)
+        name, more = measure.mean_name or family.mean_name, {"kind": kind(conditional=False)}
+        sections = [
+            section("standardised outcome", names, name, figures, **more, **counts),
+            effects("joint effect", names, outcomes - outcomes[0, 0]),
+        ]
+    sections += [
         effects(
             "effect within stratum",
             [f"{first.contrast(i)}, at {second.at(k)}" for i, k in cells if i],
@@ -98,7 +98,9 @@ def joint_table(
         *interactions(),
     ]
     table = pd.concat(sections, ignore_index=True)
-    return with_scale(table, Scale("see measure", effect_scale(measure, family).full))
+    return with_scale(
+        table, Scale("see measure", effect_scale(measure, family, cohort.period).full)
+    )
 
 
 def _interaction(cells: Floats) -> Floats:

@@ -24,6 +24,8 @@ class Refit(NamedTuple):
     """In the data's units. A draw is coef + spread, with `noise` - `pull` @ spread on the free."""
 
     adjusted: Adjustment
+    rows: Ints  # of the training rows
+    where: str  # those in words, unless they are all
     coef: Floats  # (terms,)
     spread: Floats  # (terms, draws): the posterior's, about its mean
     pull: Floats  # (free terms, terms): how the free terms make up for a change in any other
@@ -51,18 +53,16 @@ class Refitter:
         leverage = posterior.robust.mean_leverage if posterior.robust else 0.0
         self._other_leverage = max(leverage - adjusted.free.sum() / len(training.y), 0.0)
 
-    def refit(self, stratum: Ints | None) -> Refit:
-        """On a stratum's rows, or on all."""
+    def refit(self, rows: Ints, where: str) -> Refit:
+        """On the rows of the stratum that `where` names, or on all."""
         terms, free, own = self._adjusted
-        rows = slice(None) if stratum is None else stratum
         x, refitted = self._x[:, rows], terms.subset(free)
         variance, replaced = weak_variances(refitted, self._likelihood.family), free
-        if stratum is not None:
+        if where:
             replaced = own
             variance[1:][~own[free][1:]] = _STRATUM_VARIANCE
         coef = np.where(replaced, 0, self._mean)
-        likelihood = self._likelihood if stratum is None else self._likelihood.subset(stratum)
-        likelihood = likelihood.with_offset(terms.combine(coef, x))
+        likelihood = self._likelihood.subset(rows).with_offset(terms.combine(coef, x))
         start = np.where(replaced, self._mean, 0)[free]
         pilot = fit_pilot(refitted, x, likelihood, variance, start, tolerance=1e-3)
         coef[free] += pilot.coef
@@ -73,6 +73,8 @@ class Refitter:
             return (values[free] * weight[block]) @ values.T
 
         crossed = add_up(in_threads(cross_products, terms.blocks(x.shape[1])))
+        if likelihood.couples_rows:
+            crossed += likelihood.coupling(terms, x, pilot.eta, weight)[:-1, :-1][free]
         precision = crossed[:, free] + np.diag(1 / variance)
         scores = crossed[:, free]
         if likelihood.family.free_variance:
@@ -85,7 +87,9 @@ class Refitter:
         coef *= outcome.unit
         coef[0] += outcome.centre
         spread = np.where(replaced[:, None], 0, self._spread)
-        return Refit(self._adjusted, coef, spread, covariance @ crossed, outcome.unit * noise)
+        return Refit(
+            self._adjusted, rows, where, coef, spread, covariance @ crossed, outcome.unit * noise
+        )
 
     def _score_variances(
         self, likelihood: Likelihood, x: Floats, precision: Floats, score: Floats, weight: Floats

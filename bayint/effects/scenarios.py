@@ -31,6 +31,13 @@ def changed(x: Floats, scenario: Scenario) -> Floats:
     return copy
 
 
+def group_errors(values: Floats, n_groups: int) -> Floats:
+    """Shape (quantities, groups): what each group of rows adds to the error of a mean over all."""
+    centred = (values - values.mean(axis=1, keepdims=True)) / values.shape[1]
+    sums = [centred[:, group::n_groups].sum(axis=1) for group in range(n_groups)]
+    return np.reshape(sums, (n_groups, len(values))).T
+
+
 class Scenarios:
     """The terms that no scenario touches are evaluated once for all of them."""
 
@@ -41,14 +48,14 @@ class Scenarios:
         self._others, self._other_coef = terms.subset(~touched), coef[~touched]
         self._scenarios, self._n_draws = scenarios, coef.shape[1]
 
-    def averages(self, x: Floats, strata: Ints, transform: Transform | None) -> Floats:
+    def averages(self, x: Floats, strata: Ints, transform: Transform) -> Floats:
         """Shape (scenarios, strata, draws): each stratum's mean of the transformed eta."""
         sizes = np.bincount(strata)[:, None]
 
         def shares(rows: slice) -> Floats:
             return np.asarray((strata[rows] == np.arange(len(sizes))[:, None]) / sizes)
 
-        if transform is None:  # the mean of eta follows from the means of the terms
+        if transform is np.asarray:  # the mean of eta follows from the means of the terms
             blocks = self._others.blocks(x.shape[1])
 
             def mean_terms(rows: slice) -> Floats:
@@ -67,33 +74,23 @@ class Scenarios:
 
         return add_up(in_threads(of_block, draw_blocks(x.shape[1], self._n_draws)))
 
-    def linearised(
-        self, x: Floats, transform: Transform, n_groups: int
-    ) -> tuple[Floats, Floats, Floats]:
-        """For one draw, each scenario's mean of the transformed eta, and its gradient in the terms.
-
-        Last, of shape (scenarios, groups): what each group of rows adds to the mean's error.
-        """
-        n_rows = x.shape[1]
+    def linearised(self, x: Floats, transform: Transform) -> tuple[Floats, Floats]:
+        """For one draw, by scenario: each row's transformed eta, and their mean's gradient."""
+        values = np.empty((len(self._scenarios), x.shape[1]))
 
         def of_block(rows: slice) -> Floats:
             others, sums = self._others.evaluate(x[:, rows]), []
-            shared, groups = self._other_coef[:, 0] @ others, np.arange(rows.start, rows.stop)
-            for values in self._values(x[:, rows]):
-                eta = shared + values @ self._touched_coef[:, 0]
-                slope = np.ones(len(eta))
+            shared = self._other_coef[:, 0] @ others
+            for scenario, touched in enumerate(self._values(x[:, rows])):
+                eta = shared + touched @ self._touched_coef[:, 0]
+                values[scenario, rows], slope = transform(eta), np.ones(len(eta))
                 if transform is not np.asarray:
                     slope = (transform(eta + _STEP) - transform(eta - _STEP)) / (2 * _STEP)
-                by_group = np.bincount(groups % n_sums, transform(eta), n_sums)
-                sums.append(np.concatenate([by_group, others @ slope, slope @ values]))
+                sums.append(np.append(others @ slope, slope @ touched))
             return np.array(sums)
 
-        n_sums = max(n_groups, 1)
-        sums = add_up(in_threads(of_block, self._others.blocks(n_rows))) / n_rows
-        by_group, gradients = sums[:, :n_sums], sums[:, n_sums:]
-        means, sizes = by_group.sum(axis=1), np.bincount(np.arange(n_rows) % n_sums, None, n_sums)
-        errors = by_group - np.outer(means, sizes / n_rows)
-        return means, gradients[:, self._order], errors[:, :n_groups]
+        sums = add_up(in_threads(of_block, self._others.blocks(x.shape[1])))
+        return values, sums[:, self._order] / x.shape[1]
 
     def differences(self, x: Floats, measure: Measure) -> Iterator[Floats]:
         """Each later scenario minus the first, on the measure's scale; shape (rows, draws)."""

@@ -116,10 +116,10 @@ class Family(ABC):
     def measures(self) -> Mapping[str, Measure]:
         """The effect measures, by the names that users give. The first is the default."""
 
-    @property
-    def ratio_of_means(self) -> Measure | None:
-        """The first ratio among the measures; None if the mean outcome can be negative."""
-        return next((measure for measure in self.measures.values() if measure.is_ratio), None)
+    def ratio_beside(self, measure: Measure) -> Measure | None:
+        """The first ratio of the same outcome; None if that can be negative, or is a time."""
+        same = (each for each in self.measures.values() if each.by_time is measure.by_time)
+        return next((each for each in same if each.is_ratio), None)
 
     @property
     def observation_scale(self) -> Scale:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayint._support.arrays import Bools, Floats, Ints
+from bayint._support.errors import InputError
 from bayint.data.columns import Categorical, Column, Constant
 
 
@@ -54,6 +55,15 @@ class FollowUp(NamedTuple):
 
     def subset(self, rows: Ints | Bools) -> "FollowUp":
         return FollowUp(self.entry[rows], self.time[rows], self.cause[rows], self.stratum[rows])
+
+    def check_informs(self, time: float, where: str) -> None:
+        """Refuse a time by which these rows, which `where` names, say nothing of the risk."""
+        first, last = self.time[self.cause == 1].min(initial=np.inf), self.time.max()
+        if not first <= time <= last:
+            raise InputError(
+                f"The first event{where} is at {first:g}, and follow-up there ends at {last:g}, so "
+                f"the data say too little of {time:g}. Give a time between those, or merge strata."
+            )
 
     def rows_by_stratum(self, n_strata: int) -> list[Ints]:
         ends = np.cumsum(np.bincount(self.stratum, minlength=n_strata))

@@ -1,7 +1,7 @@
 """Links between the mean outcome and the linear predictor eta, and measures of effect."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
@@ -34,3 +34,8 @@ class Measure(NamedTuple):
     from_eta: Transform | None  # to that scale, from eta; None leaves values as they are
     from_mean: Transform | None  # and from the mean outcome
     is_ratio: bool
+    # The rest is for a time to event.
+    only_conditional: bool = False  # no average of the outcome goes with it
+    by_time: Any = None  # like `Incidence`: gives the outcome by a time, in place of the mean
+    mean_name: str = ""  # of that outcome
+    link: Link | None = None  # on whose scale its mean is about normal

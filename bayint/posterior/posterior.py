@@ -15,7 +15,7 @@ from bayint.data.columns import Column
 from bayint.data.frames import read_weights, select_columns
 from bayint.data.imputations import Frames, per_imputation
 from bayint.data.outcome import read_person_time
-from bayint.data.training import Training
+from bayint.data.training import Training, outcome_columns, read_again
 from bayint.engines.diagnostics import Diagnostics
 from bayint.engines.records import Draws
 from bayint.families.family import Family, Parameters
@@ -92,15 +92,16 @@ class Posterior:
         """With its training rows. A fit that was saved without them needs them in `frame`."""
         if self.training is not None:
             return self
-        family, outcome = self.family, self.family.outcome
-        needed = [outcome.name, *([] if family.person_time is None else [family.person_time])]
-        if frame is not None and len(frame) == self.n_rows and set(needed) <= set(frame.columns):
-            given, x = self.read("data", frame)
-            y = read_rows("data", frame, [outcome]).x[0]
-            if outcome.describes(y):
-                time = self.person_time("data", frame)
-                training = Training(self.columns, family, given, x, y, self.n_dropped, time)
-                return replace(self, training=training)
+        needed = outcome_columns(self.family)
+        if (
+            frame is not None
+            and len(frame) == self.n_rows
+            and set(needed) <= set(frame.columns)
+            and (training := read_again(frame, self.columns, self.family, self.n_dropped))
+        ):
+            pairs = zip(self.competing, training.competing(), strict=True)
+            competing = tuple(replace(cause, training=own) for cause, own in pairs)
+            return replace(self, training=training, competing=competing)
         remedy = (
             f"A corrected effect needs them: pass all {self.n_rows:,} as data=, with ",
             listing(needed),

@@ -111,6 +111,13 @@ class Terms:
         etas = in_threads(lambda rows: coef @ self.evaluate(x[:, rows]), self.blocks(x.shape[1]))
         return np.concatenate(list(etas), axis=-1)
 
+    def sums(self, weights: Floats, x: Floats) -> Floats:
+        """Shape (sets, terms): the terms' values summed with each set of the rows' weights."""
+        blocks = self.blocks(x.shape[1])
+        return add_up(
+            in_threads(lambda rows: weights[:, rows] @ self.evaluate(x[:, rows]).T, blocks)
+        )
+
     def cross_products(self, x: Floats, y: Floats, weight: Floats | None = None) -> Floats:
         """[X y]'W[X y] for the matrix X of term values, in one pass that never holds X whole."""
 

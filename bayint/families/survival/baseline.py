@@ -47,6 +47,9 @@ class Baseline:
         before = np.cumsum(np.vstack([0 * own[0], own[:-1]]), axis=0)
         return np.asarray(before[piece] + (position - piece)[:, None] * own[piece])
 
+    def repeated(self, count: int) -> "Baseline":
+        return Baseline(self.knots, np.repeat(self.increments, count, axis=1))
+
     def of_rows(self, follow_up: FollowUp) -> Callable[[Floats, slice], Floats]:
         """The pointwise log-likelihood of some of these rows, from their eta, as (rows, draws).
 
@@ -65,6 +68,22 @@ class Baseline:
     @cached_property
     def _firsts(self) -> Ints:
         return np.cumsum([0, *(len(knots) - 1 for knots in self.knots)])
+
+
+class ProfiledBaseline:
+    """The baseline D_k / S_k that goes with some rows' eta, and how it errs."""
+
+    def __init__(
+        self, follow_up: FollowUp, knots: tuple[tuple[float, ...], ...], eta: Floats
+    ) -> None:
+        self._sets, self._hazards = _risk_sets(follow_up, knots), np.exp(eta)
+        self._at_risk = np.maximum(self._sets.sums(self._hazards[:, None]), _LEAST_AT_RISK)
+        self.estimate = Baseline(knots, self._sets.events[:, None] / self._at_risk)
+        self.log_sd = np.maximum(self._sets.events, 1) ** -0.5  # of each piece, given eta
+
+    def slopes_in_eta(self, slopes: Floats) -> Floats:
+        """Shape (functions, rows), from the functions' slopes in each piece's log hazard."""
+        return np.asarray(-self._sets.accumulated(slopes.T / self._at_risk).T * self._hazards)
 
 
 def draw_baseline(

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -17,7 +17,8 @@ from bayint.families.binomial import named_event
 from bayint.families.family import Family, Parameters, SampledOutcome
 from bayint.families.follow_up import FollowUp, Timing
 from bayint.families.likelihood import Likelihood
-from bayint.families.links import LOG, Measure
+from bayint.families.links import IDENTITY, LOG, LOGIT, Measure
+from bayint.families.survival.incidence import Incidence, RestrictedMean
 from bayint.families.survival.partial import PartialLikelihood, density
 
 _OPPOSITES: dict[Hashable, Hashable] = {0: 1, 1: 0, "0": "1", "1": "0", "no": "yes", "yes": "no"}
@@ -98,7 +99,19 @@ class Survival(Family):
 
     @property
     def measures(self) -> Mapping[str, Measure]:
-        return {"hazard_ratio": Measure("hazard ratio", None, np.log, is_ratio=True)}
+        risk: dict[str, Any] = {"by_time": Incidence, "mean_name": "risk", "link": LOGIT}
+        time = "restricted mean survival"
+        restricted: dict[str, Any] = {
+            "by_time": RestrictedMean,
+            "mean_name": time,
+            "link": IDENTITY,
+        }
+        return {
+            "hazard_ratio": Measure("hazard ratio", None, np.log, True, only_conditional=True),
+            "risk_difference": Measure("risk difference", None, None, False, **risk),
+            "risk_ratio": Measure("risk ratio", None, np.log, True, **risk),
+            "rmst_difference": Measure("RMST difference", None, None, False, **restricted),
+        }
 
     @property
     def description(self) -> str:

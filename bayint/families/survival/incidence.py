@@ -1,6 +1,7 @@
 """Absolute risks, from the hazards of an event and of the causes that compete with it."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from bayint.families.survival.baseline import Baseline
 
 _LARGEST_ETA = 300.0  # a hazard times a baseline is then still finite
 _SERIES_BELOW = 1e-3
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 
 
 class Incidence:
@@ -58,6 +60,30 @@ class Incidence:
             increments = np.maximum(np.diff(np.stack(cumulative, axis=1), axis=0), 0)
             self._steps[stratum] = increments, grid.searchsorted(self._times)
         return self._steps[stratum]
+
+
+class RestrictedMean:
+    """The mean time without an event of any cause, up to each time; otherwise as `Incidence`."""
+
+    def __init__(
+        self, baselines: Sequence[Baseline], times: Floats, since: float | None = None
+    ) -> None:
+        self._baselines, self._times, self._since = baselines, np.asarray(times, float), since
+
+    def __call__(self, etas: Sequence[Floats], strata: Ints) -> Floats:
+        """By Gauss-Legendre quadrature of the survival curve."""
+        hazards = np.exp(np.minimum(etas, _LARGEST_ETA))
+        means = np.zeros((len(self._times), *etas[0].shape))
+        for stratum, (at, time) in product(np.unique(strata).tolist(), enumerate(self._times)):
+            start = self._baselines[0].knots[stratum][0] if self._since is None else self._since
+            grid = start + (time - start) * np.append(0, (_NODES + 1) / 2)
+            first, *cumulative = np.stack([b.cumulative(stratum, grid) for b in self._baselines], 1)
+            own = hazards[:, strata == stratum]
+            means[at, strata == stratum] = sum(
+                (time - start) * weight / 2 * np.exp(np.einsum("cd,crd->rd", first - by_node, own))
+                for weight, by_node in zip(_WEIGHTS, cumulative, strict=True)
+            )
+        return means
 
 
 def final_risk(etas: Floats, increments: Floats) -> Floats:

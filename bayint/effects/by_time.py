@@ -1,0 +1,131 @@
+"""Averages of what follows from a time to event by some time: a risk, or a restricted mean."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+
+from bayint._support.arrays import Floats, Ints
+from bayint._support.intervals import draw_blocks
+from bayint._support.parallel import add_up, in_threads
+from bayint.effects.refit import Refit, centred_normals
+from bayint.effects.scenarios import Scenario, changed, group_errors
+from bayint.families.links import Measure, Transform
+from bayint.families.survival.baseline import Baseline, ProfiledBaseline
+from bayint.posterior.posterior import Posterior
+from bayint.posterior.risks import check_follow_up, row_strata
+
+_STEP = 1e-5  # in eta, or in a piece's log hazard
+_BASELINE_ROWS = 1000  # enough for the slope in the baseline, which only sets an interval's width
+
+
+class Period(NamedTuple):
+    times: Floats
+    since: float | None
+
+
+class ByTime:
+    """For one imputation, and the rows of `frame`. Results have scenarios × times on one axis."""
+
+    def __init__(
+        self, posterior: Posterior, frame: pd.DataFrame | None, period: Period, measure: Measure
+    ) -> None:
+        self._causes, self._strata = posterior.causes, row_strata(posterior, "data", frame)
+        check_follow_up(posterior, self._strata, *period)
+        self._period, self._kind = period, measure.by_time
+        self._baselines = [cause.baseline for cause in self._causes if cause.baseline]
+        self._outcome = self._kind(self._baselines, *period)
+
+    def of_rows(self, scenarios: Sequence[Scenario], x: Floats, rows: slice) -> list[Floats]:
+        """The model's own: for each scenario and time, an array of shape (rows, draws)."""
+        etas = ([c.eta(changed(x[:, rows], each)) for c in self._causes] for each in scenarios)
+        return [at_time for eta in etas for at_time in self._outcome(eta, self._strata[rows])]
+
+    def averages(
+        self, scenarios: Sequence[Scenario], x: Floats, groups: Ints, transform: Transform
+    ) -> Floats:
+        """The model's own, of shape (scenarios × times, groups, draws)."""
+        sizes = np.bincount(groups)[:, None]
+
+        def of_block(rows: slice) -> Floats:
+            shares = (groups[rows] == np.arange(len(sizes))[:, None]) / sizes
+            return np.array([shares @ transform(each) for each in self.of_rows(scenarios, x, rows)])
+
+        n_draws = self._causes[0].coef.shape[1] * len(self._period.times)
+        return add_up(in_threads(of_block, draw_blocks(len(groups), n_draws)))
+
+    def linearised(
+        self,
+        refits: Sequence[Refit],
+        scenarios: Sequence[Scenario],
+        x: Floats,
+        rows: Ints,
+        transform: Transform,
+        row_noise: Floats,
+        rng: Generator,
+    ) -> tuple[Floats, Floats]:
+        """The mean over `rows` at each cause's refit, and draws of its error, to first order.
+
+        The baselines are those that go with the refits, and move with their coefficients.
+        """
+        x, strata = x[:, rows], self._strata[rows]
+        profiles = [self._profile(*pair) for pair in zip(self._causes, refits, strict=True)]
+        estimates, n_causes = [each.estimate for each in profiles], len(refits)
+        steps = _STEP * np.eye(n_causes, 1 + n_causes, 1)
+        at_steps = self._kind([each.repeated(1 + n_causes) for each in estimates], *self._period)
+        some = slice(None, None, -(-len(rows) // _BASELINE_ROWS))
+        values, in_coef, in_pieces = [], [], []
+        for scenario in scenarios:
+            at = changed(x, scenario)
+            etas = [refit.adjusted.terms.combine(refit.coef, at)[:, None] for refit in refits]
+            found = transform(at_steps(list(map(np.add, etas, steps)), strata))
+            slopes = (found[..., 1:] - found[..., :1]) / (_STEP * len(rows))
+            values.append(found[..., 0])
+            in_coef.append(
+                [r.adjusted.terms.sums(slopes[..., c], at) for c, r in enumerate(refits)]
+            )
+            few = [eta[some] for eta in etas]
+            shifts = self._slopes_in_pieces(estimates, few, strata[some], transform)
+            # A cause's whole baseline acts as its eta does, which rids the sample of most error.
+            in_pieces.append(list(map(_adding_up_to, shifts, slopes.sum(axis=1).T)))
+        by_row = np.vstack(values)
+        errors = group_errors(by_row, len(row_noise)) @ row_noise
+        for cause, (refit, profile) in enumerate(zip(refits, profiles, strict=True)):
+            pieces = np.vstack([each[cause] for each in in_pieces])
+            gradients = np.vstack([each[cause] for each in in_coef])
+            own_x = self._causes[cause].own_rows("").x[:, refit.rows]
+            gradients += refit.adjusted.terms.sums(profile.slopes_in_eta(pieces), own_x)
+            noise = centred_normals(rng, pieces.shape[1], errors.shape[1])
+            errors += refit.deviations(gradients) + (pieces * profile.log_sd) @ noise
+        return by_row.mean(axis=1), errors
+
+    def _profile(self, cause: Posterior, refit: Refit) -> ProfiledBaseline:
+        training = cause.own_rows("")
+        assert training.follow_up is not None
+        assert cause.baseline is not None
+        eta = refit.adjusted.terms.combine(refit.coef, training.x[:, refit.rows])
+        follow_up = training.follow_up.subset(refit.rows)
+        if refit.where and cause is self._causes[0]:
+            follow_up.check_informs(self._period.times.max(), refit.where)
+        return ProfiledBaseline(follow_up, cause.baseline.knots, eta)
+
+    def _slopes_in_pieces(
+        self, baselines: list[Baseline], etas: list[Floats], strata: Ints, transform: Transform
+    ) -> list[Floats]:
+        """For each cause, of shape (times, pieces): the mean's slope in each piece's log hazard."""
+        ends = np.cumsum([len(each.increments) for each in baselines])
+        factors = np.split(np.exp(_STEP * np.eye(ends[-1], 1 + ends[-1], 1)), ends[:-1])
+        moved = [
+            Baseline(b.knots, b.increments * f) for b, f in zip(baselines, factors, strict=True)
+        ]
+        wide = [np.repeat(eta, 1 + ends[-1], axis=1) for eta in etas]
+        means = transform(self._kind(moved, *self._period)(wide, strata)).mean(axis=1)
+        return np.split((means[:, 1:] - means[:, :1]) / _STEP, ends[:-1], axis=1)
+
+
+def _adding_up_to(parts: Floats, totals: Floats) -> Floats:
+    """Each row of `parts`, with what it lacks of its total shared out by size."""
+    sizes = np.abs(parts) + 1e-300
+    return np.asarray(parts + ((totals - parts.sum(axis=1)) / sizes.sum(axis=1))[:, None] * sizes)
