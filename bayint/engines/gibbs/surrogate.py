@@ -91,16 +91,22 @@ class Surrogate(NamedTuple):
         Given the baseline, each row has a density of its own in u, the log of its curvature. That
         is matched, and the baseline then takes up its share of the change in the slopes.
         """
-        likelihood, totals = problem.likelihood, np.zeros((4, problem.x.shape[1]))
+        likelihood, terms, centre = problem.likelihood, problem.terms, coef.mean(axis=0)
+
+        def curved(columns: Floats) -> Floats:
+            return likelihood.curved(self.centre, 1.0, columns, self.weight)
+
+        # The spread of u is that under the surrogate. Really, one far row can swamp all others.
+        variance = np.full(len(self.weight), _LEAST_VARIANCE)
         for draws in row_blocks(len(coef), _ETAS_AT_ONCE):
-            for eta in problem.terms.combine(coef[draws], problem.x):
-                _, slope, curvature = likelihood.at(eta, self.shape)
-                u = np.log(np.maximum(curvature, LEAST_CURVATURE))
-                totals += eta, slope, u, u * u
-        mean, mean_slope, u, squares = totals / len(coef)
-        moved = likelihood.curved(self.centre, 1.0, (mean - self.centre)[:, None], self.weight)
-        slope = self.weight * (self.working - self.centre) - moved[:, 0]
-        sd = np.sqrt(np.maximum(squares - u * u, _LEAST_VARIANCE))
+            moves = curved(terms.combine(coef[draws] - centre, problem.x).T)
+            variance += np.einsum("ij,ij->i", moves, moves) / self.weight**2 / len(coef)
+        mean, sd = terms.combine(centre, problem.x), np.sqrt(variance)
+        _, mean_slope, curvature = likelihood.at(mean, self.shape)
+        u = np.log(np.maximum(curvature, LEAST_CURVATURE))
+        u -= curvature @ np.minimum(variance, 1) / (2 * curvature.sum())  # keeps their expected sum
+        slope = self.weight * (self.working - self.centre)
+        slope -= curved((mean - self.centre)[:, None])[:, 0]
         own = Surrogate.through(u, slope, self.weight, 1.0)
         own = own.matched(likelihood.given_baseline(), u, sd, 1.0)
         change = own.working - u - mean_slope / own.weight
