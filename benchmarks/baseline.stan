@@ -1,7 +1,7 @@
 // The baseline: the published model transcribed directly, centred, with a pass over all rows for
 // each gradient.
 data {
-  int<lower=1, upper=5> family;  // gaussian, binomial, poisson, negative_binomial, gamma
+  int<lower=1, upper=6> family;  // gaussian, binomial, poisson, negative_binomial, gamma, survival
   int<lower=1> n_rows;
   int<lower=1> n_main;
   int<lower=1> n_int;
@@ -13,6 +13,9 @@ data {
   array[n_int] int second;
   vector[n_rows] y;
   vector[n_rows] eta_offset;
+  int<lower=0> n_pieces;              // of a piecewise constant baseline hazard
+  matrix[n_rows, n_pieces] exposure;  // each row's time at risk in each
+  vector[n_pieces] events;
 }
 transformed data {
   int n_counts = (family > 1 && family < 5) * n_rows;
@@ -25,7 +28,8 @@ parameters {
   vector<lower=0>[n_tau] tau;
   real<lower=0.01, upper=1> tau_int;
   array[family == 1] real<lower=0> sigma_squared;
-  array[family > 3] real<lower=0> dispersion;
+  array[family == 4 || family == 5] real<lower=0> dispersion;
+  array[family == 6] simplex[max(n_pieces, 1)] baseline;
 }
 model {
   real sigma = family == 1 ? sqrt(sigma_squared[1]) : 1;
@@ -44,6 +48,9 @@ model {
     counts ~ poisson_log(eta_offset + eta);
   } else if (family == 4) {
     counts ~ neg_binomial_2_log(eta_offset + eta, inv_square(dispersion[1]));
+  } else if (family == 6) {
+    target += dot_product(y, eta) + dot_product(events, log(baseline[1]))
+              - dot_product(exp(eta), exposure * baseline[1]);
   } else {
     y ~ gamma(inv_square(dispersion[1]), inv_square(dispersion[1]) * exp(-eta_offset - eta));
   }

@@ -96,7 +96,7 @@ def run_baseline(data, outcome, seed, **reading):
         *(part.terms for part in design.parts.values()),
     )
     inputs = {
-        "family": FAMILIES.index(training.family.name) + 1,
+        "family": (*FAMILIES, "survival").index(training.family.name) + 1,
         "n_rows": len(sampled.y),
         "n_main": len(main),
         "n_int": len(interaction),
@@ -108,6 +108,7 @@ def run_baseline(data, outcome, seed, **reading):
         "second": prior.second[interaction] + 1,
         "y": sampled.y,
         "eta_offset": sampled.offset,
+        **_pieces(training.follow_up),
     }
     with cmdstanpy.disable_logging(), TemporaryDirectory() as folder:
         source = Path(__file__).with_name("baseline.stan").read_text(encoding="utf-8")
@@ -117,6 +118,18 @@ def run_baseline(data, outcome, seed, **reading):
         seconds, run = timed(lambda: model.sample(inputs, chains=4, seed=seed, **settings))
         draws = run.draws()[..., len(run.method_variables()) :].swapaxes(0, 1)
         return seconds, smallest_ess([draws]), int(run.divergences.sum())
+
+
+def _pieces(follow_up, count=6):
+    """For a time to event: as many as rstanarm has splines, each with a share of the events."""
+    if follow_up is None:
+        return {"n_pieces": 0, "exposure": [], "events": []}
+    times = follow_up.time[follow_up.cause == 1]
+    knots = np.array([0, *np.quantile(times, np.arange(1, count) / count), follow_up.time.max()])
+    exposure = np.clip(follow_up.time[:, None] - knots[:-1], 0, np.diff(knots))
+    exposure *= count * len(times) / exposure.sum()
+    events = np.bincount(knots[1:-1].searchsorted(times), minlength=count)
+    return {"n_pieces": count, "exposure": exposure, "events": events}
 
 
 def tuned_forest():
