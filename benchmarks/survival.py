@@ -259,33 +259,37 @@ def beside_pre(chosen):
 
 
 def beside_survshap(chosen):
-    """With the same 100 background rows and every coalition, both are exact."""
-    from sksurv.ensemble import RandomSurvivalForest
+    """Each one's error is against its own values with every coalition and background row."""
     from sksurv.linear_model import CoxPHSurvivalAnalysis
     from survshap import PredictSurvSHAP, SurvivalModelExplainer
 
     data = bayint.datasets.load_nhefs()
     for name in ("education", "exercise"):  # so that survshap has the same nine features
         data[name] = data[name].cat.codes
-    (x, y), fitted, rows = numbers_and_outcome(data), fit(data, **TIMED), {}
-    for n_background in (100, len(data)):
-        background, seconds = data.head(n_background), {}
-        explain = partial(fitted.shapley, scale="response", at=100, progress=False)
-        explain(data.head(1), data.head(2))
-        spent, values = processor_time(partial(explain, data.tail(20), background, n_samples=2000))
-        seconds["bayint"] = spent / 20
-        seconds["its Monte Carlo error"] = values._explanation.monte_carlo_error.max()
-        for name, peer in {
-            "Cox": CoxPHSurvivalAnalysis(),
-            "forest": RandomSurvivalForest(100, min_samples_leaf=15, random_state=0),
-        }.items():
-            explainer = SurvivalModelExplainer(
-                peer.fit(x, y), x.head(n_background), y[:n_background]
-            )
-            run = partial(PredictSurvSHAP().fit, explainer, x.tail(1), np.array([99.0, 100.0]))
-            seconds[f"survshap, {name}"] = processor_time(run)[0]
-        rows[n_background] = seconds
-    show("Seconds for each row, by the number of background rows", rows, 5)
+    (x, y), fitted, rows = numbers_and_outcome(data), fit(data, **TIMED), data.tail(5)
+    cox = CoxPHSurvivalAnalysis().fit(x, y)
+
+    def ours(count):
+        values = fitted.shapley(rows, scale="response", at=100, n_samples=count, progress=False)
+        return values.summary()["mean"].to_numpy().reshape(len(rows), -1)
+
+    def theirs(count):
+        found = []
+        for seed, row in enumerate(rows.index[-2:]):
+            kept = np.random.default_rng(seed).permutation(len(x))[:count]
+            peer, explainer = PredictSurvSHAP(), SurvivalModelExplainer(cox, x.iloc[kept], y[kept])
+            peer.fit(explainer, x.loc[[row]], np.array([99.0, 100.0]))
+            found.append(peer.result.iloc[:, -1])
+        return np.array(found)
+
+    fitted.shapley(rows, rows, scale="response", at=100, progress=False)  # compiles
+    table = {}
+    for name, explain, counts in [("bayint", ours, (20, 100, 1000)), ("survshap", theirs, (400,))]:
+        found = {count: processor_time(partial(explain, count)) for count in (*counts, len(data))}
+        for count, (seconds, values) in found.items():
+            error = np.sqrt(np.mean((values - found[len(data)][1]) ** 2))
+            table[name, count] = {"seconds for each row": seconds / len(values), "RMSE": error}
+    show("Values in risk, by samples or background rows", pd.DataFrame(table).T, 5)
 
 
 PARTS = [coverage, held_out, curves, beside_binary, beside_stan, beside_pre, beside_survshap]

@@ -1,6 +1,6 @@
 """Read a time to event: when each row enters and leaves, why it leaves, and its stratum."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from bayint._support.arguments import listing
 from bayint._support.arrays import Floats, Ints
 from bayint._support.errors import InputError, Remedy, Wording
 from bayint.data.coding import encode, encode_column, read_rows
-from bayint.data.columns import Categorical
+from bayint.data.columns import Categorical, Column
 from bayint.data.kinds import are_dates, as_floats, holds_numbers, level_counts, read_column
 from bayint.families.family import Family
 from bayint.families.follow_up import FollowUp, Timing
@@ -83,7 +83,7 @@ def read_time_to_event(
     if not (time > entry).any():
         raise InputError(f"No row has any follow-up in {given.time!r}. Check that column.")
     timing, stratum = _read_strata(rows, given)
-    column = _read_status(outcome, rows[outcome])
+    column = _read_status(outcome, rows[outcome], given.censored)
     x = encode_column(rows[outcome], column)
     family, cause = Survival.read_causes(column, x, event, given.censored, timing)
     return family, FollowUp(entry, time, cause, stratum)
@@ -94,6 +94,22 @@ def read_follow_up(rows: pd.DataFrame, timing: Timing, cause: Ints) -> FollowUp:
     time = _read_times("time", rows[timing.time])
     entry = 0 * time if timing.entry is None else _read_times("entry", rows[timing.entry])
     return FollowUp(entry, time, cause, strata_of("data", rows, timing))
+
+
+def check_vary_within_strata(columns: Sequence[Column], x: Floats, stratum: Ints) -> None:
+    """The baseline would take up all of such a predictor's effect, and leave only its prior."""
+    _, firsts, which = np.unique(stratum, return_index=True, return_inverse=True)
+    fixed = [
+        column.name
+        for column, values in zip(columns, x, strict=True)
+        if np.ptp(values[firsts]) > 0 and np.array_equal(values, values[firsts][which])
+    ]
+    if fixed:
+        raise InputError(
+            f"{listing(fixed)} never varies within a stratum of the baseline, and so can have no "
+            "hazard ratio. ",
+            Remedy("Leave it out with {exclude}, or change {baseline_strata}.", exclude=fixed),
+        )
 
 
 def strata_of(argument: str, frame: pd.DataFrame, timing: Timing) -> Ints:
@@ -142,7 +158,10 @@ def _read_times(argument: str, values: "pd.Series[Any]") -> Floats:
     return times
 
 
-def _read_status(name: Hashable, values: "pd.Series[Any]") -> Categorical:
+def _read_status(
+    name: Hashable, values: "pd.Series[Any]", censored: Hashable | None
+) -> Categorical:
+    """Its levels are those that occur, and `censored` if a pandas category declares it."""
     counts = level_counts(name, values)
     if len(counts) > _MOST_CAUSES + 1:
         raise InputError(
@@ -152,7 +171,10 @@ def _read_status(name: Hashable, values: "pd.Series[Any]") -> Categorical:
             f"If they are causes, merge them into at most {_MOST_CAUSES}.",
         )
     read_column(name, values, declared=holds_numbers(values))  # refuses labels that could mislead
-    return Categorical(name, tuple(counts.index.tolist()), tuple(counts.tolist()))
+    found = dict(zip(counts.index.tolist(), counts.tolist(), strict=True))
+    if censored is not None and censored in getattr(values.dtype, "categories", ()):
+        found.setdefault(censored, 0)
+    return Categorical(name, tuple(found), tuple(found.values()))
 
 
 def _read_strata(rows: pd.DataFrame, given: TimeColumns) -> tuple[Timing, Ints]:

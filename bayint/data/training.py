@@ -12,7 +12,12 @@ from bayint._support.arrays import Floats, Ints
 from bayint._support.errors import InputError, Message, Name, Remedy
 from bayint.data.coding import encode, encode_column, read_rows
 from bayint.data.columns import Categorical, Column, Constant, Numeric
-from bayint.data.follow_up import TimeColumns, read_follow_up, read_time_to_event
+from bayint.data.follow_up import (
+    TimeColumns,
+    check_vary_within_strata,
+    read_follow_up,
+    read_time_to_event,
+)
 from bayint.data.frames import check_frame, choose_predictors, incomplete_rows, select_columns
 from bayint.data.kinds import check_not_identifier, read_column
 from bayint.data.outcome import read_outcome, read_person_time
@@ -119,11 +124,14 @@ def read_training(
     columns = tuple(read_column(name, used[name], name in declared) for name in names)
     if all(isinstance(column, Constant) for column in columns):
         raise InputError("Every predictor is constant in the rows used. Add one that varies.")
+    x = encode(used, columns)
+    if follow_up is not None:
+        check_vary_within_strata(columns, x, follow_up.stratum)
     return Training(
         columns=columns,
         family=its_family,
         rows=used.iloc[:, : len(names)],
-        x=encode(used, columns),
+        x=x,
         y=y,
         n_dropped=len(data) - len(used),
         person_time=read_person_time(used[person_time]) if rates else None,

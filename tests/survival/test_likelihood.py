@@ -1,6 +1,8 @@
 """The partial likelihood against its definition, and both routes and engines against each other."""
 
+import subprocess
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -23,6 +25,7 @@ from statsmodels.duration.hazard_regression import PHReg
 from bayint import LinkedShrinkage, RuleEnsemble
 from bayint.data.training import read_training
 from bayint.engines.gibbs import resampling
+from bayint.engines.stan.program import source
 from bayint.families.survival import partial
 from bayint.models.pilot import fit_pilot
 from bayint.terms.factors import Standardized
@@ -159,6 +162,11 @@ def test_engines_agree(cmdstan):
     by_stan = parameters(model, fit, engine="stan", draws=600)
     for route in ROUTES:
         assert_same_distribution(by_route(route, model), by_stan)
+
+
+def test_the_stan_program_for_rules_is_valid(cmdstan, tmp_path):
+    (program := tmp_path / "rules.stan").write_text(source("rules", "survival"))
+    subprocess.run([Path(cmdstan, "bin", "stanc"), program], check=True, capture_output=True)
 
 
 def test_routes_agree_for_rules():

@@ -46,6 +46,7 @@ QUICK = {"model": unshrunk("age", "bmi", "smoker")}
             "cannot have a hazard",
         ),
         ({"site": np.arange(400) > 2}, {"baseline_strata": "site"}, "under 5 rows.*site = False"),
+        ({"site": lambda d: d.smoker * 1}, {"baseline_strata": "site"}, "'smoker' never varies"),
     ],
 )
 def test_bad_input_is_refused(changes, options, message):
@@ -81,6 +82,13 @@ def test_nobody_need_be_censored():
     fitted = quick_fit(data, "died", **TIMED, **QUICK)
     assert "none censored" in " ".join(str(fitted).split())
     assert abs(fitted.predict(at=data.time.median())["mean"].mean() - 0.5) < 0.04
+
+
+def test_causes_can_compete_with_nobody_censored():
+    data = followed().astype({"cause": "category"}).query("cause != 'alive'")
+    training = read_training(data, "cause", **COMPETING)
+    assert training.family.outcome.counts[0] == 0
+    assert_array_equal(training.competing()[0].y, data.cause == "other")
 
 
 def test_rows_split_in_time_have_the_likelihood_of_whole_ones():

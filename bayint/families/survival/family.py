@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from bayint._support.arguments import listing
 from bayint._support.arrays import Floats, Ints
-from bayint._support.errors import InputError, Message, Remedy
+from bayint._support.errors import InputError, Message, Remedy, Wording
 from bayint._support.intervals import Intervals
 from bayint._support.scales import Scale
 from bayint.data.columns import Categorical, Column, Numeric
@@ -200,6 +200,7 @@ def _censored_and_event(
         raise InputError(
             Remedy("{censored} is not a value of the outcome ", censored=censored),
             f"{name!r}. Choose from {listing(levels)}.",
+            Wording(" If nobody is censored, add it as an unused level of a pandas category."),
         )
     if len(levels) > 2 and (event is None or censored is None):
         raise InputError(
