@@ -12,6 +12,7 @@ from bayint._support.labels import name_index
 from bayint._support.tables import Table
 from bayint.checks.accuracy import Accuracy, standard_error
 from bayint.checks.left_out import LeftOut
+from bayint.data.columns import Categorical
 from bayint.data.training import Training
 from bayint.models.linked import LinkedShrinkage
 from bayint.result import Fit
@@ -68,7 +69,8 @@ def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
         for label, copies in tables.items()
     }
     accuracies = {
-        label: Accuracy.of(list(map(LeftOut.of, fit._posteriors))) for label, fit in given.items()
+        label: Accuracy.of(list(map(LeftOut.of_causes, fit._posteriors)))
+        for label, fit in given.items()
     }
     ranked = sorted(given, key=lambda label: -accuracies[label].elpd)
     best, lines = accuracies[ranked[0]].pointwise[orders[ranked[0]]], []
@@ -103,6 +105,12 @@ def _matching_rows(left: list[Training], right: list[Training], subject: str) ->
                 "incomplete for either, and fit both to that one table."
             )
     family, other = left[0].family, right[0].family
+    if family.likelihood_kind != other.likelihood_kind:
+        raise InputError(
+            f"{subject} cannot be compared: a {family.title} fit gives each outcome "
+            f"{family.likelihood_kind}, and a {other.title} fit gives it {other.likelihood_kind}. "
+            "Fit both with families of one kind."
+        )
     n_copies = max(len(left), len(right))
     if not all(
         np.array_equal(_outcome(left[k % len(left)]), _outcome(right[k % len(right)])[order])
@@ -110,21 +118,19 @@ def _matching_rows(left: list[Training], right: list[Training], subject: str) ->
     ):
         raise InputError(
             f"{subject} have different outcomes ({family.outcome.name!r} and "
-            f"{other.outcome.name!r}, compared row by row), so they cannot be ranked. "
-            'Fit both to the same column; in place of its log, try family="gamma".'
-        )
-    if family.likelihood_kind != other.likelihood_kind:
-        raise InputError(
-            f"{subject} cannot be compared: a {family.title} fit gives each outcome "
-            f"{family.likelihood_kind}, and a {other.title} fit gives it {other.likelihood_kind}. "
-            "Compare the errors in each fit's check().accuracy instead."
+            f"{other.outcome.name!r}, compared row by row with any times), so they cannot be "
+            'ranked. Fit both to the same columns; in place of a log, try family="gamma".'
         )
     return order
 
 
 def _outcome(training: Training) -> Any:
-    """Two levels are told by their names, since either may be the event."""
-    levels = getattr(training.family.outcome, "levels", None)
-    if levels is None:
+    """Levels are told by their names, since any may be the event. A time is part of the outcome."""
+    outcome, follow_up = training.family.outcome, training.follow_up
+    if not isinstance(outcome, Categorical):
         return training.y
-    return np.array(levels, dtype=object)[training.y.astype(np.intp)]
+    levels = np.array(outcome.levels, dtype=object)
+    if follow_up is None:
+        return levels[training.y.astype(np.intp)]
+    ending = np.where(follow_up.cause > 0, levels[follow_up.cause], np.array(None))
+    return np.column_stack([ending, follow_up.entry, follow_up.time])

@@ -309,13 +309,16 @@ class Fit(Printable):
         cohort = self._cohort(question, corrected)
         return joint.joint_table(cohort, conditional, prob, own_rows=data is None)
 
-    def check(self) -> Check:
+    def check(self, *, at: float | None = None) -> Check:
         """What the training rows say against this fit, and what to do about it: a short table.
 
         It has calibration, the residuals along each predictor, interactions that were missed, the
         noise, influential rows, and leave-one-out accuracy. Its `plot()` draws them.
+
+        For a time to event it adds proportional hazards, the mean curve against Kaplan-Meier, and
+        concordance. Risks are calibrated by the time `at`; by default, one after most events.
         """
-        return check_fit(self._posteriors, self.model)
+        return check_fit(self._posteriors, self.model, at)
 
     def risk_curves(
         self,

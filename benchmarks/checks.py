@@ -79,6 +79,42 @@ def power(settings):
     show("Flags at 5,000 rows, by the size of x0 × x1 × x2", pd.DataFrame(cells).T.fillna(0), 0)
 
 
+def followed(design, n_rows, seed):
+    """The same predictors with a rising hazard, and the options that fit them."""
+    data, eta = table("normal", n_rows, seed)
+    rng, options = np.random.default_rng([*seed, 1]), {"time": "time"}
+    entry = rng.uniform(0, 5, n_rows) * (design == "delayed entry")
+    shape = np.where(data.binary & (design == "crossing hazards"), 2.0, 1.5)
+    event = 12 * ((entry / 12) ** shape + rng.exponential(size=n_rows) / np.exp(eta)) ** (1 / shape)
+    pull = data.x0 if design == "censored by x0" else 0
+    times = [np.minimum(entry + rng.exponential(15 / np.exp(pull), n_rows), 10), event]
+    if design == "competing":
+        times.append(rng.exponential(20 / np.exp(data.x0 / 2)))
+        options |= {"event": 1, "censored": 0}
+    data = data.assign(y=np.argmin(times, axis=0), time=np.min(times, axis=0))
+    if design == "yearly ties":  # censoring then comes at the end of a year
+        data = data.assign(y=event <= np.ceil(times[0]), time=np.ceil(data.time))
+    if design == "delayed entry":
+        data, options = data.assign(entry=entry), options | {"entry": "entry"}
+    return data, options
+
+
+def survival(settings):
+    """Only the last design has a fault."""
+    designs = "plain", "censored by x0", "delayed entry", "yearly ties", "competing"
+    cells = {}
+    for at, design in enumerate([*designs, "crossing hazards"]):
+        for n_rows in settings.rows:
+            counts = Counter(fits=settings.replicates, any=0)
+            for seed in range(settings.replicates):
+                data, options = followed(design, n_rows, [seed, n_rows, at])
+                check = bayint.fit(data, "y", seed=seed, **options, **SHORT).check()
+                counts.update([*check.index[check.flagged], *["any"] * int(check.flagged.any())])
+                counts["note on the curve"] += "biases" in check.advice["curve"]
+            cells[design, n_rows] = counts
+    show("Flags for a time to event", pd.DataFrame(cells).T.fillna(0), 0)
+
+
 def held_out_lpd(fit, rows):
     posterior = fit._posteriors[0].as_sampled()
     parameters = {name: posterior.draws.scales[name].ravel() for name in fit._family.parameters}
@@ -134,14 +170,22 @@ def folds(settings):
 
 
 def times(settings):
-    """With the default draws, once the kernels and libraries are loaded."""
+    """With the default draws, once the kernels and libraries are loaded. Takes "survival"."""
+
+    def fit_of(outcome, model, n_rows):
+        if outcome == "survival":
+            data, options = followed("plain", n_rows, [0])
+        else:
+            data, options = table(outcome, n_rows, 0)[0], {"family": OUTCOMES[outcome][0]}
+        model = DEFAULT_MODELS[model]
+        return timed(lambda: bayint.fit(data, "y", model=model, seed=0, progress=False, **options))
+
     cells = {}
     for model in settings.models:
         for outcome in settings.outcomes:
-            fitted(table(outcome, 100, 0)[0], outcome, model, 0, **SHORT).check()
+            fit_of(outcome, model, 100)[1].check()
             for n_rows in settings.rows:
-                data, _ = table(outcome, n_rows, 0)
-                seconds, fit = timed(lambda: fitted(data, outcome, model, 0, progress=False))  # noqa: B023
+                seconds, fit = fit_of(outcome, model, n_rows)
                 checking, _ = timed(fit.check)
                 cells[model, outcome, n_rows] = {
                     "fit": seconds,
@@ -154,7 +198,7 @@ def times(settings):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (alarms, power, optimism, folds, times)}
+    parts = {part.__name__: part for part in (alarms, power, survival, optimism, folds, times)}
     chosen = options(
         __doc__,
         tables=False,

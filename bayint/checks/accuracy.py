@@ -8,6 +8,7 @@ import numpy as np
 from bayint._support.arrays import Floats
 from bayint.checks.influence import influential_rows
 from bayint.checks.left_out import LeftOut
+from bayint.families.survival.estimates import concordance
 
 _UNRELIABLE_SHARE = 0.05  # of the rows; fewer hardly move the sum, beside its standard error
 
@@ -21,15 +22,17 @@ class Accuracy:
     measures: dict[str, float]  # by their names in a printout
 
     @classmethod
-    def of(cls, copies: Sequence[LeftOut]) -> "Accuracy":
-        """Each figure is the mean over the imputations."""
-        each = [_measures(copy) for copy in copies]
+    def of(cls, copies: Sequence[Sequence[LeftOut]]) -> "Accuracy":
+        """From each imputation's causes. Each figure is the mean over the imputations."""
+        every = [cause for causes in copies for cause in causes]
+        unreliable = [np.any([each.unreliable for each in causes], axis=0) for causes in copies]
+        measures = [_measures(causes[0]) for causes in copies]
         return cls(
-            np.mean([copy.elpd for copy in copies], axis=0),
-            float(np.mean([copy.influence @ copy.influence for copy in copies])),
-            int(np.ceil(np.mean([copy.unreliable.sum() for copy in copies]))),
-            all(map(_is_reliable, copies)),
-            {name: float(np.mean([one[name] for one in each])) for name in each[0]},
+            np.sum([each.elpd for each in every], axis=0) / len(copies),
+            float(sum(each.influence @ each.influence for each in every) / len(copies)),
+            int(np.ceil(np.sum(unreliable) / len(copies))),
+            all(map(_is_reliable, every)),
+            {name: float(np.mean([each[name] for each in measures])) for name in measures[0]},
         )
 
     @property
@@ -62,5 +65,16 @@ def _is_reliable(left_out: LeftOut) -> bool:
 
 
 def _measures(left_out: LeftOut) -> dict[str, float]:
+    if (follow_up := left_out.training.follow_up) is not None:
+        return {"concordance": concordance(follow_up, _tied(left_out))}
     error = float(np.mean(left_out.residual**2))
     return {"rmse": np.sqrt(error), "r2": 1 - error / left_out.training.y.var()}
+
+
+def _tied(left_out: LeftOut) -> Floats:
+    """The predictions, made equal for equal predictors. Else their own outcomes would rank them."""
+    key = np.zeros(len(left_out.prediction))
+    for weight, values in enumerate(left_out.training.x, 2):
+        key += np.sin(weight) * values / (np.ptp(values) or 1)
+    alike = np.unique(key, return_inverse=True)[1]
+    return np.asarray(np.bincount(alike, left_out.prediction) / np.bincount(alike))[alike]

@@ -12,6 +12,7 @@ from bayint.checks.groups import Groups, Misfit, Scores, among
 from bayint.checks.influence import influential_rows
 from bayint.checks.interactions import contrasts_of, missed_interactions
 from bayint.checks.left_out import LeftOut
+from bayint.checks.over_time import OverTime, usual_time
 from bayint.data.columns import Constant
 from bayint.posterior.posterior import Posterior
 
@@ -29,7 +30,7 @@ class Evidence:
     """Each list of misfits has the clearest first, and is empty if there was nothing to test."""
 
     posterior: Posterior
-    left_out: LeftOut
+    causes: list[LeftOut]  # the outcome, and then any that compete with it
     scores: Scores
     by_prediction: Groups
     by_predictor: dict[int, Groups]
@@ -39,11 +40,17 @@ class Evidence:
     triples: list[Misfit]
     noise: Noise | None  # None if the mean fixes the variance
     influential: Ints
+    over_time: OverTime | None  # of a time to event
+
+    @property
+    def left_out(self) -> LeftOut:
+        return self.causes[0]
 
     @classmethod
-    def of(cls, posterior: Posterior) -> "Evidence":
+    def of(cls, posterior: Posterior, at: float | None) -> "Evidence":
+        """`at` is the time at which the risks of a time to event are calibrated."""
         with single_threaded_blas():
-            left_out = LeftOut.of(posterior)
+            left_out, *_ = causes = LeftOut.of_causes(posterior)
             training, columns = left_out.training, posterior.columns
             size = left_out.effective_rows
             scores = Scores(left_out.score, left_out.information)
@@ -64,18 +71,25 @@ class Evidence:
                 (j,): each for j, each in by_predictor.items()
             }
             free_variance = training.family.free_variance
+            over_time = None
+            if (follow_up := training.follow_up) is not None:
+                at = usual_time(follow_up) if at is None else at
+                over_time = OverTime.of(posterior, follow_up, causes, contrasts, at)
             return cls(
                 posterior,
-                left_out,
+                causes,
                 scores,
                 by_prediction,
                 by_predictor,
-                calibration=scores.between(by_prediction),
+                calibration=over_time.calibration.misfit
+                if over_time
+                else scores.between(by_prediction),
                 predictors=_between_each(scores, groupings),
                 pairs=missed_interactions(contrasts, scores, 2),
                 triples=missed_interactions(contrasts, scores, 3),
                 noise=_noise(left_out, {(): by_prediction, **groupings}) if free_variance else None,
                 influential=influential_rows(left_out),
+                over_time=over_time,
             )
 
 

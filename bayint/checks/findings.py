@@ -14,6 +14,7 @@ from bayint.checks.accuracy import Accuracy
 from bayint.checks.evidence import Evidence
 from bayint.checks.groups import LEVEL, Misfit
 from bayint.checks.left_out import LARGEST_PARETO_K
+from bayint.data.columns import Numeric
 from bayint.models.linked import LinkedShrinkage
 from bayint.models.model import Model
 from bayint.models.rules.ensemble import RuleEnsemble
@@ -54,17 +55,61 @@ def findings_of(copies: Sequence[Evidence], model: Model, accuracy: Accuracy) ->
 
 
 def _calibration(evidence: Evidence, model: Model) -> Finding:
-    misfit, n_groups = evidence.calibration, len(evidence.by_prediction.counts)
-    groups = f"In {n_groups} groups from low to high predictions, outcomes"
+    misfit, grouping, outcomes = evidence.calibration, evidence.by_prediction, "outcomes"
+    if evidence.over_time:
+        grouping = evidence.over_time.calibration.groups
+        outcomes = f"events by {time_label(evidence)} = {evidence.over_time.calibration.at:.12g}"
+    groups = f"In {len(grouping.counts)} groups from low to high predictions, {outcomes}"
     if misfit.p_value >= LEVEL:
         return Finding("calibration", f"{groups} are as predicted.", "", misfit.p_value)
     advice = (
-        "Mend any finding below first. Then compare with another family, or ",
+        "Mend any finding below first. Then compare with ",
+        "" if evidence.over_time else "another family, or ",
         _other_model(model),
         ". Until then, do not rely on the highest and lowest predictions.",
     )
     text = f"{groups} miss their predictions by about {_size(evidence, misfit)}."
     return Finding("calibration", text, advice, misfit.p_value)
+
+
+def _curve(evidence: Evidence, model: Model) -> Finding | None:
+    if not (evidence.over_time and (curve := evidence.over_time.curve)):
+        return None
+    estimate, gap = observed_curve_name(evidence), curve.among_all or curve.among_at_risk
+    subject = "The mean predicted risk"
+    if curve.since is not None:
+        subject = "The predicted curve of the rows at risk"
+    distance, p_value = _rounded(gap.largest, 2), curve.among_at_risk.p_value
+    if curve.is_missed:
+        advice = (
+            "Do not rely on absolute risks. Mend any finding below; and look for times at which "
+            "events heap up, which a smooth baseline cannot follow."
+        )
+        return Finding("curve", f"{subject} is up to {distance} from {estimate}.", advice, p_value)
+    if gap.p_value < LEVEL:
+        advice = (
+            "The rows still at risk do agree with it. If nothing else is flagged, censoring "
+            f"depends on the predictors, which biases {estimate} and not the fit."
+        )
+        text = f"{subject} is up to {distance} from {estimate}."
+        return Finding("curve", text, advice, p_value, is_caveat=True)
+    return Finding("curve", f"{subject} stays within {distance} of {estimate}.", "", p_value)
+
+
+def _hazards(evidence: Evidence, model: Model) -> Finding | None:
+    if not evidence.over_time:
+        return None
+    misfits = evidence.over_time.hazards
+    if not (clear := _clear(misfits)):
+        text = "No sign that a predictor's hazard ratio changes over time."
+        return Finding("hazards", text, "", misfits[0].p_value)
+    column = evidence.posterior.columns[clear[0].predictors[0]]
+    remedy = Remedy("Pass {baseline_strata}", baseline_strata=[column.name])
+    if isinstance(column, Numeric):
+        remedy = Remedy("Cut it into a few groups for {baseline_strata}")
+    advice = remedy, ", or fit periods apart. Until then, its ratio is an average over time."
+    text = f"Not proportional: the effect changes over time for {_named(evidence, clear)}."
+    return Finding("hazards", text, advice, clear[0].p_value)
 
 
 def _predictors(evidence: Evidence, model: Model) -> Finding:
@@ -171,12 +216,23 @@ def _accuracy(accuracy: Accuracy, copies: Sequence[Evidence]) -> Finding:
 
 _CHECKS: tuple[Callable[[Evidence, Model], Finding | None], ...] = (
     _calibration,
+    _curve,
+    _hazards,
     _predictors,
     _pairs,
     _triples,
     _noise,
     _influence,
 )
+
+
+def observed_curve_name(evidence: Evidence) -> str:
+    return "Aalen-Johansen" if len(evidence.causes) > 1 else "Kaplan-Meier"
+
+
+def time_label(evidence: Evidence) -> str:
+    timing = evidence.posterior.family.timing
+    return str(timing.time) if timing else ""
 
 
 def _clear(misfits: Sequence[Misfit]) -> list[Misfit]:

@@ -78,6 +78,10 @@ class Scores:
         variance = np.maximum(squares, self.dispersion * information)
         return np.asarray(np.sqrt(np.maximum(variance, np.finfo(float).tiny)))
 
+    def errors(self, groups: Groups) -> Floats:
+        """The same, of each group's sum."""
+        return self.standard_errors(groups.sums(self.squares), groups.sums(self.information))
+
     def z(self, total: Floats, squares: Floats, cubes: Floats, information: Floats) -> Floats:
         """Sums in standard errors, without the sign, and less where skewness would inflate that.
 

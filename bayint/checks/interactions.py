@@ -32,6 +32,7 @@ class Contrast(NamedTuple):
     groups: Groups
     numbers: Floats
     is_bend: bool = False
+    level: int | None = None  # the one that it sets against the rest
 
     def at(self, rows: slice) -> Floats:
         return self.numbers.take(self.groups.codes[rows])
@@ -48,9 +49,11 @@ def contrasts_of(predictor: int, column: Column, groups: Groups) -> list[Contras
     if len(shares) < 2:
         return []
     if isinstance(column, Categorical) and len(shares) > 2:
-        common = np.argsort(-shares, kind="stable")[:_MOST_LEVELS]
-        indicators = (np.arange(len(shares)) == level for level in common)
-        return [Contrast(predictor, groups, standardized(1.0 * each)) for each in indicators]
+        levels, common = np.arange(len(shares)), np.argsort(-shares, kind="stable")[:_MOST_LEVELS]
+        return [
+            Contrast(predictor, groups, standardized(1.0 * (levels == level)), level=int(level))
+            for level in common
+        ]
     line = standardized(ndtri(np.cumsum(shares) - shares / 2))
     contrasts = [Contrast(predictor, groups, line)]
     if len(shares) > 2:

@@ -5,18 +5,18 @@ weights, so a few hundred draws serve. The others get more draws, with Pareto sm
 Gelman and Gabry 2017, Statistics and Computing 27).
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
 
-from bayint._support.arrays import Bools, Floats, Ints
+from bayint._support.arrays import Bools, Floats
 from bayint._support.intervals import draw_blocks
 from bayint._support.parallel import in_threads, single_threaded_blas
 from bayint.data.training import Training
-from bayint.families.family import Parameters
-from bayint.posterior.posterior import Posterior, family_parameters
+from bayint.posterior.posterior import Posterior, family_parameters, with_person_time
 
 LARGEST_PARETO_K = 0.7  # beyond it, a row's weights rest on too few draws
 # Every row gets about so many rows times draws. The more rows, the less each one's error matters.
@@ -32,6 +32,7 @@ class _Figures(NamedTuple):
 
     elpd: Floats
     expected: Floats
+    prediction: Floats
     drawn: Floats
     influence: Floats
     pareto_k: Floats
@@ -45,6 +46,8 @@ class LeftOut:
     training: Training
     elpd: Floats  # the log density of its outcome, when it is left out
     expected: Floats  # its expected outcome, when it is left out
+    # The same, but for a time to event its hazard ratio: its expected events depend on its time.
+    prediction: Floats
     drawn: Floats  # one draw of that
     # The sd of its log-likelihood over the draws. To first order, that is the most posterior sds
     # by which leaving it out moves any estimate.
@@ -54,24 +57,31 @@ class LeftOut:
     variance: Floats  # of its outcome, by the family
 
     @classmethod
-    def of(cls, posterior: Posterior) -> "LeftOut":
+    def of_causes(cls, posterior: Posterior) -> list["LeftOut"]:
+        """Of the outcome, and then of any competing causes, whose posteriors are independent."""
         training = posterior.own_rows("A check needs them: fit the table again")
-        posterior, n_rows = posterior.as_sampled(), len(training.y)
+        pairs = zip(posterior.causes, (training, *training.competing()), strict=True)
+        return [cls._of(cause.as_sampled(), table) for cause, table in pairs]
+
+    @classmethod
+    def _of(cls, posterior: Posterior, training: Training) -> "LeftOut":
+        n_rows = len(training.y)
         count = int(np.clip(_CELLS // n_rows, _LEAST_DRAWS, _MOST_DRAWS))
-        draws = _Draws.of(posterior, count)
+        at = _under_draws(posterior, training, count)
 
         def of_block(rows: slice) -> _Figures:
-            return _weighted(*draws.at(training, np.arange(rows.start, rows.stop)), rows.start)
+            return _weighted(*at(rows), rows.start)
 
         figures = np.hstack(list(in_threads(of_block, draw_blocks(n_rows, count))))
         influence = _Figures(*figures).influence
         uneven = np.argsort(-influence)[: min(_MOST_SMOOTHED, np.sum(influence > _UNEVEN))]
         if uneven.size and posterior.coef.shape[1] >= _LEAST_SMOOTHED_DRAWS:
             with single_threaded_blas():
-                many = _Draws.of(posterior, _MOST_SMOOTHED_DRAWS)
-                figures[:, uneven] = _weighted(*many.at(training, uneven), 0, smoothed=True)
+                many = _under_draws(posterior, training, _MOST_SMOOTHED_DRAWS)
+                figures[:, uneven] = _weighted(*many(uneven), 0, smoothed=True)
         found, family = _Figures(*figures), posterior.family
-        typical = {name: family.typical(values) for name, values in draws.parameters.items()}
+        parameters = family_parameters([posterior])
+        typical = {name: family.typical(values) for name, values in parameters.items()}
         return cls(training, *found, family.variance(found.expected, typical))
 
     @property
@@ -109,33 +119,38 @@ class LeftOut:
         return np.where(unsmoothed, self.influence > _UNUSABLE, self.pareto_k > LARGEST_PARETO_K)
 
 
-class _Draws(NamedTuple):
-    """Some of a posterior's draws, evenly spread over its chains."""
+def _under_draws(
+    posterior: Posterior, training: Training, most: int
+) -> Callable[[Any], tuple[Floats, Floats, Floats]]:
+    """From some rows to their log-likelihoods, expected outcomes and predictions.
 
-    posterior: Posterior
-    coef: Floats  # (terms, draws)
-    parameters: Parameters
+    Each has shape (rows, draws), for at most so many draws that are evenly spread over the chains.
+    """
+    total, family, terms = posterior.coef.shape[1], posterior.family, posterior.design.terms
+    kept = np.linspace(0, total - 1, min(most, total)).astype(np.intp)
+    parameters = {name: each[kept] for name, each in family_parameters([posterior]).items()}
+    coef = posterior.coef[:, kept]
+    # Moved onto the mean of all draws, which removes most of the error of thinning.
+    coef += (posterior.coef.mean(axis=1) - coef.mean(axis=1))[:, None]
+    baseline, over_time = posterior.baseline, None
+    if baseline and training.follow_up:
+        thinned = replace(baseline, increments=baseline.increments[:, kept])
+        over_time = thinned.with_expected(training.follow_up)
 
-    @classmethod
-    def of(cls, posterior: Posterior, most: int) -> "_Draws":
-        total = posterior.coef.shape[1]
-        kept = np.linspace(0, total - 1, min(most, total)).astype(np.intp)
-        parameters = {name: each[kept] for name, each in family_parameters([posterior]).items()}
-        coef = posterior.coef[:, kept]
-        # Moved onto the mean of all draws, which removes most of the error of thinning.
-        shift = posterior.coef.mean(axis=1) - coef.mean(axis=1)
-        return cls(posterior, coef + shift[:, None], parameters)
+    def at(rows: Any) -> tuple[Floats, Floats, Floats]:
+        eta = terms.evaluate(training.x[:, rows]).T @ coef
+        eta = with_person_time(eta, training.person_time, rows)
+        mean = family.link.mean(eta)
+        if over_time:
+            return *over_time(eta, rows), mean
+        return family.log_likelihood(training.y[rows], eta, parameters), mean, mean
 
-    def at(self, training: Training, rows: Ints) -> tuple[Floats, Floats]:
-        """The rows' log-likelihoods and expected outcomes, of shape (rows, draws)."""
-        eta = self.posterior.design.terms.evaluate(training.x[:, rows]).T @ self.coef
-        if training.person_time is not None:
-            eta += np.log(training.person_time[rows, None])
-        family = self.posterior.family
-        return family.log_likelihood(training.y[rows], eta, self.parameters), family.link.mean(eta)
+    return at
 
 
-def _weighted(log_likelihood: Floats, mean: Floats, seed: int, smoothed: bool = False) -> _Figures:
+def _weighted(
+    log_likelihood: Floats, mean: Floats, predictions: Floats, seed: int, smoothed: bool = False
+) -> _Figures:
     n_rows = len(mean)
     if smoothed:
         log_weights, pareto_k = _smoothed_log_weights(log_likelihood)
@@ -145,11 +160,13 @@ def _weighted(log_likelihood: Floats, mean: Floats, seed: int, smoothed: bool = 
         weights, pareto_k = np.exp(least[:, None] - log_likelihood), np.full(n_rows, np.nan)
         elpd = least - np.log(weights.mean(axis=1))
     cumulative = np.cumsum(weights, axis=1)
-    expected = np.vecdot(weights, mean) / cumulative[:, -1]
+    expected, prediction = (
+        np.vecdot(weights, each) / cumulative[:, -1] for each in (mean, predictions)
+    )
     chosen = cumulative >= cumulative[:, -1:] * np.random.default_rng(seed).random((n_rows, 1))
-    drawn = mean[np.arange(n_rows), chosen.argmax(axis=1)]
+    drawn = predictions[np.arange(n_rows), chosen.argmax(axis=1)]
     influence = log_likelihood.std(axis=1, ddof=1)
-    return _Figures(elpd, expected, drawn, influence, pareto_k, mean.var(axis=1))
+    return _Figures(elpd, expected, prediction, drawn, influence, pareto_k, mean.var(axis=1))
 
 
 def _smoothed_log_weights(log_likelihood: Floats) -> tuple[Floats, Floats]:

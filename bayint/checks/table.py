@@ -17,6 +17,7 @@ from bayint.checks.panels import panels_of
 from bayint.models.model import Model
 from bayint.plots.panel import Panel
 from bayint.posterior.posterior import Posterior
+from bayint.posterior.risks import check_follow_up, read_time, row_strata
 
 _WIDTH = 96
 
@@ -86,9 +87,14 @@ class Check(Table):
         )
 
 
-def check_fit(posteriors: Sequence[Posterior], model: Model) -> Check:
-    copies = [Evidence.of(posterior) for posterior in posteriors]
-    accuracy = Accuracy.of([each.left_out for each in copies])
+def check_fit(posteriors: Sequence[Posterior], model: Model, at: Any) -> Check:
+    first, time = posteriors[0], None
+    if at is not None:
+        time = read_time(first.family, "at", at)
+        if first.training:
+            check_follow_up(first, row_strata(first, "data", None), np.array([time]), None)
+    copies = [Evidence.of(posterior, time) for posterior in posteriors]
+    accuracy = Accuracy.of([each.causes for each in copies])
     findings, say = findings_of(copies, model, accuracy), Interface().say
     check = Check(
         [(each.flagged, each.p_value, say(each.text), say(each.advice)) for each in findings],

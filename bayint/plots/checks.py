@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from bayint._support.arguments import check_count
@@ -19,7 +20,7 @@ def check_panels(every: Sequence[Panel], max_predictors: int | None, ax: Any) ->
     shown = [panel for panel in every if panel.kind != "residuals"] + residuals[:max_predictors]
     made = panels(ax, len(shown), 4 if len(shown) > 6 else 3, (3.2, 2.7), share_y=False)
     for axes, panel in zip(made, shown, strict=True):
-        (_rows if panel.kind == "influence" else _groups)(axes, panel)
+        {"influence": _rows, "curve": _curves}.get(panel.kind, _groups)(axes, panel)
         title = ": ".join(filter(None, [panel.title, "flagged" if panel.flagged else ""]))
         axes.set_title(title, loc="left", size="medium", color=VERMILION if panel.flagged else "k")
         axes.set_xlabel(literal(panel.x_label, width=32))
@@ -40,6 +41,17 @@ def _groups(ax: Axes, panel: Panel) -> None:
         slant: Any = {"rotation": 40, "ha": "right"} if len("".join(labels)) > 22 else {}
         ax.set_xticks(panel.x[::step], labels, size="small", **slant)
         ax.set_xlim(-0.5, len(panel.labels) - 0.5)
+
+
+def _curves(ax: Axes, panel: Panel) -> None:
+    assert panel.margin is not None
+    assert panel.fitted is not None
+    band = np.clip([panel.y - panel.margin, panel.y + panel.margin], 0, 1)
+    ax.fill_between(panel.x, *band, color=GREY, alpha=0.3, linewidth=0)
+    ax.plot(panel.x, panel.y, ".", color="0.3", markersize=3, label=panel.labels[0])
+    colour = VERMILION if panel.flagged else BLUE
+    ax.plot(panel.x, panel.fitted, color=colour, label=panel.labels[1])
+    ax.legend(frameon=False, fontsize="small")
 
 
 def _rows(ax: Axes, panel: Panel) -> None:

@@ -55,13 +55,21 @@ class Baseline:
 
         It is that of this cause: the log hazard at an event, less the cumulative hazard.
         """
+        both = self.with_expected(follow_up)
+        return lambda eta, rows: both(eta, rows)[0]
+
+    def with_expected(
+        self, follow_up: FollowUp
+    ) -> Callable[[Floats, slice], tuple[Floats, Floats]]:
+        """The same, and that cumulative hazard: the events that each row is expected to have."""
         sets, y = _risk_sets(follow_up, self.knots), follow_up.y
         widths = np.concatenate([np.diff(knots) for knots in self.knots])
         log_hazards = np.log(self.increments / np.where(widths > 0, widths, 1)[:, None])
 
-        def log_likelihood(eta: Floats, rows: slice) -> Floats:
+        def log_likelihood(eta: Floats, rows: slice) -> tuple[Floats, Floats]:
             at_exit = y[rows, None] * (eta + log_hazards[sets.bins[rows, 0]])
-            return np.asarray(at_exit - np.exp(eta) * sets.accumulated(self.increments, rows))
+            expected = np.exp(eta) * sets.accumulated(self.increments, rows)
+            return at_exit - expected, expected
 
         return log_likelihood
 

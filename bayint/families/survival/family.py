@@ -30,7 +30,7 @@ class Survival(Family):
 
     name, title, regression = "survival", "time to event", "proportional hazards"
     mean_name, link, counts_events, takes_time = "risk", LOG, True, True
-    free_variance = False
+    free_variance, likelihood_kind = False, "a density of its time"
     density = staticmethod(density)
 
     @classmethod
