@@ -97,7 +97,7 @@ def test_risks_and_rates_are_a_game_of_their_own(model, family, mean, scale, spl
     fitted = family_fit(family, model=model)
     background, weights = cohort(900, seed=2), np.arange(900.0)
     monkeypatch.setattr(response, "DIRECT_WORK", 0 if split else np.inf)
-    monkeypatch.setattr(response, "NOISE", 0.05)  # so that even this wide a posterior is split
+    monkeypatch.setattr(response.Response, "noise", 0.05)  # so that even this posterior is split
     values = fitted.shapley(ROWS, background, background_weights=weights, scale="response", **QUIET)
     players = [[name] for name in fitted.predictors]
     exact = brute_shapley(coalition_values(fitted, ROWS, background, players, weights, mean))

@@ -86,10 +86,12 @@ class RestrictedMean:
         return means
 
 
-def final_risk(etas: Floats, increments: Floats) -> Floats:
-    """Shape (rows, draws), after all of one stratum's `steps`, from (rows, causes, draws)."""
-    risks, last = np.empty((1, len(etas), etas.shape[2])), np.array([len(increments) - 1])
-    _accumulate(np.ascontiguousarray(etas), increments, last, 0 * last, np.arange(len(etas)), risks)
+def final_risk(etas: Floats, increments: Sequence[Floats], strata: Ints) -> Floats:
+    """Shape (rows, draws), after all of each stratum's `steps`, from (rows, causes, draws)."""
+    etas, risks = np.ascontiguousarray(etas), np.empty((1, len(etas), etas.shape[2]))
+    for stratum in np.unique(strata):
+        last, rows = np.array([len(increments[stratum]) - 1]), np.flatnonzero(strata == stratum)
+        _accumulate(etas, increments[stratum], last, 0 * last, rows, risks)
     return np.asarray(risks[0])
 
 

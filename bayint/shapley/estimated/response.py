@@ -23,12 +23,13 @@ from bayint.shapley.estimated.solving import Problem, Solution, solve
 from bayint.terms.terms import Terms
 
 DIRECT_WORK = 1e9  # rows × coalitions × samples × draws
-NOISE = 0.02  # the rest's error in a draw, as a share of the posterior sd
 _TRIAL_ROWS, _TRIAL_DRAWS, _TRIAL_SAMPLES = 8, 100, 2 * REPLICATES
 
 
 class Response:
     """`coef` has shape (terms, draws). Each solution comes with the baseline of each draw."""
+
+    noise = 0.02  # the rest's error in a draw, as a share of the posterior sd
 
     def __init__(
         self, terms: Terms, link: Link, coef: Floats, background: Floats, weights: Floats
@@ -76,7 +77,7 @@ class Response:
         noise = (trial(thinned._rest, 1) - trial(thinned._rest, 2)).var(axis=1).mean(axis=1) / 2
         spread = trial(thinned._whole, 1).var(axis=1).mean(axis=1)
         ratio = np.max(noise / (spread + 1e-3 * spread.max() + np.finfo(float).tiny))
-        return max(_TRIAL_SAMPLES, math.ceil(_TRIAL_SAMPLES * ratio / NOISE**2))
+        return max(_TRIAL_SAMPLES, math.ceil(_TRIAL_SAMPLES * ratio / self.noise**2))
 
     def _solved(
         self,

@@ -25,6 +25,8 @@ class RiskResponse(Response):
     The tangent is in each cause's coefficients, and in the level of its baseline in each stratum.
     """
 
+    noise = 0.05  # which widens an interval by a thousandth
+
     def __init__(
         self,
         causes: Sequence[Cause],
@@ -57,16 +59,15 @@ class RiskResponse(Response):
         return np.asarray(x[-1] * (len(self._increments) > 1), dtype=np.int64)
 
     def _whole(self, x: Floats) -> Floats:
-        return self._of_etas([terms.evaluate(x).T @ coef for terms, coef in self._causes], x)
+        etas = self._etas([terms.evaluate(x) for terms, _ in self._causes])
+        return final_risk(etas, self._increments, self._strata(x)).T
 
-    def _of_etas(self, etas: Sequence[Floats], x: Floats) -> Floats:
-        """Shape (draws, rows), from each cause's (rows, draws)."""
-        strata, stacked = self._strata(x), np.stack(etas, axis=1)
-        risks = np.empty_like(etas[0])
-        for stratum in np.unique(strata):
-            rows = strata == stratum
-            risks[rows] = final_risk(stacked[rows], self._increments[stratum])
-        return risks.T
+    def _etas(self, values: Sequence[Floats]) -> Floats:
+        """Shape (rows, causes, draws), from the values of each cause's terms."""
+        etas = np.empty((values[0].shape[1], len(values), len(self._offsets)))
+        for at, (own, cause) in enumerate(zip(values, self._causes, strict=True)):
+            np.matmul(own.T, cause.coef, out=etas[:, at])
+        return etas
 
     def _at_mean(self, values: Sequence[Floats], x: Floats) -> tuple[Floats, Floats]:
         """The risk at the posterior mean, and its slope in each cause's eta."""
@@ -77,7 +78,7 @@ class RiskResponse(Response):
         for stratum in np.unique(strata):  # rows take the place of draws
             rows = strata == stratum
             increments = self._typical[stratum].repeat(rows.sum(), axis=2)
-            risks[:, rows] = final_risk(nudged[..., rows], increments)
+            risks[:, rows] = final_risk(nudged[..., rows], [increments], np.zeros(len(risks), int))
         return risks[0], (risks[1:] - risks[0]) / _STEP
 
     def _tangent(self, x: Floats) -> Floats:
@@ -94,13 +95,13 @@ class RiskResponse(Response):
 
     def _rest(self, x: Floats) -> Floats:
         values, strata = [terms.evaluate(x) for terms, _ in self._causes], self._strata(x)
-        etas = [own.T @ coef for own, (_, coef) in zip(values, self._causes, strict=True)]
-        (risk, slopes), rest = self._at_mean(values, x), self._of_etas(etas, x).T
-        rest -= risk[:, None]
-        each = zip(values, etas, self._means, self._offsets_by_cause, slopes, strict=True)
-        for own, eta, mean, offsets, slope in each:
-            eta -= (mean @ own)[:, None]
-            eta += offsets.T[len(own) :][strata]
+        etas, (risk, slopes) = self._etas(values), self._at_mean(values, x)
+        rest = final_risk(etas, self._increments, strata)
+        for at, (own, mean, slope) in enumerate(zip(values, self._means, slopes, strict=True)):
+            eta, levels = etas[:, at], self._offsets_by_cause[at].T[len(own) :]
+            eta += levels[strata] if len(levels) > 1 else levels
             eta *= slope[:, None]
             rest -= eta
+            risk -= slope * (mean @ own)
+        rest -= risk[:, None]
         return rest.T
