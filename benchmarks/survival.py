@@ -1,7 +1,7 @@
 """Times to an event: coverage, held-out accuracy, risk curves, and time beside peers.
 
 Each of --parts can be run alone. They need scikit-survival and survshap, and --rscript names an
-Rscript that has the package pre. Seconds are those of the processor, apart from Stan's and R's.
+Rscript that has pre and mboost. Seconds are the processor's, except beside Stan and pre.
 """
 
 import subprocess
@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 from atlas_truths import PREDICTORS, make_truth
-from common import DEFAULT_MODELS, PUBLISHED, options, run_baseline, show
+from common import DEFAULT_MODELS, PUBLISHED, options, run_baseline, show, timed
 from scipy.optimize import brentq
 from sklearn.model_selection import StratifiedKFold
 
@@ -199,10 +199,19 @@ def held_out(chosen):
         show(name, table, 4)
 
 
+def crude_risk(status, months):
+    """The times, the risk of cause 1, and its 95% band: Kaplan-Meier's or Aalen-Johansen's."""
+    from sksurv.nonparametric import cumulative_incidence_competing_risks, kaplan_meier_estimator
+
+    if status.max() == 1:
+        times, alive, band = kaplan_meier_estimator(status == 1, months, conf_type="log-log")
+        return times, 1 - alive, 1 - band[::-1]
+    times, risks, bands = cumulative_incidence_competing_risks(status, months, conf_type="log-log")
+    return times, risks[1], bands[1]
+
+
 def curves(chosen):
     """The default model's mean risk in each month, against the 95% band of the crude estimate."""
-    from sksurv.nonparametric import cumulative_incidence_competing_risks as aalen_johansen
-
     data, rows = mortality(chosen.data), {}
     causes = {"outcome": "cause", "event": "cancer", "censored": "alive", "exclude": "died"}
     nhefs = bayint.datasets.load_nhefs()
@@ -212,16 +221,14 @@ def curves(chosen):
         ("cancer there", data, data["died"] * (2 - (data["cause"] == "cancer")), TIMED | causes),
     ]:
         seconds, fitted = processor_time(partial(fit, table, **arguments))
-        times, crude, band = aalen_johansen(
-            status, table["months"].astype(float), conf_type="log-log"
-        )
+        times, crude, band = crude_risk(status, table["months"].astype(float))
         ours = fitted.predict(at=times)["mean"].groupby("at").mean().to_numpy()
-        begun = crude[1] > 0
-        outside = begun & ((ours < band[1, 0]) | (ours > band[1, 1]))
+        begun = crude > 0
+        outside = begun & ((ours < band[0]) | (ours > band[1]))
         rows[name] = {
             "times": begun.sum(),
             "outside at": times[outside].tolist(),
-            "largest gap": np.abs(ours - crude[1]).max(),
+            "largest gap": np.abs(ours - crude).max(),
             "seconds to fit": seconds,
             "routes": fitted.diagnostics.route,
         }
@@ -230,7 +237,9 @@ def curves(chosen):
 
 def beside_binary(chosen):
     tables = cohorts(chosen.data)
-    for name, model in [("nhefs", "linked"), ("nhanes_mortality", "linked"), ("nhefs", "rules")]:
+    tables["its first 800 rows"] = tables["nhanes_mortality"].head(800)
+    linked = [(name, "linked") for name in ("nhanes_mortality", "its first 800 rows", "nhefs")]
+    for name, model in [*linked, ("nhefs", "rules")]:
         run = partial(fit, tables[name], outcome="died", model=DEFAULT_MODELS[model])
         rows = {}
         for kind, arguments in {"binary": {"exclude": "months"}, "survival": TIMED}.items():
@@ -238,13 +247,14 @@ def beside_binary(chosen):
             rows[kind] = {
                 "seconds": np.median([seconds for seconds, _ in found]),
                 "ESS": np.median([fitted.diagnostics.ess for _, fitted in found]),
+                "routes": {fitted.diagnostics.route for _, fitted in found},
             }
         show(f"{name}, {model}: medians of three seeds", rows)
 
 
 def beside_stan(chosen):
     data = bayint.datasets.load_nhefs()
-    found = [processor_time(partial(fit, data, s, model=PUBLISHED, **TIMED)) for s in range(3)]
+    found = [timed(partial(fit, data, s, model=PUBLISHED, **TIMED)) for s in range(3)]
     ours = np.median([fitted.diagnostics.ess / seconds for seconds, fitted in found])
     seconds, ess, divergences = run_baseline(data, "died", 1, time="months")
     print(f"ESS/s: {ours:.0f}; Stan {ess / seconds:.2f} ({seconds:.0f} s, {divergences=})")
@@ -256,6 +266,8 @@ def beside_pre(chosen):
             bayint.datasets.load_nhefs().to_csv(table := Path(folder, "nhefs.csv"), index=False)
             command = [chosen.rscript, Path(__file__).with_name("survival_pre.R"), table]
             print("pre, seconds:", subprocess.check_output(command, text=True))
+        rules = partial(fit, bayint.datasets.load_nhefs(), model=DEFAULT_MODELS["rules"], **TIMED)
+        print("rules, seconds by the clock:", timed(rules, repeats=3)[0])
 
 
 def beside_survshap(chosen):
@@ -269,8 +281,9 @@ def beside_survshap(chosen):
     (x, y), fitted, rows = numbers_and_outcome(data), fit(data, **TIMED), data.tail(5)
     cox = CoxPHSurvivalAnalysis().fit(x, y)
 
-    def ours(count):
-        values = fitted.shapley(rows, scale="response", at=100, n_samples=count, progress=False)
+    def ours(count, coalitions=512):
+        settings = {"n_samples": count, "max_coalitions": coalitions, "progress": False}
+        values = fitted.shapley(rows, scale="response", at=100, **settings)
         return values.summary()["mean"].to_numpy().reshape(len(rows), -1)
 
     def theirs(count):
@@ -283,13 +296,16 @@ def beside_survshap(chosen):
         return np.array(found)
 
     fitted.shapley(rows, rows, scale="response", at=100, progress=False)  # compiles
-    table = {}
-    for name, explain, counts in [("bayint", ours, (20, 100, 1000)), ("survshap", theirs, (400,))]:
-        found = {count: processor_time(partial(explain, count)) for count in (*counts, len(data))}
-        for count, (seconds, values) in found.items():
-            error = np.sqrt(np.mean((values - found[len(data)][1]) ** 2))
-            table[name, count] = {"seconds for each row": seconds / len(values), "RMSE": error}
-    show("Values in risk, by samples or background rows", pd.DataFrame(table).T, 5)
+    table, whole = {}, (len(data),)
+    for name, explain, settings in [
+        ("bayint", ours, [(1000, 64), (1000, 128), (1000,), whole]),
+        ("survshap", theirs, [(400,), whole]),
+    ]:
+        found = {each: processor_time(partial(explain, *each)) for each in settings}
+        for each, (seconds, values) in found.items():
+            error = np.sqrt(np.mean((values - found[whole][1]) ** 2))
+            table[f"{name} {each}"] = {"seconds for each row": seconds / len(values), "RMSE": error}
+    show("Values in risk, by samples or background rows, and coalitions", pd.DataFrame(table).T, 5)
 
 
 PARTS = [coverage, held_out, curves, beside_binary, beside_stan, beside_pre, beside_survshap]
