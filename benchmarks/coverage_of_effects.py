@@ -22,6 +22,15 @@ DESIGNS = "binary", "numeric", "rare", "curved", "varying", "stratum"
 MEASURES = {"gaussian": ["mean_difference"], "gamma": ["mean_difference", "mean_ratio"]}
 MEASURES |= {"binomial": ["risk_difference", "risk_ratio", "odds_ratio"]}
 MEASURES |= {name: ["rate_difference", "rate_ratio"] for name in ("poisson", "negative_binomial")}
+# For a time to event, in place of a family: the baseline's cumulative hazard. The shares censored
+# are about 55%, 85% and 95%.
+HAZARDS = {
+    "rising": lambda t: 1.4 * t**2,
+    "falling": lambda t: 0.3 * t**0.5,
+    "bathtub": lambda t: 0.045 * (t**0.3 + t**5),
+}
+MEASURES |= {name: ["hazard_ratio", "risk_difference", "risk_ratio"] for name in HAZARDS}
+AT = 0.8
 SCALES = {"difference": np.asarray, "ratio": np.log, "odds_ratio": special.logit}
 
 
@@ -50,8 +59,23 @@ def cohort(design, n_rows, rng):
 def true_effects(design, family):
     table, eta, rise, inside = cohort(design, POPULATION, np.random.default_rng(0))
     before = eta + rise * table["exposure"].to_numpy() * (design == "numeric")
-    means = [KINDS[family].link.mean(each)[inside].mean() for each in (before, before + rise)]
-    return {m: np.diff(_scale(m)(np.array(means))).item() for m in MEASURES[family]}
+    etas = np.array([before, before + rise])[:, inside]
+    if family in HAZARDS:
+        means = -np.expm1(-np.exp(etas) * HAZARDS[family](AT))
+    else:
+        means = KINDS[family].link.mean(etas)
+    marginal = {m: np.diff(_scale(m)(means.mean(axis=1))).item() for m in MEASURES[family]}
+    return marginal | {"hazard_ratio": np.diff(etas.mean(axis=1)).item()}
+
+
+def outcome(family, eta, noise, rng):
+    """Its columns, and the arguments that fit it."""
+    if family in HAZARDS:
+        grid, end = np.linspace(0, 1.1, 5000) ** 2, np.minimum(rng.uniform(0.3, 2, len(eta)), 1.2)
+        time = np.interp(rng.exponential(size=len(eta)) / np.exp(eta), HAZARDS[family](grid), grid)
+        return {"y": time < end, "time": np.minimum(time, end)}, {"time": "time"}
+    kind = KINDS["negative_binomial" if family == "poisson" else family]  # so, overdispersed
+    return {"y": kind.simulate(eta, noise, 2.0, rng)}, {"family": family}
 
 
 def _scale(measure):
@@ -64,27 +88,28 @@ def replicate(design, family, n_rows, model, seed, peer):
     rng = np.random.default_rng(seed)
     table, eta, rise, inside = cohort(design, n_rows, rng)
     noise = np.where(table["exposure"] * (design == "rare"), 2.5, 1)
-    kind = KINDS["negative_binomial" if family == "poisson" else family]  # so, overdispersed
-    y = kind.simulate(eta + rise * table["exposure"].to_numpy(), noise, 2.0, rng)
-    settings = {"model": DEFAULT_MODELS[model], "family": family, "chains": 1, "draws": 1000}
+    columns, settings = outcome(family, eta + rise * table["exposure"].to_numpy(), noise, rng)
+    settings |= {"model": DEFAULT_MODELS[model], "chains": 1, "draws": 1000}
     fitting, fit = timed(
-        lambda: bayint.fit(table.assign(y=y), "y", seed=seed[-1], progress=False, **settings)
+        lambda: bayint.fit(table.assign(**columns), "y", seed=seed[-1], progress=False, **settings)
     )
     by, lines = inside if design == "stratum" else None, []
     for measure, corrected in product(MEASURES[family], (True, False)):
         asked = {"by": by, "measure": measure, "corrected": corrected}
+        if family in HAZARDS and measure != "hazard_ratio":
+            asked["at"] = AT
         seconds, effect = timed(lambda asked=asked: fit.effects("exposure", **asked))
         figures = effect[["mean", "lower", "upper"]].to_numpy()[-1]
         figures = np.log(figures) if measure.endswith("ratio") else figures
         lines.append(
             ("bayint" if corrected else "uncorrected", measure, *figures, fitting + seconds)
         )
-    table, y, first = table[inside], y[inside], MEASURES[family][0]
+    table, y, first = table[inside], columns["y"][inside], MEASURES[family][0]
     if family == "gaussian":
         found = sm.OLS(y, sm.add_constant(table)).fit(cov_type="HC1")
         ends = found.conf_int().loc["exposure"]
         lines.append(("least squares", first, found.params["exposure"], *ends, np.nan))
-    if peer and (family == "gaussian" or design != "numeric"):
+    if peer and family in ("gaussian", "binomial"):
         seconds, figures = timed(lambda: double_ml(table.assign(y=1.0 * y), design, seed[-1]))
         lines.append(("DoubleML", first, *figures, seconds))
     return lines
@@ -163,7 +188,7 @@ if __name__ == "__main__":
         __doc__,
         tables=False,
         designs=[*DESIGNS, "imputed"],
-        families=list(FAMILIES),
+        families=[*FAMILIES, *HAZARDS],
         sizes=[200, 2000, 20_000],
         models=list(DEFAULT_MODELS),
         replicates=200,
