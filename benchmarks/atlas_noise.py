@@ -73,9 +73,10 @@ def replicate(table, noise, truth_name, n_rows, model, seed):
 def as_line(found):
     covered, score, before, score_before, under, over = map(np.array, zip(*found, strict=True))
     worst = covered[:, covered.mean(axis=0).argmin()]
+    error, ratio = worst.std(ddof=1) / len(worst) ** 0.5, score.mean() / score_before.mean()
     return (
-        f"{worst.mean():.3f}±{worst.std(ddof=1) / len(worst) ** 0.5:.3f} score {score.mean():.3g} | "
-        f"before {before.mean(axis=0).min():.2f}, score ×{score.mean() / score_before.mean():.2f} | "
+        f"{worst.mean():.3f}±{error:.3f} score {score.mean():.3g} | "
+        f"before {before.mean(axis=0).min():.2f}, score ×{ratio:.2f} | "
         f"tails {under.mean():.3f} {over.mean():.3f}"
     )
 

@@ -17,8 +17,11 @@ from bayint.terms.design import Table
 from bayint.terms.factors import Factor, Standardized, linear_factors
 
 # A curve's prior is a Gaussian process in its coordinate u, in sds of u: a Matérn 3/2 one of this
-# length, plus a straight line in u of this variance.
-LENGTH_SCALE, LINE_VARIANCE = 1.5, 1.5
+# length, plus a straight line in u and a rough, exponential process, which lets it follow a kink.
+LENGTH_SCALE, LINE_VARIANCE, ROUGH_VARIANCE = 1.5, 1.5, 0.1
+# An end value that so many rows share, such as a dose of 0, may differ from its neighbours by this
+# further variance.
+_SPIKE_SHARE, SPIKE_VARIANCE = 0.15, 1.0
 _MOST_BINS = 600
 _RISE = 0.02  # of the range of the middle 80% of the rows
 _WIDTHS = 2.0 ** np.arange(5, -11, -0.5)  # of the coordinate, in sds of the predictor
@@ -152,6 +155,8 @@ def _curves(straight: Standardized, z: Floats, counts: Ints) -> tuple[list[Splin
     coordinate = _coordinate(z, shares)
     u = coordinate(z)
     knots = _knots(u, round(3.5 * counts.sum() ** 0.2))
+    spikes = [end for end in (0, -1) if shares[end] > _SPIKE_SHARE]
+    knots = np.union1d(knots, u[[-2 if end else 1 for end in spikes]])
     if len(knots) < 3:
         return [], np.empty(0)
 
@@ -163,6 +168,8 @@ def _curves(straight: Standardized, z: Floats, counts: Ints) -> tuple[list[Splin
     scaled = (knots - shares @ u) / math.sqrt(shares @ (u - shares @ u) ** 2)
     distance = math.sqrt(3) * np.abs(scaled - scaled[:, None]) / LENGTH_SCALE
     prior = (1 + distance) * np.exp(-distance) + LINE_VARIANCE * np.outer(scaled, scaled)
+    prior[spikes, spikes] += SPIKE_VARIANCE
+    prior += ROUGH_VARIANCE * np.exp(-distance)
     sizes, directions = np.linalg.eigh(prior)
     heights = (directions * np.sqrt(np.maximum(sizes, 0))).T
     at_points = straight.mean + straight.sd * z
