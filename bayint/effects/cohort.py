@@ -1,5 +1,6 @@
 """The rows that effects are averaged over, with the posterior of each imputation."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from itertools import combinations
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bayint._support.arrays import Floats
+from bayint._support.arrays import Floats, check_size
 from bayint._support.errors import InputError
 from bayint._support.intervals import Intervals
 from bayint._support.parallel import single_threaded_blas
@@ -47,6 +48,9 @@ class Cohort:
         self.strata = read_strata(
             by, [r.given for r in self.rows] if data is None else frames, _COLUMNS
         )
+        n_values = math.prod(len(exposure.settings) for exposure in self.exposures)
+        remedy = "Compare fewer values, or pass fewer rows."
+        check_size("This effect", remedy, values=n_values, rows=self.rows[0].x.shape[1])
         # For each exposure, of shape (imputations, contrasts, rows); NaN without the training rows.
         self.outside = [
             np.array(list(map(partial(_outside, each), posteriors, self.rows)))

@@ -11,7 +11,7 @@ from bayint._support.arguments import listing
 from bayint._support.arrays import Floats
 from bayint._support.errors import InputError, Message, Remedy, Wording
 from bayint.data.coding import Rows, read_rows
-from bayint.data.columns import Column
+from bayint.data.columns import Column, Constant
 from bayint.data.frames import read_weights, select_columns
 from bayint.data.imputations import Frames, per_imputation
 from bayint.data.outcome import read_person_time
@@ -22,6 +22,7 @@ from bayint.families.family import Family, Parameters
 from bayint.families.survival.baseline import Baseline
 from bayint.posterior.robust import Robustness
 from bayint.shapley.closed_form import background_means
+from bayint.terms.curves import Fenced
 from bayint.terms.design import Design
 
 
@@ -98,6 +99,7 @@ class Posterior:
             and len(frame) == self.n_rows
             and set(needed) <= set(frame.columns)
             and (training := read_again(frame, self.columns, self.family, self.n_dropped))
+            and self._describes(training.x)
         ):
             pairs = zip(self.competing, training.competing(), strict=True)
             competing = tuple(replace(cause, training=own) for cause, own in pairs)
@@ -108,6 +110,14 @@ class Posterior:
             Remedy("; or pass {corrected} for the model's own, shrunk figure", corrected=False),
         )
         return replace(self, training=self.own_rows(remedy))
+
+    def _describes(self, x: Floats) -> bool:
+        """Whether these can be the training rows. A fenced column keeps too little to tell."""
+        fenced = {f.predictor for f in self.design.terms.factors if isinstance(f, Fenced)}
+        return all(
+            j in fenced or isinstance(column, Constant) or column.describes(x[j])
+            for j, column in enumerate(self.columns)
+        )
 
     def person_time(self, argument: str, frame: pd.DataFrame | None) -> Floats | None:
         """That of the rows that a user passed, or else the training rows'. None if unused."""

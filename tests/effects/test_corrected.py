@@ -148,7 +148,8 @@ def test_a_fit_without_its_rows_asks_for_them(tmp_path):
     fitted.save(tmp_path / "fit.nc")
     loaded = bayint.load(tmp_path / "fit.nc")
     assert_frame_equal(loaded.effects("sex", data=data), fitted.effects("sex"))
-    for rows in (None, data.drop(columns="y"), data.head(100), data.assign(y=2 * data.y)):
+    changed = data.assign(y=2 * data.y), data.assign(age=data.age + 1), data.assign(smoker=True)
+    for rows in (None, data.drop(columns="y"), data.head(100), *changed):
         with pytest.raises(
             ValueError, match=r"all 200 as data=, with 'y', 'years'.*corrected=False"
         ):

@@ -317,6 +317,8 @@ def test_format_1_opens_whole(name, path):
         assert_allclose(values.summary(part)["upper"], expected[part], atol=1e-10)
     older = loaded.predict(rows.assign(age=rows.age + 1))["mean"] - loaded.predict(rows)["mean"]
     assert_allclose(loaded.effects("age", data=rows, corrected=False)["mean"], older.mean())
+    own = None if name == "imputed" else bayint.datasets.load_nhanes().head(150)
+    assert np.isfinite(loaded.effects("age", data=own)["mean"]).all()
     assert sorted(loaded.to_arviz().posterior) == expected["parameters"]
     if name == "imputed":
         assert_allclose(loaded.predict()["mean"], expected["fitted"])
