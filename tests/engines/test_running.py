@@ -63,7 +63,7 @@ def test_chains_and_blas_do_not_oversubscribe(data, monkeypatch):
 def test_a_longer_run_keeps_its_draws_only_if_the_chains_agreed(data, monkeypatch, settled):
     def coef(draws, extensions):
         monkeypatch.setattr(gibbs, "_extension", lambda *_: extensions.pop(0))
-        return inside(quick_fit(data, "y", draws=draws, warmup=50)).draws.coef
+        return inside(quick_fit(data, "y", draws=draws, warmup=50, robust=False)).draws.coef
 
     monkeypatch.setattr(gibbs, "_SETTLED_R_HAT", np.inf if settled else 0)
     every = coef(1000, [1])

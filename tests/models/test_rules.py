@@ -175,7 +175,8 @@ def test_no_grown_rule_singles_out_fewer_than_five_rows(data):
 
 
 def test_with_no_rules_it_is_least_squares(data):
-    table = fit(data, "y", ["age", "bmi"], model=RuleEnsemble(max_rules=0), draws=5000).summary()
+    model = RuleEnsemble(max_rules=0)
+    table = fit(data, "y", ["age", "bmi"], model=model, draws=5000, robust=False).summary()
     x = np.column_stack([np.ones(200), data[["age", "bmi"]] - data[["age", "bmi"]].mean()])
     slopes, (squares,), *_ = np.linalg.lstsq(x, data.y)
     assert_allclose((table["mean"] - slopes) / table["sd"], 0, atol=4 / np.sqrt(table["ess"].min()))

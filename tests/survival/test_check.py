@@ -74,7 +74,9 @@ def test_hazards_and_concordance_are_those_of_coxph():
 
 def test_crossing_hazards_are_named_and_strata_mend_them():
     rng, data = np.random.default_rng(0), deaths(1200)
-    time = 8 * rng.weibull(np.where(data.smoker, 1.8, 0.9)) * np.exp((60 - data.age) / 60)
+    # Age has one hazard ratio in both strata, since a stratum cannot interact with a predictor.
+    shape, hazard = np.where(data.smoker, 1.8, 0.9), np.exp((data.age - 60) / 45)
+    time = 8 * (rng.exponential(size=len(data)) / hazard) ** (1 / shape)
     data = data.assign(time=np.minimum(time, 10), died=time < 10)
     plain = quick_fit(data, "died", **TIMED, draws=200)
     check = plain.check()
