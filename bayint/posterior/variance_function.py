@@ -16,7 +16,9 @@ from bayint.terms.terms import Terms
 _CURVE_VARIANCES = 1.0, 0.3, 0.1  # relative to the straight term's
 STRAIGHT_UP_TO = 2.0  # sds of a term
 _STEPS = 25
-SPARSITY = 0.2  # pulls the scale of a predictor with weak evidence to 0
+# These pull the scale of a predictor with weak evidence to 0: more so among few rows, where a
+# spurious pattern would cost most.
+SPARSITY, SPARSITY_OF_FEW, _FEW_ROWS = 0.2, 4.0, 100
 _LEAST_SCALE, _FIRST_SCALE, _MOST_SCALE = 1e-8, 0.05, 1.0  # a predictor's prior variance
 _LONGEST_STEP = 1.5  # in any row's log size, since one huge residual can throw a step far off
 _LARGEST_LOG_RATIO = 9.0
@@ -112,6 +114,7 @@ def _regress(
     gram, coef = (columns * weight) @ columns.T, np.zeros(len(columns))
     coef[0] = np.log(np.average(sizes, weights=weight) + 1e-300)
     scales, logs = np.full(groups.max() + 1, _FIRST_SCALE), np.full(len(sizes), coef[0])
+    sparsity = SPARSITY + SPARSITY_OF_FEW * max(1 - len(sizes) / _FEW_ROWS, 0)
     for _ in range(_STEPS):
         misfit = sizes * np.exp(-logs) - 1
         dispersion = max(np.mean(weight * misfit**2), 0.5 * weight.mean())
@@ -124,5 +127,5 @@ def _regress(
         coef, logs = coef + share * step, logs + share * change
         resolved = np.bincount(groups, (1 - penalty * np.diag(covariance))[1:])
         squares = np.bincount(groups, (coef + (1 - share) * step)[1:] ** 2 / variances)
-        scales = np.clip(squares / (resolved + SPARSITY), _LEAST_SCALE, _MOST_SCALE)
+        scales = np.clip(squares / (resolved + sparsity), _LEAST_SCALE, _MOST_SCALE)
     return coef, covariance
