@@ -13,6 +13,7 @@ from bayint._support.errors import InputError, InputTypeError
 from bayint._support.scales import Scale
 from bayint.data.coding import read_rows
 from bayint.data.columns import Categorical, Column, Numeric
+from bayint.data.foreign import as_pandas
 from bayint.data.frames import check_frame, read_weights, select_columns
 from bayint.data.kinds import holds_numbers
 from bayint.shapley.closed_form import background_means
@@ -66,6 +67,7 @@ def shapley_from_coefficients(
     >>> values = shapley_from_coefficients({"age": 0.4, male: 3, ("age", male): -0.1}, data)
     """
     check_between("prob", prob, 0, 1)
+    coefficients, data, background = map(as_pandas, (coefficients, data, background))
     if not isinstance(coefficients, Mapping | pd.Series | pd.DataFrame) or not len(coefficients):
         raise InputTypeError(
             "coefficients must be a dict, Series or DataFrame with at least one term, as in "

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from bayint._support.arguments import check_known, listing
 from bayint._support.arrays import Floats
 from bayint._support.errors import InputError
+from bayint.data.foreign import as_pandas
 from bayint.data.stacks import check_not_stacked
 from bayint.fitting import fit
 from bayint.models.linked import LinkedShrinkage
@@ -88,7 +89,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _read(self, X: Any, y: Any, **checks: Any) -> tuple[pd.DataFrame, Any]:
         """A DataFrame keeps its categories and gets bayint's checks; an array must be numbers."""
-        if not isinstance(X, pd.DataFrame):
+        if not isinstance(X := as_pandas(X), pd.DataFrame):
             X, y = validate_data(self, X, y, ensure_min_samples=2, **checks)
             self._by_position = True
             return pd.DataFrame(X), y
@@ -121,7 +122,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _mean(self, X: Any) -> Floats:
         check_is_fitted(self)
-        if isinstance(X, pd.DataFrame):
+        if isinstance(X := as_pandas(X), pd.DataFrame):
             check_not_stacked("X", X)
         if self._by_position or not isinstance(X, pd.DataFrame):
             X = pd.DataFrame(validate_data(self, X, reset=False), columns=self.fit_.predictors)

@@ -10,6 +10,7 @@ from bayint._support.arguments import check_between, listing, seed_or_new
 from bayint._support.arrays import Floats, Ints
 from bayint._support.errors import InputError, InputTypeError
 from bayint._support.scales import Scale
+from bayint.data.foreign import as_pandas
 from bayint.data.frames import check_frame
 from bayint.data.inputs import Inputs
 from bayint.shapley.estimated.function_worth import FunctionValuer
@@ -88,6 +89,7 @@ def explain(
     if baseline is not None:
         check_between("baseline", baseline, -np.inf, np.inf)
     function, units = as_function(predict)
+    data, background = as_pandas(data), as_pandas(background)
     check_frame("data", data)
     check_frame("background", background)
     own_names = _own_names(getattr(predict, "__self__", predict), background.columns)

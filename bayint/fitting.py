@@ -12,6 +12,7 @@ from bayint._support.errors import BayintWarning, InputTypeError
 from bayint._support.parallel import single_threaded_blas
 from bayint._support.progress import progress_bar
 from bayint.data.columns import numbers_of_levels
+from bayint.data.foreign import as_pandas
 from bayint.data.imputations import Frames, read_imputations
 from bayint.data.training import Training
 from bayint.engines.baselines import with_baseline
@@ -118,7 +119,7 @@ def fit(
     sampling = Sampling(engine, chains, draws, warmup, robust)
     seed = seed_or_new(seed)
     trainings = read_imputations(
-        data,
+        as_pandas(data),
         outcome,
         predictors=predictors,
         exclude=exclude,

@@ -9,6 +9,7 @@ import pandas as pd
 from bayint._support.arguments import check_between, check_choice, check_count, check_flag
 from bayint._support.printout import Printable
 from bayint.checks.table import Check, check_fit
+from bayint.data.foreign import as_pandas
 from bayint.data.imputations import Frames
 from bayint.effects import curves, exposures, joint, single
 from bayint.effects.cohort import Cohort, Question
@@ -143,6 +144,7 @@ class Fit(Printable):
         check_between("prob", prob, 0, 1)
         check_choice("scale", scale, ("response", "link"))
         check_choice("interval", interval, ("mean", "observation"))
+        new = as_pandas(new)
         if at is not None or since is not None:
             return risk_table(self._posteriors, new, prob, scale, interval, at, since)
         return prediction_table(self._posteriors, new, prob, scale, interval)
@@ -193,6 +195,7 @@ class Fit(Printable):
         check_between("prob", prob, 0, 1)
         seed = self.seed if seed is None else seed
         method = Method(approach, n_samples, max_coalitions, bandwidth, seed, progress)
+        data, background = as_pandas(data), as_pandas(background)
         game = self._posteriors, data, background, background_weights, groups, method, scale, prob
         if at is not None or since is not None:
             check_choice("scale", scale, ("link", "response"))
@@ -400,6 +403,7 @@ class Fit(Printable):
 
     def _cohort(self, question: Question, corrected: bool) -> Cohort:
         check_flag("corrected", corrected)
+        question = question._replace(data=as_pandas(question.data))
         if corrected:
             return CorrectedCohort(self._posteriors, question, self.seed)
         return Cohort(self._posteriors, question)

@@ -9,6 +9,7 @@ import pandas as pd
 from bayint._support.arguments import as_tuple, check_known, is_several, listing
 from bayint._support.arrays import Bools, Floats
 from bayint._support.errors import InputError, InputTypeError, Remedy
+from bayint.data.foreign import as_series
 from bayint.data.kinds import as_floats, holds_numbers
 from bayint.data.stacks import bookkeeping_columns, check_not_stacked, is_id_name
 
@@ -16,8 +17,9 @@ from bayint.data.stacks import bookkeeping_columns, check_not_stacked, is_id_nam
 def check_frame(argument: str, frame: object) -> None:
     if not isinstance(frame, pd.DataFrame):
         raise InputTypeError(
-            f"{argument} must be a pandas DataFrame, but got a {type(frame).__name__}. Columns are "
-            "matched by name: use pd.DataFrame(...), or data.iloc[[i]] for a single row."
+            f"{argument} must be a pandas DataFrame, but got a {type(frame).__name__}. A polars or "
+            "Arrow table will do too; .collect() a lazy one first. Columns are matched by name: "
+            "use pd.DataFrame(...), or data.iloc[[i]] for a single row."
         )
     if isinstance(frame.columns, pd.MultiIndex):
         raise InputError(f"{argument} has several levels of column names. Give each column one.")
@@ -105,7 +107,7 @@ def row_values(argument: str, values: Any, frame: pd.DataFrame) -> "pd.Series[An
             f"{argument} must hold one value for each of the {len(frame):,} rows, "
             f"but has shape {np.shape(values)}."
         )
-    return pd.Series(values)
+    return as_series(values)
 
 
 def read_weights(argument: str, weights: Any, frame: pd.DataFrame) -> Floats:

@@ -14,6 +14,7 @@ from bayint._support.arrays import Floats
 from bayint._support.labels import with_scale
 from bayint._support.printout import Printable
 from bayint._support.scales import Scale
+from bayint.data.foreign import as_pandas
 from bayint.explaining import explain
 from bayint.shapley.estimated.coalitions import least_coalitions
 from bayint.shapley.players import assign_players
@@ -94,6 +95,7 @@ def approximation(
     approaches, shares, categorical = map(as_tuple, (approaches, shares, categorical))
     check_count("The number of approaches", len(approaches), 1)
     check_count("The number of shares", len(shares), 1)
+    train, data = as_pandas(train), as_pandas(data)
     task = Refitting(learner, train, outcome, data, predictors, event, categorical, seed)
     n_players = len(assign_players(task.names, groups)[0])
     for share in shares:

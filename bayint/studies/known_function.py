@@ -15,6 +15,7 @@ from bayint._support.arguments import as_tuple, check_between, check_choice
 from bayint._support.arrays import Floats, check_size
 from bayint._support.errors import InputTypeError
 from bayint._support.scales import Scale
+from bayint.data.foreign import as_pandas
 from bayint.data.training import Training, read_training
 from bayint.families.choosing import FAMILIES
 from bayint.families.family import Family
@@ -67,7 +68,7 @@ class KnownFunction(Truth):
 
     def shapley(self, rows: pd.DataFrame, background: pd.DataFrame) -> pd.DataFrame:
         """The true values, from every coalition of each component's own predictors."""
-        remedy = "Use fewer test rows."
+        rows, background, remedy = as_pandas(rows), as_pandas(background), "Use fewer test rows."
         check_size("The true Shapley values", remedy, rows=len(rows), background=len(background))
         _, slope = self._kind.simulated_eta(self.sd, self.threshold)
         values = pd.DataFrame(0.0, rows.index, self._names)

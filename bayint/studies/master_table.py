@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from bayint._support.arguments import as_tuple, check_known
 from bayint._support.errors import InputError, Remedy
+from bayint.data.foreign import as_pandas
 from bayint.data.training import Training, read_training
 from bayint.studies.least_squares import LeastSquares
 from bayint.studies.truth import Target, Truth
@@ -34,7 +35,7 @@ class MasterTable(Truth):
     def __init__(
         self, data: pd.DataFrame, outcome: Hashable, noise: Iterable[Hashable] = (), **options: Any
     ) -> None:
-        self._whole = read_training(data, outcome, **options)
+        self._whole = read_training(as_pandas(data), outcome, **options)
         self._noise = as_tuple(noise)
         check_known("noise", self._noise, self._whole.rows.columns, "the predictors")
 

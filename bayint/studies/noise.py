@@ -5,6 +5,7 @@ import pandas as pd
 
 from bayint._support.arguments import check_count, listing
 from bayint._support.errors import InputError
+from bayint.data.foreign import as_pandas
 from bayint.data.frames import check_frame
 
 
@@ -15,11 +16,12 @@ def add_noise(
 
     They can have no effect, so what a model credits to them shows what chance alone produces.
     """
-    check_frame("data", data)
+    table: pd.DataFrame = as_pandas(data)
+    check_frame("data", table)
     check_count("n", n, 1)
     names = [f"{prefix}{k + 1}" for k in range(n)]
-    if taken := [name for name in names if name in data.columns]:
+    if taken := [name for name in names if name in table.columns]:
         raise InputError(f"data already has the columns {listing(taken)}. Pass another prefix=.")
     # A stream of its own, in case the same seed simulated the data or an earlier set of controls.
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=tuple(names[0].encode())))
-    return data.assign(**dict(zip(names, rng.normal(size=(n, len(data))), strict=True)))
+    return table.assign(**dict(zip(names, rng.normal(size=(n, len(table))), strict=True)))

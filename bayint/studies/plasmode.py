@@ -12,6 +12,7 @@ from numpy.random import Generator
 from bayint._support.arguments import as_tuple, check_known
 from bayint._support.errors import InputError
 from bayint.data.columns import numbers_of_levels
+from bayint.data.foreign import as_pandas
 from bayint.data.frames import check_frame, incomplete_rows, select_columns
 from bayint.data.kinds import read_column
 from bayint.studies.known_function import OUTCOME, TIME, KnownFunction
@@ -45,6 +46,7 @@ class Plasmode(KnownFunction):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        object.__setattr__(self, "data", as_pandas(self.data))
         check_frame("data", self.data)
         if taken := [name for name in (OUTCOME, TIME) if name in self.data.columns]:
             raise InputError(

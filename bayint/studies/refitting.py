@@ -14,6 +14,7 @@ from bayint._support.learners import seeded_copy
 from bayint._support.progress import progress_bar
 from bayint.data.coding import encode
 from bayint.data.columns import Categorical, Column
+from bayint.data.foreign import as_pandas
 from bayint.data.frames import check_frame, choose_predictors, incomplete_rows, select_columns
 from bayint.data.inputs import Inputs
 from bayint.data.outcome import read_outcome
@@ -59,6 +60,7 @@ def shapley_by_refitting(
     n_jobs
         joblib's workers; -1 is one to a core.
     """
+    train, data = as_pandas(train), as_pandas(data)
     task = Refitting(learner, train, outcome, data, predictors, event, categorical, seed)
     return task.exact(groups, n_jobs, progress)
 

@@ -1,0 +1,1 @@
+"""Tables for print: the cohort, and the effects."""
