@@ -42,7 +42,7 @@ SIGMA_POWER = 1  # for the default's 3, whose flat prior on sigma cannot be draw
 
 
 class Prior(NamedTuple):
-    """The defaults are those of docs/linked-shrinkage.md."""
+    """The defaults are those of docs/methods/linked-shrinkage.md."""
 
     tau_scale: float = 1.0
     link_exponent: float = 1.0

@@ -16,11 +16,8 @@ from helpers import with_few_replicates
 import bayint
 
 ROOT = Path(__file__).parents[1]
-PAGES = [
-    page
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    if "```python" in page.read_text()
-]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+EXAMPLES = [page for page in PAGES if "```python" in page.read_text()]
 
 
 def test_nhanes_is_adults_in_natural_units():
@@ -34,7 +31,7 @@ def test_nhanes_is_adults_in_natural_units():
     assert complete.smoking.value_counts().index.tolist() == ["never", "former", "current"]
 
 
-@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", EXAMPLES, ids=lambda page: page.name)
 def test_examples_in_the_docs_run(cmdstan, page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
@@ -58,7 +55,7 @@ def test_the_reference_has_every_public_name_with_its_arguments():
 
 
 def test_links_in_the_docs_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
         for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), (page.name, path)
@@ -66,6 +63,17 @@ def test_links_in_the_docs_lead_somewhere():
                 titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
                 anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
                 assert anchor in anchors, (page.name, path, anchor)
+
+
+def test_the_readme_leads_to_every_page():
+    linked = re.findall(r"\]\((docs/[\w/-]+\.md)", (ROOT / "README.md").read_text())
+    assert {ROOT / path for path in linked} == set(PAGES[1:])
+
+
+def test_pages_that_the_code_cites_exist():
+    for source in ROOT.glob("bayint/**/*.py"):
+        for path in re.findall(r"docs/[\w/-]+\.md", source.read_text()):
+            assert (ROOT / path).exists(), (source.name, path)
 
 
 def test_the_wheel_runs_both_engines_outside_the_checkout(cmdstan, tmp_path):

@@ -33,8 +33,8 @@ from bayint.terms.design import Design, Table, main_and_interaction
 from bayint.terms.factors import Factor, linear_factors
 from bayint.terms.terms import INTERCEPT, MAX_TERMS, Term, Terms
 
-# Chosen by coverage on simulated data: see docs/linked-shrinkage.md. The floors are in units of the
-# variance that the data alone would leave to one coefficient.
+# Chosen by coverage on simulated data: see docs/methods/linked-shrinkage.md. The floors are in
+# units of the variance that the data alone would leave to one coefficient.
 MAIN_FLOOR, GROUP_FLOOR = 5.0, 35.0
 GROUP_LINK = 0.05  # a group's share of the linked variance
 # Of a group's terms, by its number of predictors. Curves are few and common; curved products are

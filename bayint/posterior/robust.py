@@ -2,7 +2,7 @@
 
 With V the posterior covariance and H the likelihood's curvature, V H V is the part of V that comes
 from the noise, and the rest is the prior's. The draws are stretched about their mean, so that this
-part becomes the sandwich V J V, where J is the variance of the scores. docs/robust.md has more.
+part becomes the sandwich V J V, where J is the variance of the scores. See docs/methods/robust.md.
 """
 
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from bayint.posterior.residuals import Residuals, eta_moments
 from bayint.posterior.variance_function import VarianceFunction, fit_variance_function
 from bayint.terms.terms import Terms
 
-# Chosen by coverage on simulated data: see docs/robust.md.
+# Chosen by coverage on simulated data: see docs/methods/robust.md.
 HALF_TRUST = 0.02  # the leverage at which a row's own residual and the variance function tie
 SURPRISE = 6.0  # a squared residual counts in full, as far as it passes this many variances
 PRIOR_OVER_POSTERIOR = 6.0  # a shrunk term's prior variance, over the mean square of its draws

@@ -1,1 +1,1 @@
-"""The built-in engine. docs/samplers.md describes it."""
+"""The built-in engine. docs/methods/samplers.md describes it."""

@@ -1,4 +1,4 @@
-"""The Gibbs engine's routes, each for every model. docs/samplers.md has more.
+"""The Gibbs engine's routes, each for every model. docs/methods/samplers.md has more.
 
 A quadratic likelihood is condensed and sampled as it is. Any other gets a surrogate, whose draws
 are resampled by their weights; if those are too uneven, the chains go on by exact moves.

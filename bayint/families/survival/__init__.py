@@ -1,1 +1,1 @@
-"""Time to an event, with proportional hazards. docs/survival.md has the method."""
+"""Time to an event, with proportional hazards. docs/methods/survival.md has the method."""

@@ -39,7 +39,7 @@ _LEAST_SUPPORT = 0.01  # of a generated rule, and of its complement
 _RULES_PER_PRODUCT, _RULES_PER_BEND = 20, 4
 _MOST_PAIRED = 2000  # straight products, in the pilot fit that looks for curved ones
 _SPANNED = 1e-4  # a term is dropped if the linear terms leave less than this share of its sd
-# Chosen by coverage on simulated data: see docs/rule-ensemble.md.
+# Chosen by coverage on simulated data: see docs/methods/rule-ensemble.md.
 TAU_POWER = 10.0
 ROWS_PER_RULE = 10.0
 PRODUCT_SPREAD = 4.0

@@ -1,4 +1,4 @@
-"""The Gibbs sampler for linked shrinkage on a Gaussian likelihood. docs/samplers.md has more."""
+"""The Gibbs sampler for linked shrinkage on a Gaussian likelihood (docs/methods/samplers.md)."""
 
 import numpy as np
 from numpy.random import Generator

@@ -1,4 +1,4 @@
-"""The Gibbs sampler for the rule ensemble on a Gaussian likelihood. docs/samplers.md has more."""
+"""The Gibbs sampler for the rule ensemble on a Gaussian likelihood (docs/methods/samplers.md)."""
 
 from typing import Any
 
