@@ -28,7 +28,19 @@ from bayint.values import ShapleyValues
 
 @dataclass(frozen=True)
 class Level:
-    """In a term: 1 where the column has this level, and otherwise 0."""
+    """An indicator, as a term for `shapley_from_coefficients`: 1 in one level, and otherwise 0.
+
+    Parameters
+    ----------
+    column
+        The name of a column of categories.
+    level
+        One of its values.
+
+    Examples
+    --------
+    >>> coefficients = {bayint.Level("smoking", "current"): 2.5}
+    """
 
     column: Hashable
     level: Hashable
@@ -63,8 +75,9 @@ def shapley_from_coefficients(
 
     Examples
     --------
-    >>> male = Level("sex", "male")
-    >>> values = shapley_from_coefficients({"age": 0.4, male: 3, ("age", male): -0.1}, data)
+    >>> male = bayint.Level("sex", "male")
+    >>> coefficients = {"age": 0.4, male: 3, ("age", male): -0.1}
+    >>> bayint.shapley_from_coefficients(coefficients, bayint.datasets.load_nhanes()).importance()
     """
     check_between("prob", prob, 0, 1)
     coefficients, data, background = map(as_pandas, (coefficients, data, background))

@@ -32,7 +32,14 @@ def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
     """Rank fits of one table by their approximate leave-one-out accuracy, the best first.
 
     The fits may differ in model, predictors and family. They must have the same rows and outcome,
-    and their training rows. Fits are labelled by their keywords, or else by position from 0.
+    and their training rows.
+
+    Parameters
+    ----------
+    *fits
+        Fits that are labelled by their position, from 0.
+    **named
+        Fits that are labelled by their keywords.
 
     Returns
     -------
@@ -43,7 +50,9 @@ def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
 
     Examples
     --------
-    >>> bayint.compare(linked=fit, rules=other)
+    >>> data = bayint.datasets.load_nhanes()
+    >>> small = bayint.fit(data, "sbp", ["age"])
+    >>> bayint.compare(small=small, large=bayint.fit(data, "sbp", ["age", "sex", "bmi"]))
     """
     given: dict[Hashable, Any] = dict([*enumerate(fits), *named.items()])
     for label, fit in given.items():

@@ -130,12 +130,30 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 class BayintRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
-    """`bayint.fit` for a numeric outcome, with its options; `random_state` is the seed.
+    """`bayint.fit` for a numeric outcome, as a scikit-learn estimator.
+
+    Parameters
+    ----------
+    model
+        `LinkedShrinkage` (the default) or `RuleEnsemble`. Its options are parameters too, as in
+        `model__curvature`.
+    family
+        "gaussian", "poisson", "negative_binomial" or "gamma".
+    categorical, engine, chains, draws, warmup
+        As for `bayint.fit`.
+    random_state
+        The seed: a number, a `RandomState`, or None.
 
     Attributes
     ----------
     fit_
         The `bayint.Fit`, for intervals, Shapley values and effects.
+
+    Examples
+    --------
+    >>> from sklearn.model_selection import cross_val_score
+    >>> data = bayint.datasets.load_nhanes()
+    >>> cross_val_score(bayint.BayintRegressor(), data[["age", "sex"]], data["sbp"], cv=3)
     """
 
     def __init__(
@@ -170,7 +188,17 @@ class BayintRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
 
 class BayintClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    """A binomial `bayint.fit`, with its options; `random_state` is the seed.
+    """`bayint.fit` for an outcome of two classes, as a scikit-learn estimator.
+
+    Parameters
+    ----------
+    model
+        `LinkedShrinkage` (the default) or `RuleEnsemble`. Its options are parameters too, as in
+        `model__curvature`.
+    categorical, engine, chains, draws, warmup
+        As for `bayint.fit`.
+    random_state
+        The seed: a number, a `RandomState`, or None.
 
     Attributes
     ----------
@@ -178,6 +206,12 @@ class BayintClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         The two classes in sorted order. The second is the event.
     fit_
         The `bayint.Fit`, for intervals, Shapley values and effects.
+
+    Examples
+    --------
+    >>> data = bayint.datasets.load_nhanes()
+    >>> x = data[["age", "sex", "bmi"]]
+    >>> bayint.BayintClassifier().fit(x, data["diabetes"]).predict_proba(x.head())
     """
 
     def fit(self, X: Any, y: Any) -> Self:

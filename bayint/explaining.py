@@ -82,7 +82,11 @@ def explain(
 
     Examples
     --------
-    >>> values = bayint.explain(forest, test.head(100), train, seed=1)
+    >>> from sklearn.ensemble import GradientBoostingRegressor
+    >>> data = bayint.datasets.load_nhanes()
+    >>> x = data[["age", "bmi", "total_chol"]]
+    >>> trees = GradientBoostingRegressor().fit(x, data["sbp"])
+    >>> values = bayint.explain(trees, x.head(100), x, seed=1)
     >>> values.plot_beeswarm()
     """
     method = Method(approach, n_samples, max_coalitions, bandwidth, seed_or_new(seed), progress)

@@ -416,7 +416,18 @@ class Fit(Printable):
 
 
 def load(path: str | PathLike[str]) -> Fit:
-    """Read a file that `Fit.save` wrote. It needs no CmdStan, and runs no code from the file."""
+    """Read a file that `Fit.save` wrote. It needs no CmdStan, and runs no code from the file.
+
+    Parameters
+    ----------
+    path
+        The saved fit, from this version of bayint or an earlier one.
+
+    Examples
+    --------
+    >>> bayint.fit(bayint.datasets.load_nhanes(), "sbp", ["age", "sex"]).save("sbp.nc")
+    >>> bayint.load("sbp.nc").summary()
+    """
     from bayint.storage import netcdf
 
     settings, posteriors = netcdf.read(path)

@@ -46,6 +46,10 @@ def load_nhanes(complete_cases: bool = True) -> pd.DataFrame:
     ----------
     complete_cases
         False keeps the rows with missing values.
+
+    Examples
+    --------
+    >>> data = bayint.datasets.load_nhanes()
     """
     types = {name: pd.CategoricalDtype(levels) for name, levels in _LEVELS.items()}
     table = pd.read_csv(NHANES_FILE, dtype=types)
@@ -73,6 +77,11 @@ def load_nhefs() -> pd.DataFrame:
     smoking_years  years of smoking
     bmi            body mass index, kg/m²
     =============  ================================================================
+
+    Examples
+    --------
+    >>> cohort = bayint.datasets.load_nhefs()
+    >>> fit = bayint.fit(cohort, "died", ["age", "sex"], time="months")
     """
     types = {name: pd.CategoricalDtype(levels) for name, levels in _NHEFS_LEVELS.items()}
     return pd.read_csv(NHEFS_FILE, dtype=types)

@@ -21,7 +21,13 @@ _BLOCK_QUANTITIES = 16
 
 
 class ConvergenceWarning(BayintWarning):
-    """The draws may not represent the posterior."""
+    """The draws may not represent the posterior. Fit again with more `draws`.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> warnings.simplefilter("error", bayint.ConvergenceWarning)  # stop a script if so
+    """
 
 
 @dataclass(frozen=True)

@@ -83,11 +83,12 @@ class LinkedShrinkage:
     link
         "product", or "additive" for (tau_j^2 + tau_k^2) / 2 in place of tau_j tau_k.
     interaction_scale
-        A fixed value for tau_int.
+        A fixed value for tau_int, the size of interactions beside main effects.
 
     Examples
     --------
-    >>> model = LinkedShrinkage(interactions="smoking", unpenalized=["smoking", "age"])
+    >>> model = bayint.LinkedShrinkage(interactions="smoking")
+    >>> fit = bayint.fit(bayint.datasets.load_nhanes(), "sbp", model=model)
     """
 
     curvature: bool = True

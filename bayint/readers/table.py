@@ -52,6 +52,8 @@ def read_table(
 
     Parameters
     ----------
+    path
+        The file.
     columns, exclude
         The columns to read, or to leave out. The values of the others are not checked. Those
         that tell stacked imputations apart, such as `.imp` and `.id`, are always kept.
@@ -78,6 +80,11 @@ def read_table(
         The name of the sheet, or of the table in an XPT file, if there are several.
     catalog
         The .sas7bcat file with the value labels of a SAS table.
+
+    Examples
+    --------
+    >>> bayint.datasets.load_nhanes().to_csv("cohort.csv", index=False)
+    >>> data = bayint.read_table("cohort.csv", na_values={"age": [999]})
     """
     check_choice("case", case, ("error", "keep", "merge"))
     check_choice("decimal", decimal, (None, ".", ","))

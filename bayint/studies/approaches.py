@@ -35,13 +35,28 @@ class Approximation(Printable):
         the truth), tau (the mean of each row's Kendall's tau with it) and seconds.
     truth
         The `ShapleyValues` from refitting.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> data = bayint.datasets.load_nhanes()[["sbp", "age", "bmi"]]
+    >>> study = bayint.studies.approximation(Ridge(), data[100:], "sbp", data[:100])
+    >>> study.plot("error")
     """
 
     def __init__(self, table: pd.DataFrame, truth: ShapleyValues, scale: Scale) -> None:
         self.table, self.truth = with_scale(table, scale), truth
 
     def plot(self, measure: str = "error", ax: "Axes | None" = None) -> "Axes":
-        """The "error", "tau" or "seconds" of each approach, against the share of coalitions."""
+        """The "error", "tau" or "seconds" of each approach, against the share of coalitions.
+
+        Parameters
+        ----------
+        measure
+            The column of `table` to plot.
+        ax
+            The axes to draw on; by default new ones.
+        """
         from bayint.plots import studies
 
         labels = {
@@ -85,12 +100,19 @@ def approximation(
 
     Parameters
     ----------
+    learner, train, outcome, data, predictors, event, categorical, groups, seed, n_jobs, progress
+        As for `shapley_by_refitting`.
     approaches, n_samples, bandwidth
         As for `bayint.explain`.
     shares
         Of the 2^p coalitions. One that is too small to use is raised, and the table shows that.
 
-    The other arguments are those of `shapley_by_refitting`.
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> data = bayint.datasets.load_nhanes()[["sbp", "age", "bmi"]]
+    >>> study = bayint.studies.approximation(Ridge(), data[100:], "sbp", data[:100])
+    >>> study.table
     """
     approaches, shares, categorical = map(as_tuple, (approaches, shares, categorical))
     check_count("The number of approaches", len(approaches), 1)

@@ -39,7 +39,8 @@ class Simulation(KnownFunction):
 
     Examples
     --------
-    >>> truth = Simulation({"x1": np.sqrt, ("x2", "x3"): lambda a, b: a * b}, sd=0.5)
+    >>> components = {"x1": lambda x: x**2, ("x2", "x3"): lambda a, b: a * b}
+    >>> data = bayint.studies.Simulation(components, sd=0.5).sample(1000, seed=1)
     """
 
     _: KW_ONLY
@@ -65,7 +66,21 @@ class Simulation(KnownFunction):
 
 
 def friedman(sd: float = 10.0, **options: Any) -> Simulation:
-    """10 sin(pi x1 x2) + 20 (x3 - 1/2)^2 + 10 x4 + 5 x5. Options are those of `Simulation`."""
+    """Friedman's test function, which has a curve and a curved interaction.
+
+        10 sin(pi x1 x2) + 20 (x3 - 1/2)^2 + 10 x4 + 5 x5
+
+    Parameters
+    ----------
+    sd
+        The standard deviation of the noise.
+    **options
+        Those of `Simulation`, such as `family` or `n_predictors`.
+
+    Examples
+    --------
+    >>> data = bayint.studies.friedman(sd=2).sample(1000, seed=1)
+    """
     components: dict[Any, Callable[..., Any]] = {
         ("x1", "x2"): lambda a, b: 10 * np.sin(np.pi * a * b),
         "x3": lambda x: 20 * (x - 0.5) ** 2,
@@ -76,7 +91,21 @@ def friedman(sd: float = 10.0, **options: Any) -> Simulation:
 
 
 def two_way(sd: float = 3.0, **options: Any) -> Simulation:
-    """4 x1 - 3 x2 + 2 x3 + 12 (x1 - 1/2)(x2 - 1/2) - 8 (x3 - 1/2)(x4 - 1/2)."""
+    """A truth of straight lines and two products.
+
+        4 x1 - 3 x2 + 2 x3 + 12 (x1 - 1/2)(x2 - 1/2) - 8 (x3 - 1/2)(x4 - 1/2)
+
+    Parameters
+    ----------
+    sd
+        The standard deviation of the noise.
+    **options
+        Those of `Simulation`, such as `family` or `n_predictors`.
+
+    Examples
+    --------
+    >>> data = bayint.studies.two_way(family="binomial").sample(1000, seed=1)
+    """
     components: dict[Any, Callable[..., Any]] = {
         ("x1", "x2"): lambda a, b: 4 * a - 3 * b + 12 * (a - 0.5) * (b - 0.5),
         ("x3", "x4"): lambda a, b: 2 * a - 8 * (a - 0.5) * (b - 0.5),
@@ -85,7 +114,21 @@ def two_way(sd: float = 3.0, **options: Any) -> Simulation:
 
 
 def steps(sd: float = 2.0, **options: Any) -> Simulation:
-    """8 [x1 > 0.4][x2 > 0.55] + 5 [x3 > 0.7] - 4 [x4 > 0.25]."""
+    """A truth of steps, where a bracket is 1 if it holds and otherwise 0.
+
+        8 [x1 > 0.4][x2 > 0.55] + 5 [x3 > 0.7] - 4 [x4 > 0.25]
+
+    Parameters
+    ----------
+    sd
+        The standard deviation of the noise.
+    **options
+        Those of `Simulation`, such as `family` or `n_predictors`.
+
+    Examples
+    --------
+    >>> data = bayint.studies.steps().sample(1000, seed=1)
+    """
     components: dict[Any, Callable[..., Any]] = {
         ("x1", "x2"): lambda a, b: 8.0 * (a > 0.4) * (b > 0.55),
         "x3": lambda x: 5.0 * (x > 0.7),
@@ -95,5 +138,17 @@ def steps(sd: float = 2.0, **options: Any) -> Simulation:
 
 
 def null(sd: float = 1.0, **options: Any) -> Simulation:
-    """No predictor has any effect."""
+    """A truth in which no predictor has any effect.
+
+    Parameters
+    ----------
+    sd
+        The standard deviation of the noise.
+    **options
+        Those of `Simulation`, such as `family` or `n_predictors`.
+
+    Examples
+    --------
+    >>> data = bayint.studies.null(n_predictors=4).sample(1000, seed=1)
+    """
     return Simulation({}, name="null", sd=sd, **options)

@@ -49,7 +49,15 @@ class KnownFunction(Truth):
         check_between("shape", self.shape, 0, math.inf)
 
     def sample(self, n_rows: int, seed: int | Generator | None = None) -> pd.DataFrame:
-        """The predictors, and the outcome `y`; for a time to event, also its time `y_time`."""
+        """The predictors, and the outcome `y`; for a time to event, also its time `y_time`.
+
+        Parameters
+        ----------
+        n_rows
+            The number of rows to simulate.
+        seed
+            Makes them repeatable.
+        """
         rng = np.random.default_rng(seed)
         rows = self._predictors(n_rows, rng)
         rows[OUTCOME] = self._kind.simulate(self.eta(rows), self.sd, self.shape, rng)

@@ -39,9 +39,20 @@ class _Solution(NamedTuple):
 class LeastSquares(Comparator):
     """Least squares with its exact t intervals, as a model in a study.
 
-    For the other families it is maximum likelihood with Wald intervals. `interactions` is as in
-    `LinkedShrinkage`. `curvature` adds a natural spline with four knots: terms that were chosen
-    by the outcome would spoil the intervals.
+    For the other families it is maximum likelihood with Wald intervals.
+
+    Parameters
+    ----------
+    interactions
+        As in `LinkedShrinkage`.
+    curvature
+        Add a natural spline with four knots for each number. The knots are fixed, since terms that
+        were chosen by the outcome would spoil the intervals.
+
+    Examples
+    --------
+    >>> model = bayint.studies.LeastSquares(interactions="none")
+    >>> bayint.studies.coverage(bayint.studies.null(), model, replicates=20).by_model
     """
 
     interactions: Hashable | Iterable[Sequence[Hashable]] = "all"

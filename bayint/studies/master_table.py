@@ -25,11 +25,16 @@ class MasterTable(Truth):
     Parameters
     ----------
     data, outcome
-        As for `bayint.fit`, as are the `options` predictors, exclude, family, event, person_time,
-        categorical, missing, and those of a time to event. The table should be many times as large
-        as a training set.
+        As for `bayint.fit`. The table should be many times as large as a training set.
     noise
         The columns that are negative controls, such as those from `add_noise`.
+    **options
+        Those of `bayint.fit` that describe the table: predictors, exclude, family, event,
+        person_time, categorical, missing, and those of a time to event.
+
+    Examples
+    --------
+    >>> truth = bayint.studies.MasterTable(bayint.datasets.load_nhanes(), "sbp", exclude=["race"])
     """
 
     def __init__(

@@ -15,6 +15,21 @@ def add_noise(
     """A copy of `data` with `n` more columns of N(0, 1) noise, named noise1, noise2, ...
 
     They can have no effect, so what a model credits to them shows what chance alone produces.
+
+    Parameters
+    ----------
+    data
+        Any table.
+    n
+        The number of columns to add.
+    seed
+        Makes them repeatable.
+    prefix
+        Of their names.
+
+    Examples
+    --------
+    >>> data = bayint.studies.add_noise(bayint.datasets.load_nhanes(), 2, seed=1)
     """
     table: pd.DataFrame = as_pandas(data)
     check_frame("data", table)

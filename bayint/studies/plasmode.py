@@ -36,8 +36,10 @@ class Plasmode(KnownFunction):
 
     Examples
     --------
+    >>> import numpy as np
+    >>> predictors = bayint.datasets.load_nhanes()[["age", "sex", "bmi", "sbp"]]
     >>> components = {"bmi": np.log, ("age", "sex"): lambda age, sex: age / 50 * (sex == "male")}
-    >>> truth = Plasmode(components, data[["age", "sex", "bmi", "sbp"]], sd=1)
+    >>> truth = bayint.studies.Plasmode(components, predictors, sd=1)
     """
 
     data: pd.DataFrame = field(compare=False)

@@ -59,6 +59,14 @@ def shapley_by_refitting(
         Replaces each `random_state` of the learner that is None.
     n_jobs
         joblib's workers; -1 is one to a core.
+    progress
+        Show a progress bar.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> data = bayint.datasets.load_nhanes()[["sbp", "age", "bmi"]]
+    >>> values = bayint.studies.shapley_by_refitting(Ridge(), data[100:], "sbp", data[:100])
     """
     train, data = as_pandas(train), as_pandas(data)
     task = Refitting(learner, train, outcome, data, predictors, event, categorical, seed)

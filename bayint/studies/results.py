@@ -30,6 +30,12 @@ class Coverage(Printable):
         A row for each model, feature and fifth of its values; and for each model and pair.
     replicates
         A row for each model and replicate: converged, error, prediction_mse, seconds.
+
+    Examples
+    --------
+    >>> result = bayint.studies.coverage(bayint.studies.two_way(), replicates=20, chains=1)
+    >>> result.plot_coverage()
+    >>> result.plot_estimates("x1")
     """
 
     def __init__(self, study: Study, records: Sequence[Record]) -> None:
@@ -46,13 +52,27 @@ class Coverage(Printable):
         self.by_pair, self.replicates = tables[4:]
 
     def plot_coverage(self, ax: "Axes | None" = None) -> "Axes":
-        """Each feature's median and quartiles of coverage over the test rows, for every model."""
+        """Each feature's median and quartiles of coverage over the test rows, for every model.
+
+        Parameters
+        ----------
+        ax
+            The axes to draw on; by default new ones.
+        """
         from bayint.plots import studies
 
         return studies.coverage_quartiles(self.by_feature, self._study.prob, ax)
 
     def plot_estimates(self, feature: Hashable, ax: "Axes | None" = None) -> "Axes":
-        """A feature's estimated against its true values, with mean intervals, for every model."""
+        """A feature's estimated against its true values, with mean intervals, for every model.
+
+        Parameters
+        ----------
+        feature
+            The name of a predictor.
+        ax
+            The axes to draw on; by default new ones.
+        """
         from bayint.plots import studies
 
         check_known("feature", [feature], self._study.target.rows.columns, "the features")

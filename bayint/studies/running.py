@@ -65,6 +65,13 @@ def coverage(
         joblib's workers; -1 is one to a core. `joblib.parallel_config` chooses where they run.
     folder
         Keeps each replicate as it finishes. The same call then resumes, or adds replicates.
+    progress
+        Show a progress bar.
+
+    Examples
+    --------
+    >>> result = bayint.studies.coverage(bayint.studies.two_way(), replicates=20, chains=1)
+    >>> result.by_feature
     """
     if not isinstance(truth, Truth):
         raise InputTypeError(

@@ -91,7 +91,8 @@ class RuleEnsemble:
 
     Examples
     --------
-    >>> model = RuleEnsemble(rules=[[("age", ">", 52), ("race", "in", ["Black", "Other"])]])
+    >>> model = bayint.RuleEnsemble(rules=[[("age", ">", 52), ("race", "in", ["Black", "Other"])]])
+    >>> bayint.fit(bayint.datasets.load_nhanes(), "sbp", model=model).summary()
     """
 
     smooth: bool | None = None
