@@ -11,10 +11,7 @@ from bayint._support.printout import Printable
 from bayint.checks.table import Check, check_fit
 from bayint.data.foreign import as_pandas
 from bayint.data.imputations import Frames
-from bayint.effects import curves, exposures, joint, single
-from bayint.effects.cohort import Cohort, Question
-from bayint.effects.corrected import CorrectedCohort
-from bayint.effects.measures import read_measure
+from bayint.effects.methods import EffectMethods
 from bayint.engines.diagnostics import Diagnostics
 from bayint.families.follow_up import Timing
 from bayint.models.model import Model
@@ -31,7 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Fit(Printable):
+class Fit(EffectMethods, Printable):
     """A posterior sample with what is needed to predict and explain; made by `bayint.fit`.
 
     Wherever a method takes rows, a fit to imputed data also takes a list of one frame for each
@@ -202,116 +199,6 @@ class Fit(Printable):
             return ShapleyValues(explain_risk(*game, at, since))
         return ShapleyValues(explain_fit(*game))
 
-    def effects(
-        self,
-        predictor: Hashable,
-        change: Any = None,
-        *,
-        by: Any = None,
-        data: Frames | None = None,
-        measure: str | None = None,
-        at: float | None = None,
-        since: float | None = None,
-        conditional: bool = False,
-        corrected: bool = True,
-        prob: float = 0.95,
-    ) -> pd.DataFrame:
-        """The effect of changing one predictor for everyone, averaged over rows or within strata.
-
-        It is adjusted for the other predictors, and is causal only under the usual assumptions.
-        An effect that the training rows cannot inform is refused. The column `outside` is the share
-        of rows that the change takes outside the training range.
-
-        Parameters
-        ----------
-        predictor
-            The column to change.
-        change
-            An amount to add, or values to compare, as in (from, to). By default, one unit of a
-            number, or every level of a category against its first.
-        by
-            Strata: a column of the rows, a value for each row, a function of the rows that gives
-            those (for each imputation), or a list of such.
-        data
-            The rows to average over; by default the training rows.
-        measure
-            By default the difference. Gaussian: "mean_difference". Binomial: "risk_difference",
-            "risk_ratio" or "odds_ratio". Counts: "rate_difference" or "rate_ratio". Gamma:
-            "mean_difference" or "mean_ratio". A time to event: "hazard_ratio"; or with `at`,
-            "risk_difference", "risk_ratio" or "rmst_difference", of restricted mean survival.
-            The `mean` of a ratio is geometric.
-        at, since
-            For a time to event, as in `predict`: events are counted by `at`, among those without
-            one at `since`.
-        conditional
-            False compares the average risks or rates, in which rows count equally whatever their
-            person-time. True averages each row's own effect (a ratio on the log scale), as the
-            coefficient of a logistic regression does.
-        corrected
-            True takes out the bias that shrinkage leaves, and estimates each stratum's effect from
-            its own rows. It needs the training rows: a fit that was saved without them takes them,
-            with their outcomes, as `data`. False gives the model's own figure.
-        prob
-            The probability inside the equal-tailed intervals.
-
-        Examples
-        --------
-        >>> fit.effects("bmi", 5, by="sex", measure="risk_ratio")
-        >>> fit.effects("smoking", ("never", "current"))
-        """
-        check_flag("conditional", conditional)
-        check_between("prob", prob, 0, 1)
-        exposure = exposures.read_change(self.columns, predictor, change)
-        question = Question([exposure], *read_measure(self._family, measure, at, since), data, by)
-        return single.average_table(self._cohort(question, corrected), conditional, prob)
-
-    def individual_effects(
-        self,
-        predictor: Hashable,
-        change: Any = None,
-        *,
-        data: Frames | None = None,
-        measure: str | None = None,
-        at: float | None = None,
-        since: float | None = None,
-        prob: float = 0.95,
-    ) -> pd.DataFrame:
-        """Each participant's effect in the model, uncorrected; arguments as for `effects`."""
-        check_between("prob", prob, 0, 1)
-        exposure = exposures.read_change(self.columns, predictor, change)
-        question = Question([exposure], *read_measure(self._family, measure, at, since), data)
-        return single.individual_table(self._cohort(question, corrected=False), prob)
-
-    def joint_effects(
-        self,
-        first: Hashable,
-        second: Hashable,
-        levels: Mapping[Any, Sequence[Any]] | None = None,
-        *,
-        data: Frames | None = None,
-        measure: str | None = None,
-        at: float | None = None,
-        since: float | None = None,
-        conditional: bool = False,
-        corrected: bool = True,
-        prob: float = 0.95,
-    ) -> pd.DataFrame:
-        """The table of two exposures that Knol and VanderWeele (2012) recommend.
-
-        It has the outcome with everyone set to each pair of values; joint effects against the
-        pair of references; each exposure's effect at each value of the other; and additive
-        interaction. Where there are ratios, it adds RERI and multiplicative interaction.
-
-        `levels` gives the values of either exposure, the reference first, as in
-        {"bmi": (25, 35)}. A category defaults to all its levels. The rest is as for `effects`.
-        """
-        check_flag("conditional", conditional)
-        check_between("prob", prob, 0, 1)
-        pair = exposures.read_pair(self.columns, first, second, levels)
-        question = Question(pair, *read_measure(self._family, measure, at, since), data)
-        cohort = self._cohort(question, corrected)
-        return joint.joint_table(cohort, conditional, prob, own_rows=data is None)
-
     def check(self, *, at: float | None = None) -> Check:
         """What the training rows say against this fit, and what to do about it: a short table.
 
@@ -322,48 +209,6 @@ class Fit(Printable):
         concordance. Risks are calibrated by the time `at`; by default, one after most events.
         """
         return check_fit(self._posteriors, self.model, at)
-
-    def risk_curves(
-        self,
-        predictor: Hashable,
-        values: Sequence[Any] | None = None,
-        *,
-        at: Sequence[float] | None = None,
-        since: float | None = None,
-        data: Frames | None = None,
-        corrected: bool = True,
-        prob: float = 0.95,
-    ) -> pd.DataFrame:
-        """For a time to event, the risk over time with everyone set to each value of an exposure.
-
-        `values` defaults to all levels of a category, and `at` to 40 times through the follow-up.
-        The rest is as for `effects`. The table has a row for each value and time.
-
-        Examples
-        --------
-        >>> fit.risk_curves("bmi", (25, 35), at=[5, 10])
-        """
-        check_between("prob", prob, 0, 1)
-        period = curves.curve_period(self._posteriors, at, since)
-        exposure = exposures.read_values(self.columns, predictor, values)
-        question = Question([exposure], self._family.measures["risk_difference"], period, data)
-        return curves.risk_table(self._cohort(question, corrected), prob)
-
-    def plot_risk_curves(
-        self,
-        predictor: Hashable,
-        values: Sequence[Any] | None = None,
-        *,
-        ax: "Axes | None" = None,
-        **options: Any,
-    ) -> "Axes":
-        """A line and a band for each value. The `options` are those of `risk_curves`."""
-        from bayint.plots.risk_curves import risk_curves
-
-        table, family = self.risk_curves(predictor, values, **options), self._family
-        assert family.timing is not None
-        names = predictor, family.timing.time, family.response_scale.full
-        return risk_curves(table, *names, options.get("prob", 0.95), ax)
 
     def plot_forest(
         self, terms: int | Sequence[str] = 20, prob: float = 0.95, ax: "Axes | None" = None
@@ -400,13 +245,6 @@ class Fit(Printable):
 
         check_flag("include_data", include_data)
         netcdf.write(path, self._settings(), self._posteriors, include_data)
-
-    def _cohort(self, question: Question, corrected: bool) -> Cohort:
-        check_flag("corrected", corrected)
-        question = question._replace(data=as_pandas(question.data))
-        if corrected:
-            return CorrectedCohort(self._posteriors, question, self.seed)
-        return Cohort(self._posteriors, question)
 
     def _settings(self) -> dict[str, Any]:
         return {"model": self.model, "engine": self.engine, "seed": self.seed, "notes": self.notes}

@@ -11,7 +11,7 @@ from bayint._support.arrays import Floats, Ints
 from bayint._support.intervals import draw_blocks
 from bayint._support.parallel import add_up, in_threads
 from bayint.effects.refit import Refit, centred_normals
-from bayint.effects.scenarios import Scenario, changed, group_errors
+from bayint.effects.scenarios import Scenario, Scenarios, changed, group_errors
 from bayint.families.links import Measure, Transform
 from bayint.families.survival.baseline import Baseline, ProfiledBaseline
 from bayint.posterior.posterior import Posterior
@@ -76,25 +76,21 @@ class ByTime:
         steps = _STEP * np.eye(n_causes, 1 + n_causes, 1)
         at_steps = self._kind([each.repeated(1 + n_causes) for each in estimates], *self._period)
         some = slice(None, None, -(-len(rows) // _BASELINE_ROWS))
-        values, in_coef, in_pieces = [], [], []
-        for scenario in scenarios:
-            at = changed(x, scenario)
-            etas = [refit.adjusted.terms.combine(refit.coef, at)[:, None] for refit in refits]
+        under = [Scenarios(r.adjusted.terms, r.coef[:, None], scenarios) for r in refits]
+        values, in_eta, in_pieces = [], [], []
+        for etas in np.stack([each.etas(x) for each in under], axis=1)[..., None]:
             found = transform(at_steps(list(map(np.add, etas, steps)), strata))
             slopes = (found[..., 1:] - found[..., :1]) / (_STEP * len(rows))
             values.append(found[..., 0])
-            in_coef.append(
-                [r.adjusted.terms.sums(slopes[..., c], at) for c, r in enumerate(refits)]
-            )
-            few = [eta[some] for eta in etas]
-            shifts = self._slopes_in_pieces(estimates, few, strata[some], transform)
+            in_eta.append(slopes)
+            shifts = self._slopes_in_pieces(estimates, list(etas[:, some]), strata[some], transform)
             # A cause's whole baseline acts as its eta does, which rids the sample of most error.
             in_pieces.append(list(map(_adding_up_to, shifts, slopes.sum(axis=1).T)))
         by_row = np.vstack(values)
         errors = group_errors(by_row, len(row_noise)) @ row_noise
         for cause, (refit, profile) in enumerate(zip(refits, profiles, strict=True)):
             pieces = np.vstack([each[cause] for each in in_pieces])
-            gradients = np.vstack([each[cause] for each in in_coef])
+            gradients = np.vstack([*under[cause].sums(np.array(in_eta)[..., cause], x)])
             own_x = self._causes[cause].own_rows("").x[:, refit.rows]
             gradients += refit.adjusted.terms.sums(profile.slopes_in_eta(pieces), own_x)
             noise = centred_normals(rng, pieces.shape[1], errors.shape[1])

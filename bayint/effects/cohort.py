@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from bayint._support.arrays import Floats, check_size
@@ -24,7 +25,10 @@ from bayint.effects.scenarios import Scenario, Scenarios
 from bayint.families.links import Measure, Transform
 from bayint.posterior.posterior import Posterior, read_each
 
-_COLUMNS = "contrast", "measure", "kind", "rows", *Intervals._fields, "outside"
+_COLUMNS = (
+    *("contrast", "value", "against", "measure", "kind", "rows", *Intervals._fields),
+    *("outside", "tail_prob", "draw", "estimate"),
+)
 
 
 class Question(NamedTuple):
@@ -35,6 +39,9 @@ class Question(NamedTuple):
     period: Period | None  # for a measure by some time
     data: Frames | None
     by: Any = None
+    crossed: bool = (
+        False  # each exposure's values with each of the other's; else they move together
+    )
 
 
 class Cohort:
@@ -42,15 +49,21 @@ class Cohort:
 
     def __init__(self, posteriors: Sequence[Posterior], question: Question) -> None:
         self.posteriors, self.family = posteriors, posteriors[0].family
-        self.exposures, self.measure, self.period, data, by = question
+        self.exposures, self.measure, self.period, data, by, crossed = question
+        settings = [exposure.settings for exposure in self.exposures]
+        chosen = [exposure.predictor for exposure in self.exposures]
+        self.pairs = (
+            list(combinations(chosen, 2)) if crossed else []
+        )  # whose products are asked for
         self.rows = read_each(posteriors, "data", data)
         frames = per_imputation("data", data, len(posteriors))
         self.strata = read_strata(
             by, [r.given for r in self.rows] if data is None else frames, _COLUMNS
         )
-        n_values = math.prod(len(exposure.settings) for exposure in self.exposures)
         remedy = "Compare fewer values, or pass fewer rows."
+        n_values = math.prod(map(len, settings)) if crossed else sum(map(len, settings))
         check_size("This effect", remedy, values=n_values, rows=self.rows[0].x.shape[1])
+        self.scenarios = list(product(*settings) if crossed else zip(*settings, strict=True))
         # For each exposure, of shape (imputations, contrasts, rows); NaN without the training rows.
         self.outside = [
             np.array(list(map(partial(_outside, each), posteriors, self.rows)))
@@ -67,8 +80,7 @@ class Cohort:
     def _prepare(self) -> None:
         first = self.posteriors[0]
         if training := first.training:
-            pairs = list(combinations([exposure.predictor for exposure in self.exposures], 2))
-            adjusted = adjustment(first.design.terms, training.x, self.exposures, pairs)
+            adjusted = adjustment(first.design.terms, training.x, self.exposures, self.pairs)
             if len(training.y) >= ROWS_PER_TERM * adjusted.free.sum():
                 check_informed(adjusted, training.x, self.exposures, training.columns, "")
 
@@ -123,3 +135,12 @@ def marginal(means: Floats, measure: Measure) -> Floats:
 
 def kind(conditional: bool) -> str:
     return "conditional" if conditional else "marginal"
+
+
+def stratum_names(labels: pd.DataFrame) -> list[str]:
+    """Each stratum in words; empty if there are no strata."""
+    columns = [
+        values.astype(object).mask(values.isna(), "missing").tolist()
+        for _, values in labels.items()
+    ]
+    return [", ".join(str(column[at]) for column in columns) for at in range(len(labels))]

@@ -1,7 +1,6 @@
 """Average outcomes without the bias that shrinkage leaves. docs/effects.md has the method."""
 
 from collections.abc import Sequence
-from itertools import combinations
 
 import numpy as np
 from numpy.random import Generator
@@ -78,7 +77,7 @@ class CorrectedCohort(Cohort):
         training, names = posterior.own_rows(""), [column.name for column in posterior.columns]
         chosen = [exposure.predictor for exposure in self.exposures]
         labels = self.strata.labels.drop(columns=[names[j] for j in chosen], errors="ignore")
-        pairs, positions = list(combinations(chosen, 2)), _among(training, rows)
+        pairs, positions = list(self.pairs), _among(training, rows)
         is_whole = positions is not None and len(positions) == len(training.y)
         if labels.columns.empty or (labels.columns.isin(names).all() and not is_whole):
             pairs += [(j, names.index(name)) for j in chosen for name in labels.columns]

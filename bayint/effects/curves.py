@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayint._support.intervals import intervals_of
 from bayint._support.labels import with_scale
 from bayint._support.parallel import single_threaded_blas
 from bayint.effects.by_time import Period
 from bayint.effects.cohort import Cohort
+from bayint.effects.summaries import Summary
 from bayint.posterior.posterior import Posterior
 from bayint.posterior.risks import follow_up_range, read_time, read_times, risk_scale
 
@@ -31,14 +31,13 @@ def curve_period(posteriors: Sequence[Posterior], at: Any, since: Any) -> Period
 
 
 @single_threaded_blas()
-def risk_table(cohort: Cohort, prob: float) -> pd.DataFrame:
+def risk_table(cohort: Cohort, summary: Summary) -> pd.DataFrame:
     """A row for each value and time."""
     (exposure,), period = cohort.exposures, cohort.period
     assert period is not None
-    risks = cohort.means([(setting,) for setting in exposure.settings])[:, 0]
+    risks = cohort.means(cohort.scenarios)[:, 0]
     columns = {
         "value": np.repeat(exposure.values, len(period.times)),
         "time": np.tile(period.times, len(exposure.values)),
-        **intervals_of(risks, prob)._asdict(),
     }
-    return with_scale(pd.DataFrame(columns), risk_scale(cohort.family, *period))
+    return with_scale(summary.lines(columns, risks, logs=False), risk_scale(cohort.family, *period))

@@ -2,21 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayint._support.arrays import Floats, check_size
-from bayint._support.intervals import Intervals, intervals_of
 from bayint._support.labels import with_scale
 from bayint._support.parallel import single_threaded_blas
 from bayint._support.scales import Scale
 from bayint.data.columns import Categorical
 from bayint.effects.cohort import Cohort, kind, marginal
 from bayint.effects.exposures import Exposure
-from bayint.effects.measures import effect_intervals, effect_scale
+from bayint.effects.measures import effect_scale
+from bayint.effects.summaries import Summary
 from bayint.posterior.posterior import count_draws
 
 
@@ -24,7 +23,7 @@ from bayint.posterior.posterior import count_draws
 def joint_table(
     cohort: Cohort,
     conditional: bool,
-    prob: float,
+    summary: Summary,
     own_rows: bool,
 ) -> pd.DataFrame:
     """`own_rows` says that the cohort is the training table, whose events can be counted."""
@@ -34,7 +33,7 @@ def joint_table(
     n_draws = count_draws(cohort.posteriors)
     remedy = "Choose fewer values with levels=."
     check_size("This table", remedy, cells=shape[0] * shape[1], contrasts=10, draws=n_draws)
-    scenarios = list(product(first.settings, second.settings))
+    scenarios = cohort.scenarios
     means = cohort.means(scenarios).reshape(*shape, -1)
     outcomes = marginal(means, measure)
     if conditional and measure.is_ratio:
@@ -44,44 +43,43 @@ def joint_table(
     family = cohort.family
 
     def section(
-        quantity: str, labels: list[str], name: str, figures: Intervals, **more: Any
+        quantity: str,
+        labels: list[str],
+        name: str,
+        draws: Floats,
+        logs: bool = False,
+        how: bool = conditional,
+        **more: Any,
     ) -> pd.DataFrame:
-        described = {"quantity": quantity, "contrast": labels, "measure": name}
-        return pd.DataFrame(described | {"kind": kind(conditional)} | figures._asdict() | more)
+        described = {"quantity": quantity, "contrast": labels, "measure": name, "kind": kind(how)}
+        return summary.lines(described, draws.reshape(len(labels), -1), logs, **more)
 
     def effects(quantity: str, labels: list[str], differences: Floats, **more: Any) -> pd.DataFrame:
-        flat = differences.reshape(len(labels), -1)
-        return section(
-            quantity, labels, measure.name, effect_intervals(measure, flat, prob), **more
-        )
+        return section(quantity, labels, measure.name, differences, measure.is_ratio, **more)
 
     def interactions() -> Iterator[pd.DataFrame]:
         labels = [f"({first.contrast(i)}) × ({second.contrast(k)})" for i, k in both]
         if not measure.is_ratio:
-            figures = intervals_of(_interaction(outcomes), prob)
-            yield section("additive interaction", labels, "difference in differences", figures)
+            excess = _interaction(outcomes)
+            yield section("additive interaction", labels, "difference in differences", excess)
         if of_means := family.ratio_beside(measure):
             ratio, logs, how = (measure, outcomes, conditional)
             if not measure.is_ratio:
                 ratio, logs, how = of_means, marginal(means, of_means), False
-            reri = intervals_of(_interaction(np.exp(logs - logs[0, 0])), prob)
+            reri = _interaction(np.exp(logs - logs[0, 0]))
             name = f"RERI, from {ratio.name}s"
-            yield section("additive interaction", labels, name, reri, kind=kind(how))
-            name, figures = (
-                f"ratio of {ratio.name}s",
-                effect_intervals(ratio, _interaction(logs), prob),
-            )
-            yield section("multiplicative interaction", labels, name, figures, kind=kind(how))
+            yield section("additive interaction", labels, name, reri, how=how)
+            name, excess = f"ratio of {ratio.name}s", _interaction(logs)
+            yield section("multiplicative interaction", labels, name, excess, logs=True, how=how)
 
     names = [f"{first.at(i)}, {second.at(k)}" for i, k in cells]
     counts = _counts(cohort, first, second, events=family.counts_events and own_rows)
     if measure.only_conditional:
         sections = [effects("joint effect", names, outcomes - outcomes[0, 0], **counts)]
     else:
-        figures = intervals_of(means.reshape(len(cells), -1).copy(), prob)
-        name, more = measure.mean_name or family.mean_name, {"kind": kind(conditional=False)}
+        name = measure.mean_name or family.mean_name
         sections = [
-            section("standardised outcome", names, name, figures, **more, **counts),
+            section("standardised outcome", names, name, means, how=False, **counts),
             effects("joint effect", names, outcomes - outcomes[0, 0]),
         ]
     sections += [

@@ -38,6 +38,11 @@ def read_measure(
     return family.measures[name or fitting[0]], period
 
 
+def usual_measure(family: Family) -> str:
+    """The one that a regression's coefficients give, as it is a difference in eta."""
+    return next(key for key, m in family.measures.items() if not (m.from_eta or m.by_time))
+
+
 def effect_intervals(measure: Measure, differences: Floats, prob: float) -> Intervals:
     """A ratio's mean is geometric, so that the reverse change gives its reciprocal."""
     intervals = intervals_of(differences, prob)

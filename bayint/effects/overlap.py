@@ -23,21 +23,26 @@ _LEAST_SEPARATED = 10  # rows of either level
 _VAGUE = 1e6
 
 
+class NoOverlapError(InputError):
+    """The question is a fair one, but these rows cannot answer it."""
+
+
 def outside(exposure: Exposure, x: Floats, training_x: Floats) -> Bools:
     """Shape (contrasts, rows): whether the change takes a row outside the training range."""
     known, own = training_x[exposure.predictor], x[exposure.predictor]
     low, high = known.min(), known.max()
     slack = 1e-9 * (high - low)
-    values = np.array([s.value + s.shifts * own for s in exposure.settings])
+    starts = own if exposure.settings[0].shifts else np.zeros(1)
+    values = np.array([setting.value + starts for setting in exposure.settings])
     beyond = (values < low - slack) | (values > high + slack)
     found: Bools = beyond[1:] | beyond[0]
     if (shares := found.mean(axis=1)).max() > 0.5:
-        raise InputError(
+        raise NoOverlapError(
             f"The change {exposure.contrast(1 + int(shares.argmax()))!r} takes {shares.max():.0%} "
             f"of the rows outside the training range of {exposure.column.name!r}, {low:g} to "
             f"{high:g}, where the data say nothing. Give a smaller change, or values in that range."
         )
-    return found
+    return np.broadcast_to(found, (len(found), len(own)))
 
 
 def check_informed(
@@ -73,11 +78,19 @@ def check_informed(
                 "those columns, or ask for their effects"
             )
         ending = ", or merge strata." if where else "."
-        return InputError(f"The data cannot inform {contrast!r}{where}: ", reason, ending)
+        return NoOverlapError(f"The data cannot inform {contrast!r}{where}: ", reason, ending)
 
     if null.size:
         some = x[:, :: -(-x.shape[1] // 100)]
-        cells = list(product(*(range(len(exposure.settings)) for exposure in exposures)))
+        sizes = [len(exposure.settings) for exposure in exposures]
+        if (terms.slots[own, 1:] >= 0).any() and len(exposures) == 2:
+            cells = list(product(*map(range, sizes)))
+        else:  # without their product, each exposure can be judged alone
+            units = np.eye(len(sizes), dtype=int)
+            cells = [(0,) * len(sizes)]
+            cells += [
+                tuple(at * unit) for unit, n in zip(units, sizes, strict=True) for at in range(1, n)
+            ]
         means = [
             terms.evaluate(changed(some, _scenario(exposures, cell))).mean(axis=1) for cell in cells
         ]

@@ -1,50 +1,82 @@
 """Tables of one exposure's effect: on average, and for each participant."""
 
 from collections.abc import Iterable
+from functools import reduce
 
 import numpy as np
 import pandas as pd
 
-from bayint._support.arrays import Floats
+from bayint._support.arrays import Floats, Ints
+from bayint._support.errors import InputError, Remedy
 from bayint._support.intervals import Intervals, draw_blocks, side_by_side
 from bayint._support.labels import row_index, with_scale
 from bayint._support.parallel import in_threads, single_threaded_blas
+from bayint._support.scales import Scale
 from bayint.data.imputations import shared_cells
-from bayint.effects.cohort import Cohort, kind, marginal
-from bayint.effects.exposures import Exposure
+from bayint.effects.cohort import Cohort, kind, marginal, stratum_names
+from bayint.effects.exposures import contrasts
 from bayint.effects.measures import effect_intervals, effect_scale
 from bayint.effects.scenarios import Scenarios
+from bayint.effects.summaries import Summary, tail_prob_of_differences
 from bayint.posterior.posterior import count_draws
 
 
-@single_threaded_blas()
-def average_table(cohort: Cohort, conditional: bool, prob: float) -> pd.DataFrame:
-    """A row for each stratum and contrast."""
-    (exposure,), measure, codes = cohort.exposures, cohort.measure, cohort.strata.codes.ravel()
-    conditional |= measure.only_conditional
-    outside = [
-        np.bincount(codes, each) / np.bincount(codes) for each in np.hstack([*cohort.outside[0]])
-    ]
-    outcomes = cohort.on_scale([(setting,) for setting in exposure.settings], conditional)
-    differences = (outcomes[1:] - outcomes[0]).swapaxes(0, 1)
-    stratum, contrast = np.indices(differences.shape[:2]).reshape(2, -1)
-    columns = {
-        "contrast": _contrasts(exposure)[contrast],
-        "measure": measure.name,
-        "kind": kind(conditional),
-        "rows": np.bincount(codes)[stratum] // len(cohort.rows),
-        **effect_intervals(measure, differences.reshape(len(stratum), -1), prob)._asdict(),
-        "outside": np.array(outside)[contrast, stratum],
-    }
-    labels = cohort.strata.labels.iloc[stratum].reset_index(drop=True)
-    table = pd.concat([labels, pd.DataFrame(columns)], axis=1)
-    return with_scale(table, effect_scale(measure, cohort.family, cohort.period))
+class AverageEffects:
+    """The draws of each contrast's effect in each stratum, and their tables."""
+
+    @single_threaded_blas()
+    def __init__(self, cohort: Cohort, conditional: bool) -> None:
+        self._cohort, self._measure = cohort, cohort.measure
+        self._conditional = conditional or cohort.measure.only_conditional
+        outcomes = cohort.on_scale(cohort.scenarios, self._conditional)
+        self._draws = (outcomes[1:] - outcomes[0]).swapaxes(0, 1)  # (strata, contrasts, draws)
+        self._scale = effect_scale(cohort.measure, cohort.family, cohort.period)
+
+    def table(self, summary: Summary) -> pd.DataFrame:
+        """A line for each stratum and contrast."""
+        cohort, codes = self._cohort, self._cohort.strata.codes.ravel()
+        beyond = np.hstack([*reduce(np.maximum, cohort.outside)])
+        outside = np.array([np.bincount(codes, each) / np.bincount(codes) for each in beyond])
+        stratum, contrast = np.indices(self._draws.shape[:2]).reshape(2, -1)
+        lines = self._labels(stratum, contrast, self._measure.name).assign(
+            rows=np.bincount(codes)[stratum] // len(cohort.rows)
+        )
+        draws, logs = self._draws[stratum, contrast], self._measure.is_ratio
+        table = summary.lines(lines, draws, logs, outside=outside[contrast, stratum])
+        return with_scale(table, self._scale)
+
+    def comparisons(self, summary: Summary) -> pd.DataFrame:
+        """A line for each contrast in each stratum but the first, against the first."""
+        labels, measure = self._cohort.strata.labels, self._measure
+        if len(labels) < 2:
+            raise InputError(
+                Remedy("{compare} needs two or more strata, but ", compare=True),
+                Remedy("{by} makes only one." if labels.shape[1] else "there is no {by}."),
+            )
+        differences = self._draws[1:] - self._draws[0]
+        relation = "ratio of" if measure.is_ratio else "difference in"
+        stratum, contrast = np.indices(differences.shape[:2]).reshape(2, -1)
+        name = f"{relation} {measure.name}s"
+        lines = self._labels(1 + stratum, contrast, name)
+        lines.insert(labels.shape[1], "against", stratum_names(labels)[0])
+        tails = np.array(list(map(tail_prob_of_differences, self._draws.swapaxes(0, 1))))
+        draws = differences[stratum, contrast]
+        table = summary.lines(lines, draws, measure.is_ratio, tail_prob=tails[contrast])
+        brief, full = self._scale
+        return with_scale(
+            table, Scale(name if measure.is_ratio else brief, f"between strata: {full}")
+        )
+
+    def _labels(self, stratum: Ints, contrast: Ints, measure: str) -> pd.DataFrame:
+        labels = self._cohort.strata.labels.iloc[stratum].reset_index(drop=True)
+        words = pd.Index(contrasts(self._cohort.exposures))[contrast]
+        return labels.assign(contrast=words, measure=measure, kind=kind(self._conditional))
 
 
 def individual_table(cohort: Cohort, prob: float) -> pd.DataFrame:
     """A row for each participant and contrast."""
     (exposure,), measure = cohort.exposures, cohort.measure
-    scenarios = [(setting,) for setting in exposure.settings]
+    scenarios = cohort.scenarios
     models = [Scenarios(p.design.terms, p.coef, scenarios) for p in cohort.posteriors]
 
     def differences_in(imputation: int, block: slice) -> Iterable[Floats]:
@@ -67,14 +99,10 @@ def individual_table(cohort: Cohort, prob: float) -> pd.DataFrame:
     columns = {
         "row": row_index(given).take(row),
         "value": given.iloc[:, exposure.predictor].array.take(row),
-        "contrast": _contrasts(exposure)[contrast],
+        "contrast": pd.Index(contrasts([exposure]))[contrast],
         "measure": measure.name,
         "kind": kind(conditional=True),
         **dict(zip(Intervals._fields, figures.reshape(3, -1), strict=True)),
         "outside": cohort.outside[0].mean(axis=0)[contrast, row],
     }
     return with_scale(pd.DataFrame(columns), effect_scale(measure, cohort.family, cohort.period))
-
-
-def _contrasts(exposure: Exposure) -> "pd.Index[str]":
-    return pd.Index([exposure.contrast(at) for at in range(1, len(exposure.settings))])

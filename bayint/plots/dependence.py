@@ -23,7 +23,6 @@ from bayint.shapley.explanation import Explanation
 
 _LEAST_ROWS_OF_A_LEVEL = 10
 _LEVEL_WIDTH = 0.7
-_MOST_LEVEL_TICKS = 50  # on a full-width axis
 
 
 def single(
@@ -144,7 +143,7 @@ class _Panel:
 
     def alone(self, part: str, quantity: str, ax: Axes | None) -> Axes:
         """As a whole plot."""
-        intervals, n_ticks = self.intervals(part), min(len(self.levels), _MOST_LEVEL_TICKS)
+        intervals, n_ticks = self.intervals(part), min(len(self.levels), style.MOST_LEVEL_TICKS)
         ax = style.axes(ax, (max(6.2, 2 + 0.2 * n_ticks), 4.2 + (n_ticks > 8)))
         self.draw(ax, intervals, label_width=60)
         ax.set_ylabel(literal(self._explanation.named(quantity, part), width=45))
@@ -162,7 +161,7 @@ class _Panel:
         mean, lower, upper = intervals
         across = self._values
         if self.levels:
-            self._label_levels(ax, label_width)
+            style.label_levels(ax, self.levels, label_width)
             across = self._by_cell() if len(self._players) == 2 else self._by_level(mean)
         if explanation.has_intervals:  # one line with gaps is far quicker than a line for each row
             ends = np.column_stack([lower, upper, np.full_like(mean, np.nan)])
@@ -184,19 +183,6 @@ class _Panel:
         """Within a level, the other feature's levels stand side by side."""
         codes, other = np.divmod(self._values, self._cells_per_level)
         return np.asarray(codes + _LEVEL_WIDTH * ((other + 0.5) / self._cells_per_level - 0.5))
-
-    def _label_levels(self, ax: Axes, label_width: int) -> None:
-        room = _MOST_LEVEL_TICKS if label_width > 50 else label_width // 2
-        ticks = range(0, len(self.levels), -(-len(self.levels) // room))
-        ax.set_xticks(range(len(self.levels)), minor=True)
-        names = [str(self.levels[at]) for at in ticks]
-        crowded = max(map(len, names)) * len(names) > label_width
-        turned: Any = {"rotation": 35 if len(names) < 9 else 90, "rotation_mode": "anchor"}
-        labels = style.told_apart(names, width=22 if crowded else label_width, lines=1)
-        ax.set_xticks(
-            ticks, labels, **(turned | {"ha": "right", "size": "small"}) if crowded else {}
-        )
-        ax.set_xlim(-0.6, len(self.levels) - 0.4)
 
     def _colours(self, filled: Any) -> Any:
         if self._color is None:

@@ -2,12 +2,13 @@
 
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import cycle
+from itertools import count
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
 from bayint._support.arguments import check_count
@@ -21,13 +22,24 @@ GREY = "0.55"
 COLOUR_MAP = "viridis"
 REFERENCE_LINE: dict[str, Any] = {"color": "0.4", "linestyle": "--", "linewidth": 1, "zorder": 0}
 _MARKERS = "osD^vPX<"
+_LINES = "-", "--", "-.", ":"
+MOST_LEVEL_TICKS = 50  # on a full-width axis
+_MARGIN = 0.12  # inches, around each axes with its legend and labels
 _OPEN_FRAME: Any = {"axes.spines.top": False, "axes.spines.right": False}
 
 
 def series_styles() -> Iterator[dict[str, Any]]:
     """A colour and a marker for each series, so that they differ in print too."""
-    for colour, marker in zip(cycle(COLOURS), cycle(_MARKERS)):
-        yield {"color": colour, "marker": marker, "linestyle": "none"}
+    return map(point_style, count())
+
+
+def point_style(position: int) -> dict[str, Any]:
+    marker = _MARKERS[position % len(_MARKERS)]
+    return {"color": COLOURS[position % len(COLOURS)], "marker": marker, "linestyle": "none"}
+
+
+def line_style(position: int) -> dict[str, Any]:
+    return {"color": COLOURS[position % len(COLOURS)], "linestyle": _LINES[position % len(_LINES)]}
 
 
 def axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
@@ -41,7 +53,8 @@ def panels(
     """An array of `count` axes: the user's, or new ones, each of this size."""
     if ax is None:
         n_rows, n_columns = -(-count // per_row), min(count, per_row)
-        figure = plt.figure(figsize=(size[0] * n_columns, size[1] * n_rows), layout="constrained")
+        layout = ConstrainedLayoutEngine(h_pad=_MARGIN, w_pad=_MARGIN)
+        figure = plt.figure(figsize=(size[0] * n_columns, size[1] * n_rows), layout=layout)
         cells, made = figure.add_gridspec(n_rows, n_columns), list[Axes]()
         with plt.rc_context(_OPEN_FRAME):
             for at in range(count):
@@ -65,6 +78,19 @@ def list_axes(
     ax.set_yticks(range(len(labels)), wrapped)
     ax.set_ylim(len(labels) - 0.4, -0.6)
     return ax
+
+
+def label_levels(ax: Axes, levels: Sequence[object], label_width: int) -> None:
+    """Along the x axis, which has room for about `label_width` characters."""
+    room = MOST_LEVEL_TICKS if label_width > 50 else label_width // 2
+    ticks = range(0, len(levels), -(-len(levels) // room))
+    ax.set_xticks(range(len(levels)), minor=True)
+    names = [str(levels[at]) for at in ticks]
+    crowded = max(map(len, names)) * len(names) > label_width
+    turned: Any = {"rotation": 35 if len(names) < 9 else 90, "rotation_mode": "anchor"}
+    labels = told_apart(names, width=22 if crowded else label_width, lines=1)
+    ax.set_xticks(ticks, labels, **(turned | {"ha": "right", "size": "small"}) if crowded else {})
+    ax.set_xlim(-0.6, len(levels) - 0.4)
 
 
 def literal(name: object, width: int = 60, lines: int = 2) -> str:
@@ -99,7 +125,7 @@ def legend_above(ax: Axes, handles: Mapping[Any, Any], title: str | None = None)
     labels = [literal(name, width=40) for name in handles]
     per_row = 3 if sum(map(len, labels[:3])) < 60 else 2
     place: Any = {"loc": "lower left", "bbox_to_anchor": (0, 1), "alignment": "left"}
-    tight: Any = {"borderaxespad": 0.2, "borderpad": 0, "handletextpad": 0.4, "columnspacing": 1.2}
+    tight: Any = {"borderaxespad": 0.6, "borderpad": 0, "handletextpad": 0.4, "columnspacing": 1.2}
     ax.legend(
         handles.values(), labels, title=title, ncols=per_row, frameon=False, fontsize="small",
         title_fontsize="small", **place, **tight,

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable
 
+from bayint._support.formats import figure
+
 
 class Axis:
     """Spans some values, with a margin."""
@@ -25,9 +27,3 @@ class Axis:
             math.ceil(self._low / step), math.floor((self._low + self._span) / step) + 1
         )
         return [(self.percent(k * step), figure(k * step, digits=12)) for k in numbers]
-
-
-def figure(value: float, digits: int = 3) -> str:
-    """So many significant digits, but with every digit before the point."""
-    text = f"{value:,.0f}" if 10**digits <= abs(value) + 0.5 < 1e15 else f"{value:,.{digits}g}"
-    return text.replace("-", "\N{MINUS SIGN}")

@@ -10,13 +10,14 @@ import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from bayint._support.errors import Interface
+from bayint._support.formats import figure
 from bayint.checks.table import Check
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.engines.diagnostics import MAX_R_HAT, MIN_ESS_PER_CHAIN
 from bayint.posterior.posterior import Posterior
 from bayint.posterior.term_table import bends_of_means, most_notable
 from bayint.privacy import FEW_ROWS, outlying
-from bayint.report.axis import Axis, figure
+from bayint.report.axis import Axis
 from bayint.report.bins import binned
 from bayint.report.discretion import Discretion, outcome_is_dominated
 from bayint.result import Fit
