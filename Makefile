@@ -34,7 +34,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 
 WITH_DATA := survey families linked dependent kasperek coverage_of_linked accuracy_of_linked \
-	accuracy_of_rules held_out survival atlas_noise
+	accuracy_of_rules held_out survival atlas_noise curves
 WITHOUT_DATA := rules first_use command_line figures_and_effects calibration coverage_of_rules \
 	coverage_of_effects checks
 

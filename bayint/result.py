@@ -11,7 +11,6 @@ from bayint._support.printout import Printable
 from bayint.checks.table import Check, check_fit
 from bayint.data.foreign import as_pandas
 from bayint.data.imputations import Frames
-from bayint.effects.methods import EffectMethods
 from bayint.engines.diagnostics import Diagnostics
 from bayint.families.follow_up import Timing
 from bayint.models.model import Model
@@ -21,6 +20,7 @@ from bayint.posterior.posterior import Posterior
 from bayint.posterior.predictions import prediction_table, risk_table
 from bayint.posterior.term_table import chosen_terms, term_table
 from bayint.shapley.estimated.method import Method
+from bayint.tables.methods import TableMethods
 from bayint.values import ShapleyValues
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Fit(EffectMethods, Printable):
+class Fit(TableMethods, Printable):
     """A posterior sample with what is needed to predict and explain; made by `bayint.fit`.
 
     Wherever a method takes rows, a fit to imputed data also takes a list of one frame for each

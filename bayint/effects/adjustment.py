@@ -9,9 +9,11 @@ from scipy.linalg import orth
 
 from bayint._support.arrays import Bools, Floats
 from bayint.effects.exposures import Exposure
+from bayint.terms.curves import Spline
 from bayint.terms.terms import Terms
 
 SAMPLE_ROWS = 4000
+_FREE_CURVES = 3  # beside the straight line: as many as a restricted cubic spline with five knots
 _LEAST_SHARE = 0.005  # of an exposure's remaining variance, that a further term must explain
 _FIRST_TERMS, _ROWS_PER_TERM, _MOST_TERMS = 3, 50, 30  # how many further terms there may be
 
@@ -32,6 +34,7 @@ def adjustment(
     """
     exposed = terms.involving([exposure.predictor for exposure in exposures])
     free = terms.straight | (terms.slots[:, 0] < 0)
+    free[_first_curves(terms, exposures)] = True
     sample = x[:, :: -(-x.shape[1] // SAMPLE_ROWS)]
     targets = np.vstack([exposure.coded(sample) for exposure in exposures])
     others = terms.subset(~exposed).evaluate(sample)
@@ -47,14 +50,27 @@ def adjustment(
     )
 
 
+def _first_curves(terms: Terms, exposures: Sequence[Exposure]) -> list[int]:
+    """The smoothest terms of the exposures that are set to values, whose effects follow a curve.
+
+    A weak bend would be shrunk away, with its uncertainty. An average shift hardly feels that.
+    """
+    is_spline = np.array([*(isinstance(factor, Spline) for factor in terms.factors), False])
+    curves = is_spline[terms.slots[:, 0]] & (terms.slots[:, 1:] < 0).all(axis=1)
+    count = _FREE_CURVES // len(exposures)
+    chosen = [each.predictor for each in exposures if not each.settings[0].shifts]
+    return [at for j in chosen for at in np.flatnonzero(curves & terms.involving([j]))[:count]]
+
+
 def _predictive(values: Floats, taken: Bools, targets: Floats) -> Bools:
-    """Forward selection among the terms not yet `taken`, while one clearly predicts a target."""
+    """Forward selection among the terms not yet `taken`, while one predicts a target."""
     n_rows, chosen = values.shape[1], np.zeros(len(values), dtype=bool)
     basis, squares = orth(values[taken].T, 1e-9).T, np.vecdot(values, values)
     left, overlaps = targets - targets @ basis.T @ basis, values @ basis.T
     remaining = squares - np.vecdot(overlaps, overlaps)
     spare_rows = max(n_rows - len(basis), 1)
-    least = max(2 * np.log(len(values) * len(targets) + 1) / spare_rows, _LEAST_SHARE)
+    # This lets in a few terms by chance, which costs less than a missed confounder does.
+    least = max(np.log(len(values) * len(targets) + 1) / spare_rows, _LEAST_SHARE)
     for _ in range(min(_FIRST_TERMS + n_rows // _ROWS_PER_TERM, _MOST_TERMS)):
         unexplained = np.vecdot(left, left) + 1e-9 * np.vecdot(targets, targets) + 1e-300
         gains = ((values @ left.T) ** 2 / unexplained).max(axis=1)

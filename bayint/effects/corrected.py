@@ -13,7 +13,7 @@ from bayint.data.imputations import per_imputation
 from bayint.data.training import Training
 from bayint.effects.adjustment import adjustment
 from bayint.effects.cohort import Cohort, Question
-from bayint.effects.overlap import ROWS_PER_TERM, check_informed
+from bayint.effects.overlap import ROWS_PER_TERM, NoOverlapError, check_informed
 from bayint.effects.refit import Refit, Refitter, centred_normals
 from bayint.effects.scenarios import Scenario, Scenarios, group_errors
 from bayint.families.links import IDENTITY
@@ -103,7 +103,7 @@ class CorrectedCohort(Cohort):
             check_informed(judged, training.x[:, own], self.exposures, posterior.columns, where)
             is_event = posterior in self.posteriors and self.family.counts_events  # no other cause
             if is_event and not training.y[own].any():
-                raise InputError(f"No row{where} has an event to inform an effect. Merge strata.")
+                raise NoOverlapError(f"No row{where} has an event to go by. Merge strata.")
             refits.append(refitter.refit(own, where))
         return [refits[group] for group in group_of]
 

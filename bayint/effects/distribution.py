@@ -5,10 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayint._support.arrays import Floats
+from bayint._support.arrays import Bools, Floats
+from bayint._support.formats import decimals_for
 from bayint.data.imputations import Frames
 from bayint.posterior.posterior import Posterior, read_each
+from bayint.privacy import blurred
 
+_SKEWED = 1.5  # a skewness past which the mean and sd mislead
 _SD_IN_QUARTILE_RANGES = 1.349  # of a normal distribution
 
 
@@ -27,11 +30,43 @@ class Distribution(NamedTuple):
         totals = np.bincount(position, self.weights)
         return np.asarray((np.cumsum(totals) - totals / 2)[position] / totals.sum())
 
+    def subset(self, rows: Bools) -> "Distribution":
+        return Distribution(self.values[rows], None if self.weights is None else self.weights[rows])
+
+    @property
+    def mean(self) -> float:
+        return float(np.average(self.values, weights=self.weights))
+
+    @property
+    def sd(self) -> float:
+        squares = np.average((self.values - self.mean) ** 2, weights=self.weights)
+        return float(np.sqrt(squares * len(self.values) / max(len(self.values) - 1, 1)))
+
+    @property
+    def spread(self) -> float:
+        """The sd, or what the quartiles make of it if a long tail raises it."""
+        between = float(np.ptp(self.quantiles([0.25, 0.75])))
+        return min(self.sd, between / _SD_IN_QUARTILE_RANGES or self.sd) or 1.0
+
+    @property
+    def is_skewed(self) -> bool:
+        third_moment = np.average((self.values - self.mean) ** 3, weights=self.weights)
+        return bool(abs(third_moment) > _SKEWED * self.sd**3)
+
+    def round_quantiles(self, shares: Sequence[float]) -> list[float]:
+        """Fit to print: with few digits, and no single row's value."""
+        spread, ordered = self.spread, np.sort(self.values)
+        points = blurred(self.quantiles(shares), ordered, 0.0, 10.0 ** -decimals_for(spread, 1))
+        return np.round(points, decimals_for(spread)).tolist()  # type: ignore[no-any-return]
+
+    def usual_change(self) -> float | tuple[float, float]:
+        """An amount to add. But one amount means little along a long tail, so there: quartiles."""
+        first, third = self.round_quantiles([0.25, 0.75])
+        return (first, third) if self.is_skewed and first < third else self.round_unit()
+
     def round_unit(self) -> float:
         """A change that is neither tiny nor rare: 1, 2 or 5 times a power of ten, under one sd."""
-        quartiles = self.quantiles([0.25, 0.75])
-        sd = float(np.sqrt(np.cov(self.values, aweights=self.weights, ddof=0)))
-        spread = min(sd, float(np.ptp(quartiles)) / _SD_IN_QUARTILE_RANGES or sd) or 1.0
+        spread = self.spread
         exponent = int(np.floor(np.log10(spread)))
         unit = max(
             float(f"{k}e{exponent}") for k in (1, 2, 5) if k == 1 or k * 10.0**exponent <= spread

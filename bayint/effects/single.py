@@ -26,7 +26,7 @@ class AverageEffects:
 
     @single_threaded_blas()
     def __init__(self, cohort: Cohort, conditional: bool) -> None:
-        self._cohort, self._measure = cohort, cohort.measure
+        self._cohort, self._measure, self.strata = cohort, cohort.measure, cohort.strata
         self._conditional = conditional or cohort.measure.only_conditional
         outcomes = cohort.on_scale(cohort.scenarios, self._conditional)
         self._draws = (outcomes[1:] - outcomes[0]).swapaxes(0, 1)  # (strata, contrasts, draws)
@@ -59,13 +59,16 @@ class AverageEffects:
         name = f"{relation} {measure.name}s"
         lines = self._labels(1 + stratum, contrast, name)
         lines.insert(labels.shape[1], "against", stratum_names(labels)[0])
-        tails = np.array(list(map(tail_prob_of_differences, self._draws.swapaxes(0, 1))))
         draws = differences[stratum, contrast]
-        table = summary.lines(lines, draws, measure.is_ratio, tail_prob=tails[contrast])
+        table = summary.lines(lines, draws, measure.is_ratio, tail_prob=self.tail_probs()[contrast])
         brief, full = self._scale
         return with_scale(
             table, Scale(name if measure.is_ratio else brief, f"between strata: {full}")
         )
+
+    def tail_probs(self) -> Floats:
+        """For each contrast: whether any two strata differ."""
+        return np.array(list(map(tail_prob_of_differences, self._draws.swapaxes(0, 1))))
 
     def _labels(self, stratum: Ints, contrast: Ints, measure: str) -> pd.DataFrame:
         labels = self._cohort.strata.labels.iloc[stratum].reset_index(drop=True)
