@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from bayint._support.progress import progress_bar
 from bayint.data.columns import numbers_of_levels
 from bayint.data.foreign import as_pandas
 from bayint.data.imputations import Frames, read_imputations
+from bayint.data.incomplete import completed
 from bayint.data.training import Training
 from bayint.engines.baselines import with_baseline
 from bayint.engines.diagnostics import ConvergenceWarning
@@ -22,10 +24,12 @@ from bayint.engines.records import Engine, Problem, Settings
 from bayint.engines.stan.cmdstan import find_cmdstan
 from bayint.engines.stan.program import check_design_size
 from bayint.engines.stan.running import sample_by_stan
+from bayint.imputation.record import Imputation
 from bayint.models.linked import LinkedShrinkage
-from bayint.models.model import Model
+from bayint.models.model import Model, Plan
 from bayint.models.rules.ensemble import RuleEnsemble
 from bayint.posterior.convergence import convergence_message, diagnoser
+from bayint.posterior.imputing import Fitter, fit_imputing
 from bayint.posterior.posterior import Posterior
 from bayint.posterior.robust import robust_draws
 from bayint.privacy import thinly_imputed
@@ -51,6 +55,7 @@ def fit(
     baseline_strata: Hashable | Iterable[Hashable] = (),
     categorical: Iterable[Hashable] = (),
     missing: str = "error",
+    auxiliary: Iterable[Hashable] = (),
     robust: bool | None = None,
     engine: str = "gibbs",
     chains: int = 4,
@@ -91,7 +96,10 @@ def fit(
     categorical
         Columns to treat as categories, such as integer codes.
     missing
-        "error", or "drop" to use the rows without missing, blank or infinite values.
+        "error"; "impute", to use every row that has the outcome, by multiple imputation within the
+        model; or "drop", to use the rows without missing, blank or infinite values.
+    auxiliary
+        Columns that help to impute, and are no predictors.
     robust
         Make the intervals hold under unequal noise and overdispersed counts, by one step after
         sampling. On by default, except for the published models. Binary outcomes need no step.
@@ -107,7 +115,8 @@ def fit(
     Warns
     -----
     ConvergenceWarning
-        If R-hat exceeds 1.02, ESS is under 100 a chain, or Stan diverged.
+        If R-hat exceeds 1.02, ESS is under 100 a chain, or Stan diverged; or if the imputing has
+        not converged.
 
     Examples
     --------
@@ -132,14 +141,21 @@ def fit(
         baseline_strata=as_tuple(baseline_strata),
         categorical=categorical,
         missing=missing,
+        auxiliary=(auxiliary := as_tuple(auxiliary)),
     )
-    result = fit_tables(trainings, model, sampling, seed, progress)
+    if missing == "impute":
+        result = _fit_imputing(trainings[0], len(auxiliary), model, sampling, seed, progress)
+        trainings = [result._posteriors[0].own_rows("")]
+    else:
+        result = fit_tables(trainings, model, sampling, seed, progress)
     cautions = (BayintWarning(caution) for each in trainings for caution in each.cautions())
     for caution in {str(caution): caution for caution in cautions}.values():
         warnings.warn(caution, stacklevel=2)
     if not result.diagnostics.converged:
         message = convergence_message(result.diagnostics, draws)
         warnings.warn(ConvergenceWarning(message), stacklevel=2)
+    if (record := result._imputation) and not record.converged:
+        warnings.warn(ConvergenceWarning(record.warning), stacklevel=2)
     return result
 
 
@@ -163,6 +179,9 @@ class Sampling:
             check_flag("robust", self.robust)
         if self.engine == "stan":
             find_cmdstan()
+
+    def is_robust(self, model: Model) -> bool:
+        return not model.is_published if self.robust is None else self.robust
 
 
 def check_model(argument: str, model: object) -> None:
@@ -195,6 +214,30 @@ def fit_tables(
     return Fit(posteriors, model=model, engine=sampling.engine, seed=seed)
 
 
+def _fit_imputing(
+    training: Training,
+    n_auxiliary: int,
+    model: Model,
+    sampling: Sampling,
+    seed: int,
+    progress: bool,
+) -> Fit:
+    x = training.x[: len(training.x) - n_auxiliary]
+    if np.isnan(x).any():
+        by_stan = sampling.engine == "stan"  # whose processes only the main thread can stop
+        if by_stan:
+            check_design_size(training.family, len(training.y), model.least_terms(training.columns))
+        chains, draws = int(sampling.chains), int(sampling.draws)
+        settings = Settings(chains, draws, sampling.warmup, np.random.SeedSequence(seed), progress)
+        finish = partial(_sampled, robust=sampling.is_robust(model))
+        fitter = Fitter(model, ENGINES[sampling.engine], settings, finish, in_threads=not by_stan)
+        posteriors = fit_imputing(training, len(x), fitter)
+    else:
+        (plain,) = fit_tables([completed(training, x)], model, sampling, seed, progress)._posteriors
+        posteriors = [replace(plain, imputation=Imputation.of_complete_rows(len(x), seed))]
+    return Fit(posteriors, model=model, engine=sampling.engine, seed=seed)
+
+
 def _posterior(
     training: Training,
     model: Model,
@@ -207,11 +250,17 @@ def _posterior(
     if sampling.engine == "stan":  # before a pilot fit spends the time
         check_design_size(training.family, len(training.y), model.least_terms(training.columns))
     plan = model.plan(training, likelihood, next(seeds))
-    design, problem = plan.design, Problem(plan, training.x, likelihood)
-    shape = {"draws": n_imputations * chains * draws, "terms": len(design.terms)}
+    shape = {"draws": n_imputations * chains * draws, "terms": len(plan.design.terms)}
     check_size("The posterior", "Ask for fewer draws or chains.", **shape)
     settings = Settings(chains, draws, sampling.warmup, next(seeds), progress)
-    sample = ENGINES[sampling.engine]
+    return _sampled(training, plan, ENGINES[sampling.engine], settings, sampling.is_robust(model))
+
+
+def _sampled(
+    training: Training, plan: Plan, sample: Engine, settings: Settings, robust: bool
+) -> Posterior:
+    design, likelihood = plan.design, training.likelihood
+    problem = Problem(plan, training.x, likelihood)
     sampled, diagnostics = sample(problem, settings, diagnoser(design, training.x))
     sampled, baseline = with_baseline(problem, sampled, settings)
     posterior = Posterior(
@@ -225,7 +274,6 @@ def _posterior(
         training=training,
         baseline=baseline,
     )
-    robust = not model.is_published if sampling.robust is None else sampling.robust
     if robust and training.family.free_variance:
         coef, robustness = robust_draws(problem, sampled)
         stretched = replace(sampled, coef=coef).in_data_units(likelihood.outcome)

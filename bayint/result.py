@@ -16,6 +16,7 @@ from bayint.families.follow_up import Timing
 from bayint.models.model import Model
 from bayint.posterior.facts import fit_facts
 from bayint.posterior.games import explain_fit, explain_risk
+from bayint.posterior.gaps import missing_table, ready_for_gaps
 from bayint.posterior.posterior import Posterior
 from bayint.posterior.predictions import prediction_table, risk_table
 from bayint.posterior.term_table import chosen_terms, term_table
@@ -54,7 +55,7 @@ class Fit(TableMethods, Printable):
     columns
         How each predictor was read.
     n_dropped
-        The incomplete rows that missing="drop" left out.
+        The incomplete rows that missing="drop" left out; with "impute", those without the outcome.
     notes
         A dict of your own text and numbers, which is saved with the fit.
     """
@@ -83,11 +84,20 @@ class Fit(TableMethods, Printable):
         self.predictors = tuple(column.name for column in first.columns)
         self.n_rows, self.n_dropped = first.n_rows, first.n_dropped
         self._posteriors, self.columns, self._family = posteriors, first.columns, first.family
+        self._imputation = first.imputation
 
     @property
     def imputations(self) -> tuple["Fit", ...]:
         """The fit to each table on its own."""
         return tuple(Fit([posterior], **self._settings()) for posterior in self._posteriors)
+
+    @property
+    def missing(self) -> pd.DataFrame:
+        """For each predictor, the `rows` and `share` that were imputed, and `missing_information`.
+
+        That is the share of its Shapley values' posterior variance that is due to the gaps.
+        """
+        return missing_table(self._posteriors[0])
 
     def summary(self, prob: float = 0.95, n_rules: int | None = 20) -> pd.DataFrame:
         """A row for each term: its coefficient's mean, sd, lower, upper, r_hat and (bulk) ess.
@@ -142,9 +152,10 @@ class Fit(TableMethods, Printable):
         check_choice("scale", scale, ("response", "link"))
         check_choice("interval", interval, ("mean", "observation"))
         new = as_pandas(new)
+        posteriors = ready_for_gaps(self._posteriors, new)
         if at is not None or since is not None:
-            return risk_table(self._posteriors, new, prob, scale, interval, at, since)
-        return prediction_table(self._posteriors, new, prob, scale, interval)
+            return risk_table(posteriors, new, prob, scale, interval, at, since)
+        return prediction_table(posteriors, new, prob, scale, interval)
 
     def shapley(
         self,
@@ -193,7 +204,8 @@ class Fit(TableMethods, Printable):
         seed = self.seed if seed is None else seed
         method = Method(approach, n_samples, max_coalitions, bandwidth, seed, progress)
         data, background = as_pandas(data), as_pandas(background)
-        game = self._posteriors, data, background, background_weights, groups, method, scale, prob
+        posteriors = ready_for_gaps(self._posteriors, data, background)
+        game = posteriors, data, background, background_weights, groups, method, scale, prob
         if at is not None or since is not None:
             check_choice("scale", scale, ("link", "response"))
             return ShapleyValues(explain_risk(*game, at, since))
@@ -245,6 +257,12 @@ class Fit(TableMethods, Printable):
 
         check_flag("include_data", include_data)
         netcdf.write(path, self._settings(), self._posteriors, include_data)
+
+    def _problems(self) -> list[str]:
+        """Those of the sampler's convergence, and of the imputing's."""
+        record = self._imputation
+        stuck = [f"imputing has {record.findings}"] if record and not record.converged else []
+        return self.diagnostics.problems() + stuck
 
     def _settings(self) -> dict[str, Any]:
         return {"model": self.model, "engine": self.engine, "seed": self.seed, "notes": self.notes}

@@ -13,6 +13,7 @@ from bayint._support.tables import Table
 from bayint.checks.accuracy import Accuracy
 from bayint.checks.evidence import Evidence
 from bayint.checks.findings import Finding, findings_of
+from bayint.checks.imputed import imputed_panels
 from bayint.checks.panels import panels_of
 from bayint.models.model import Model
 from bayint.plots.panel import Panel
@@ -44,6 +45,7 @@ class Check(Table):
         """Calibration, each row's influence, and the residuals along each predictor.
 
         Those with the clearest pattern come first. Of imputed copies, the first is shown.
+        With missing="impute", it ends with each column's imputed values beside its observed ones.
         """
         from bayint.plots.checks import check_panels
 
@@ -103,7 +105,7 @@ def check_fit(posteriors: Sequence[Posterior], model: Model, at: Any) -> Check:
     )
     check.accuracy = pd.Series(accuracy.figures | accuracy.measures, name="accuracy")
     check.rows, check._findings = _rows(copies, accuracy), findings
-    check._panels = panels_of(copies[0])
+    check._panels = panels_of(copies[0]) + imputed_panels(posteriors)
     return check
 
 

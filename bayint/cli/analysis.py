@@ -47,7 +47,7 @@ def fit_files(options: Options) -> None:
     }
     first = unstacked("data", tables[0])[0]
     used = first.drop(columns=bookkeeping_columns(first.columns))
-    gaps = incomplete_rows(used)[1] if fitted.n_dropped else ""
+    gaps = incomplete_rows(used)[1] if fitted.n_dropped and not fitted._imputation else ""
     _finish(fitted, Source(checksums, gaps, inputs.excluded_columns(options)), options)
 
 
@@ -92,7 +92,7 @@ def _finish(fitted: Fit, source: Source, options: Options) -> None:
             "treat that like the data.",
             err=True,
         )
-    if not fitted.diagnostics.converged:
+    if fitted._problems():
         context.exit(NOT_CONVERGED)
 
 
@@ -115,6 +115,7 @@ def _record(fitted: Fit, source: Source, options: Options, cautions: list[str]) 
         "model": {"name": type(fitted.model).__name__, **vars(fitted.model)},
         "rows": {"used": fitted.n_rows, "dropped": fitted.n_dropped},
         "diagnostics": asdict(fitted.diagnostics) | {"converged": fitted.diagnostics.converged},
+        "imputing": fitted._imputation and fitted._imputation.for_record(fitted.predictors),
         "warnings": cautions,
         "versions": {"bayint": __version__, "python": platform.python_version()}
         | {name: version(name) for name in _LIBRARIES},

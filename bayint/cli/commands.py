@@ -34,7 +34,8 @@ def main() -> None:
 @option("--outcome", required=True, metavar="NAME", help="The column to model.")
 @option("--out", required=True, type=shared.FOLDER, help="The folder for the results.")
 @option("--model", type=Choice(["linked", "rules"]), default="linked", show_default=True)
-@shared.together(shared.variables, shared.identifier, shared.reading, shared.models)
+@shared.together(shared.variables, shared.identifier, shared.reading)
+@shared.together(shared.names("--auxiliary", "Columns that only help to impute."), shared.models)
 @shared.together(shared.sampling, shared.results)
 @option("--include-data", is_flag=True, help="Keep the participants' rows in the saved fit.")
 def fit(**options: Any) -> None:

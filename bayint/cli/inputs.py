@@ -31,7 +31,8 @@ def read_file(
 
 
 def read_cohort(file: Path, options: Options) -> pd.DataFrame:
-    chosen = options["predictors"] and [*options["predictors"], *_outcome_columns(options)]
+    besides = [*(options.get("auxiliary") or ()), *_outcome_columns(options)]
+    chosen = options["predictors"] and [*options["predictors"], *besides]
     exclude = excluded_columns(options)
     kinds = given(options, "categorical", "numeric")
     return read_file(
@@ -40,8 +41,9 @@ def read_cohort(file: Path, options: Options) -> pd.DataFrame:
 
 
 def excluded_columns(options: Options) -> list[str]:
-    """Excluding a column of time or strata only keeps it from the predictors, as in Python."""
-    return [name for name in options.get("exclude") or () if name not in _time_columns(options)]
+    """Excluding a column of time, strata or auxiliary values only keeps it from the predictors."""
+    needed = [*_time_columns(options), *(options.get("auxiliary") or ())]
+    return [name for name in options.get("exclude") or () if name not in needed]
 
 
 def _outcome_columns(options: Options) -> list[str]:
@@ -56,7 +58,7 @@ def _time_columns(options: Options) -> list[str]:
 def table_arguments(table: pd.DataFrame, options: Options) -> Options:
     """Those of `bayint.fit` that say how a table is used."""
     arguments = given(options, "outcome", "family", "event", "person_time", "missing")
-    arguments |= given(options, "time", "entry", "censored", "baseline_strata")
+    arguments |= given(options, "time", "entry", "censored", "baseline_strata", "auxiliary")
     kept = table.columns.difference(options["exclude"] or [], sort=False)
     for key in ("predictors", "categorical"):
         if options[key]:

@@ -102,10 +102,15 @@ def _read(fitted: Fit, file: Path, options: Options, besides: Sequence[Hashable]
 
 def _complete(fitted: Fit, rows: pd.DataFrame, file: Path, options: Options) -> pd.DataFrame:
     incomplete, counts = incomplete_rows(rows)
-    if incomplete.any():
+    if fitted._imputation and options["missing"] in (None, "impute"):
+        incomplete[:] = False
+    elif incomplete.any():
         problem = f"{incomplete.sum():,} incomplete rows of {file} ({counts})"
         if options["missing"] != "drop":
-            raise InputError(f"There are {problem}. Complete them, or pass --missing drop.")
+            raise InputError(
+                f"There are {problem}. Complete them, or pass --missing drop. Only a fit made with "
+                "--missing impute can impute them."
+            )
         click.echo(f"Left out {problem}.", err=True)
     names = dict.fromkeys([*fitted.predictors, *rows.columns])
     return rows[~incomplete].reindex(columns=list(names), fill_value="(constant)")
@@ -113,6 +118,6 @@ def _complete(fitted: Fit, rows: pd.DataFrame, file: Path, options: Options) -> 
 
 def _finish(fitted: Fit, table: pd.DataFrame, options: Options) -> None:
     outputs.write_or_print(table, options["out"], options["force"])
-    if problems := fitted.diagnostics.problems():
+    if problems := fitted._problems():
         click.echo(f"Warning: this fit has not converged: {'; '.join(problems)}.", err=True)
         click.get_current_context().exit(NOT_CONVERGED)

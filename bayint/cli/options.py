@@ -50,8 +50,8 @@ reading = together(
     names("--numeric", "Columns of numbers, whose value labels are to be ignored."),
     option(
         "--missing",
-        type=Choice(["error", "drop"]),
-        help="Refuse incomplete rows (the default), or leave them out.",
+        type=Choice(["error", "impute", "drop"]),
+        help="Refuse incomplete rows (the default), impute their gaps, or leave them out.",
     ),
     names("--na-values", "Further text or codes that mean missing."),
     names("--not-missing", "Text such as NA that is a label here."),

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from bayint._support.arguments import listing
-from bayint._support.arrays import Floats
+from bayint._support.arrays import Bools, Floats
 from bayint._support.errors import InputError, Wording
 from bayint.data.columns import Categorical, Column, Constant, Numeric
-from bayint.data.frames import incomplete_rows, select_columns
+from bayint.data.frames import gaps_of, incomplete_rows, select_columns
 from bayint.data.kinds import as_floats, holds_numbers
+from bayint.data.missing import check_none_infinite
 
 
 class Rows(NamedTuple):
@@ -19,6 +20,7 @@ class Rows(NamedTuple):
 
     given: pd.DataFrame
     x: Floats  # (predictors, rows), encoded
+    imputed: Bools | None = None  # (predictors, rows): where bayint filled gaps
 
 
 def read_rows(argument: str, frame: pd.DataFrame, columns: Sequence[Column]) -> Rows:
@@ -27,10 +29,41 @@ def read_rows(argument: str, frame: pd.DataFrame, columns: Sequence[Column]) -> 
     incomplete, counts = incomplete_rows(rows)
     if incomplete.any():
         raise InputError(
-            f"{argument} has {incomplete.sum():,} incomplete rows ({counts}). Impute them, or "
-            'remove them first, as with .dropna(); missing="drop" applies to fitting only.'
+            f"{argument} has {incomplete.sum():,} incomplete rows ({counts}). Remove them "
+            'first, as with .dropna(). Only a fit made with missing="impute" takes such rows.'
         )
     return Rows(rows, encode(rows, columns))
+
+
+def read_rows_with_gaps(argument: str, frame: pd.DataFrame, columns: Sequence[Column]) -> Rows:
+    """For imputing: `x` is NaN at the gaps."""
+    rows = select_columns(argument, frame, [column.name for column in columns])
+    check_none_infinite(argument, rows)
+    return Rows(rows, encode_with_gaps(rows, columns))
+
+
+def encode_with_gaps(rows: pd.DataFrame, columns: Sequence[Column]) -> Floats:
+    """As `encode`, with NaN at the gaps. A constant has none, since no term uses it."""
+    x = np.zeros((len(columns), len(rows)))
+    for encoded, column in zip(x, columns, strict=True):
+        if not isinstance(column, Constant):
+            encoded[gaps := gaps_of(rows[column.name])] = np.nan
+            if not gaps.all():
+                encoded[~gaps] = encode_column(rows[column.name][~gaps], column)
+    return x
+
+
+def filled(given: pd.DataFrame, columns: Sequence[Column], x: Floats, gaps: Bools) -> pd.DataFrame:
+    """The rows as a user would give them, with their gaps taken from `x`."""
+    given = given.copy(deep=False)
+    for j in np.flatnonzero(gaps.any(axis=1)).tolist():
+        column, dtype = columns[j], given.dtypes.iloc[j]
+        assert not isinstance(column, Constant)
+        name = "ordered" if getattr(dtype, "ordered", False) else dtype.name
+        given.isetitem(
+            j, decode_column(x[j], column, "float" if isinstance(column, Numeric) else name)
+        )
+    return given
 
 
 def encode(rows: pd.DataFrame, columns: Sequence[Column]) -> Floats:

@@ -117,7 +117,7 @@ def strata_of(argument: str, frame: pd.DataFrame, timing: Timing) -> Ints:
     if len(timing.levels) == 1:
         return np.zeros(len(frame), np.int64)
     varying = [at for at, column in enumerate(timing.strata) if isinstance(column, Categorical)]
-    rows, x = read_rows(argument, frame, [timing.strata[at] for at in varying])
+    rows, x, _ = read_rows(argument, frame, [timing.strata[at] for at in varying])
     found, which = np.unique(x.astype(np.int64), axis=1, return_inverse=True)
     known = np.array(timing.levels)[:, varying].tolist()
     positions = {tuple(levels): stratum for stratum, levels in enumerate(known)}

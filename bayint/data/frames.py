@@ -68,16 +68,23 @@ def incomplete_rows(frame: pd.DataFrame) -> tuple[Bools, str]:
     incomplete = np.zeros(len(frame), dtype=bool)
     counts = []
     for name, values in frame.items():
-        if holds_numbers(values):  # a nullable column may hold NaN that pandas calls present
-            numbers = as_floats(values)
-            gaps = {"missing": np.isnan(numbers), "infinite": np.isinf(numbers)}
-        else:
-            gaps = {"missing": values.isna().to_numpy(), "blank": _is_blank(values)}
-        for kind, rows in gaps.items():
+        for kind, rows in gaps_by_kind(values).items():
             if rows.any():
                 incomplete |= rows
                 counts.append(f"{name!r}: {rows.sum():,} {kind}")
     return incomplete, ", ".join(counts)
+
+
+def gaps_by_kind(values: "pd.Series[Any]") -> dict[str, Bools]:
+    if holds_numbers(values):  # a nullable column may hold NaN that pandas calls present
+        numbers = as_floats(values)
+        return {"missing": np.isnan(numbers), "infinite": np.isinf(numbers)}
+    return {"missing": values.isna().to_numpy(), "blank": _is_blank(values)}
+
+
+def gaps_of(values: "pd.Series[Any]") -> Bools:
+    """Where a value is missing, blank or infinite."""
+    return np.asarray(np.logical_or(*gaps_by_kind(values).values()))
 
 
 def _is_blank(values: "pd.Series[Any]") -> Bools:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayint._support.arguments import listing
-from bayint._support.errors import InputError, Message, Wording
+from bayint._support.errors import InputError, Message, Remedy, Wording
 from bayint.data.coding import Rows
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.data.frames import check_frame
@@ -24,6 +24,12 @@ def read_imputations(data: Frames, outcome: Any, **options: Any) -> list[Trainin
     data = _as_copies("data", data)
     if not isinstance(data, list | tuple):
         return [read_training(data, outcome, **options)]
+    if options.get("missing") == "impute":
+        raise InputError(
+            Remedy("{missing} takes one table with gaps, ", missing="impute"),
+            f"but data holds {len(data)} imputed copies. Pass the original table, ",
+            Remedy("or leave {missing} out."),
+        )
     trainings: list[Training] = []
     names = [
         f"imputation {at + 1}" if stacked else _copy_name("data", at) for at in range(len(data))
@@ -54,11 +60,13 @@ def per_imputation(argument: str, frames: Frames | None, count: int) -> list[Any
 
 
 def shared_cells(copies: Sequence[Rows]) -> Rows:
-    """The rows, with a missing value wherever the imputations differ."""
+    """The rows, with a missing value wherever bayint imputed one, or the copies differ."""
     first, *others = copies
     if not others:
         return first
     agree = np.logical_and.reduce([other.x == first.x for other in others])
+    if first.imputed is not None:
+        agree &= ~first.imputed
     return Rows(first.given.where(agree.T), np.where(agree, first.x, np.nan))
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from bayint._support.arguments import as_tuple, check_choice, check_known, listing
-from bayint._support.arrays import Floats, Ints
-from bayint._support.errors import InputError, Message, Name, Remedy
-from bayint.data.coding import encode, encode_column, read_rows
+from bayint._support.arrays import Bools, Floats, Ints
+from bayint._support.errors import InputError, Message, Name
+from bayint.data.coding import encode, encode_column, encode_with_gaps, read_rows
 from bayint.data.columns import Categorical, Column, Constant, Numeric
 from bayint.data.follow_up import (
     TimeColumns,
@@ -18,8 +18,9 @@ from bayint.data.follow_up import (
     read_follow_up,
     read_time_to_event,
 )
-from bayint.data.frames import check_frame, choose_predictors, incomplete_rows, select_columns
+from bayint.data.frames import check_frame, choose_predictors, gaps_of, select_columns
 from bayint.data.kinds import check_not_identifier, read_column
+from bayint.data.missing import MISSING, read_auxiliary, usable_rows
 from bayint.data.outcome import read_outcome, read_person_time
 from bayint.families.choosing import FAMILIES
 from bayint.families.family import Family
@@ -34,12 +35,13 @@ class Training:
     columns: tuple[Column, ...]
     family: Family
     rows: pd.DataFrame  # the predictors as given
-    x: Floats  # (predictors, rows), encoded
+    x: Floats  # (predictors, rows), encoded; NaN at any gaps that are yet to be imputed
     y: Floats  # (rows,), in the outcome's units, or 0 and 1
     n_dropped: int
     person_time: Floats | None = None  # (rows,)
     thinly_imputed: tuple[int, ...] = ()  # predictors in which a few rows tell the copies apart
     follow_up: FollowUp | None = None  # of a time to event
+    imputed: Bools | None = None  # (predictors, rows): where bayint filled gaps
 
     @property
     def likelihood(self) -> Likelihood:
@@ -58,12 +60,12 @@ class Training:
         rows, y = self.rows.iloc[positions], self.y[positions]
         follow_up = None if self.follow_up is None else self.follow_up.subset(positions)
         if follow_up is None:
-            outcome = _narrowed(self.family.outcome, y)
+            outcome = narrowed(self.family.outcome, y)
         else:
             outcome = follow_up.counted(self.family.outcome)
         if isinstance(outcome, Constant):
             raise InputError(f"The outcome {outcome.name!r} is constant in these rows. Use more.")
-        columns = tuple(map(_narrowed, self.columns, self.x[:, positions]))
+        columns = tuple(map(narrowed, self.columns, self.x[:, positions]))
         family = replace(self.family, outcome=outcome)
         time = None if self.person_time is None else self.person_time[positions]
         return Training(columns, family, rows, encode(rows, columns), y, 0, time, (), follow_up)
@@ -90,10 +92,11 @@ def read_training(
     baseline_strata: Any = (),
     categorical: Any = (),
     missing: str = "error",
+    auxiliary: Any = (),
 ) -> Training:
-    """See `bayint.fit` for the arguments."""
+    """See `bayint.fit` for the arguments. Auxiliary columns come last, as if predictors."""
     check_choice("family", family, (None, *FAMILIES))
-    check_choice("missing", missing, ("error", "drop"))
+    check_choice("missing", missing, MISSING)
     check_frame("data", data)
     times, timing = TimeColumns(time, entry, censored, as_tuple(baseline_strata)), []
     predictors = None if predictors is None else as_tuple(predictors)
@@ -104,9 +107,10 @@ def read_training(
         if outcome in named:
             raise InputError(Name(argument), f" is the outcome, {outcome!r}. Name another column.")
         timing += named
+    helpers = read_auxiliary(auxiliary, missing, data, [outcome, *timing, *(predictors or ())])
     if predictors is None:
-        exclude = (*as_tuple(exclude), *timing)
-    names = choose_predictors(data, outcome, predictors, exclude)
+        exclude = (*as_tuple(exclude), *timing, *helpers)
+    names = [*choose_predictors(data, outcome, predictors, exclude), *helpers]
     declared = as_tuple(categorical)
     check_known("categorical", declared, data.columns, "the columns of data")
     used = select_columns("data", data, list(dict.fromkeys([*names, outcome, *timing])))
@@ -114,17 +118,17 @@ def read_training(
         for name in names:
             check_not_identifier(name, used[name])
 
-    used = _complete_rows(used, missing)
+    used = usable_rows(used, missing, [name for name in names if name not in timing])
     if time is None:
         its_family, y = read_outcome(outcome, used[outcome], family, event, person_time)
         follow_up = None
     else:
         its_family, follow_up = read_time_to_event(used, outcome, event, times)
         y = follow_up.y
-    columns = tuple(read_column(name, used[name], name in declared) for name in names)
-    if all(isinstance(column, Constant) for column in columns):
+    columns = tuple(read_column(n, used[n][~gaps_of(used[n])], n in declared) for n in names)
+    if all(isinstance(column, Constant) for column in columns[: len(names) - len(helpers)]):
         raise InputError("Every predictor is constant in the rows used. Add one that varies.")
-    x = encode(used, columns)
+    x = encode_with_gaps(used, columns)
     if follow_up is not None:
         check_vary_within_strata(columns, x, follow_up.stratum)
     return Training(
@@ -151,9 +155,9 @@ def read_again(
     data: pd.DataFrame, columns: tuple[Column, ...], family: Family, n_dropped: int
 ) -> Training | None:
     """The table of an earlier fit, coded as it was; None if its outcome shows it to be another."""
-    given, x = read_rows("data", data, columns)
+    given, x, _ = read_rows("data", data, columns)
     outcome, timing, follow_up = family.outcome, family.timing, None
-    used = _complete_rows(select_columns("data", data, outcome_columns(family)), "drop")
+    used = usable_rows(select_columns("data", data, outcome_columns(family)), "drop")
     y = encode_column(used[outcome.name], outcome)
     if len(y) < len(data) or not outcome.describes(y):
         return None
@@ -164,7 +168,7 @@ def read_again(
     return Training(columns, family, given, x, y, n_dropped, time, (), follow_up)
 
 
-def _narrowed(column: Column, values: Floats) -> Column:
+def narrowed(column: Column, values: Floats) -> Column:
     """The column, as described by some of its encoded values."""
     if isinstance(column, Constant) or np.ptp(values) == 0:
         return Constant(column.name)
@@ -174,24 +178,3 @@ def _narrowed(column: Column, values: Floats) -> Column:
     return Categorical(
         column.name, tuple(column.levels[i] for i in present), tuple(counts.tolist())
     )
-
-
-def _complete_rows(frame: pd.DataFrame, missing: str) -> pd.DataFrame:
-    incomplete, counts = incomplete_rows(frame)
-    if not incomplete.any():
-        return frame
-    if incomplete.all():
-        raise InputError(
-            f"data has no complete rows ({counts}). ",
-            Remedy("Leave the emptiest columns out with {exclude}."),
-        )
-    if missing == "error":
-        raise InputError(
-            f"data has {incomplete.sum():,} incomplete rows out of {len(frame):,} ({counts}). ",
-            Remedy(
-                "Pass {missing} to use the complete cases, impute the values, or leave those "
-                "columns out with {exclude}.",
-                missing="drop",
-            ),
-        )
-    return frame[~incomplete]

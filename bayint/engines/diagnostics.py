@@ -98,6 +98,15 @@ def r_hat_and_ess(draws: Floats) -> tuple[Floats, Floats]:
     return r_hat, ess
 
 
+def within_each(draws: Floats) -> tuple[Floats, Floats]:
+    """The same, for chains that each have their own posterior, as those of imputations do.
+
+    Ranks within each chain take out the differences between them. What is left to find is a chain
+    that drifts, or that mixes slowly.
+    """
+    return r_hat_and_ess(np.argsort(np.argsort(draws, kind="stable")).astype(np.float64))
+
+
 def _variances(chains: Floats) -> tuple[Floats, Floats]:
     """The variance within chains, and the estimate of the whole posterior's."""
     length = chains.shape[2]

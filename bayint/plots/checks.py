@@ -11,16 +11,20 @@ from bayint.plots.panel import Panel
 from bayint.plots.style import BLUE, GREY, REFERENCE_LINE, VERMILION, literal, panels, told_apart
 
 _MOST_TICKS, _MOST_NAMED_ROWS = 12, 5
+_BY_PREDICTOR = "residuals", "imputed"
 
 
 def check_panels(every: Sequence[Panel], max_predictors: int | None, ax: Any) -> Any:
     if max_predictors is not None:
         check_count("max_predictors", max_predictors, 0)
-    residuals = [panel for panel in every if panel.kind == "residuals"]
-    shown = [panel for panel in every if panel.kind != "residuals"] + residuals[:max_predictors]
+    shown = [panel for panel in every if panel.kind not in _BY_PREDICTOR]
+    for kind in _BY_PREDICTOR:
+        shown += [panel for panel in every if panel.kind == kind][:max_predictors]
     made = panels(ax, len(shown), 4 if len(shown) > 6 else 3, (3.2, 2.7), share_y=False)
     for axes, panel in zip(made, shown, strict=True):
-        {"influence": _rows, "curve": _curves}.get(panel.kind, _groups)(axes, panel)
+        {"influence": _rows, "curve": _curves, "imputed": _imputed}.get(panel.kind, _groups)(
+            axes, panel
+        )
         title = ": ".join(filter(None, [panel.title, "flagged" if panel.flagged else ""]))
         axes.set_title(title, loc="left", size="medium", color=VERMILION if panel.flagged else "k")
         axes.set_xlabel(literal(panel.x_label, width=32))
@@ -35,6 +39,23 @@ def _groups(ax: Axes, panel: Panel) -> None:
         ax.axline((panel.x[0], panel.x[0]), slope=1, **REFERENCE_LINE)
     else:
         ax.axhline(0, **REFERENCE_LINE)
+    _label_levels(ax, panel)
+
+
+def _imputed(ax: Axes, panel: Panel) -> None:
+    assert panel.fitted is not None
+    series = ("observed", panel.y, GREY, -0.2), ("imputed", panel.fitted, BLUE, 0.2)
+    for label, shares, colour, shift in series:
+        if panel.labels:
+            ax.bar(panel.x + shift, shares, 0.4, color=colour, label=label)
+        else:
+            ax.step(panel.x, shares, where="post", color=colour, label=label)
+    ax.set_ylim(0, 1.3 * max(panel.y.max(), panel.fitted.max()) if panel.labels else 1)
+    ax.legend(frameon=False, fontsize="small", ncols=2 if panel.labels else 1)
+    _label_levels(ax, panel)
+
+
+def _label_levels(ax: Axes, panel: Panel) -> None:
     if panel.labels:
         step = -(-len(panel.labels) // _MOST_TICKS)
         labels = told_apart(panel.labels[::step], width=14, lines=1)

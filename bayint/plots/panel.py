@@ -6,7 +6,7 @@ from bayint._support.arrays import Floats
 
 
 class Panel(NamedTuple):
-    kind: Literal["calibration", "curve", "periods", "influence", "residuals"]
+    kind: Literal["calibration", "curve", "periods", "influence", "residuals", "imputed"]
     title: str
     x_label: str
     y_label: str
@@ -16,4 +16,4 @@ class Panel(NamedTuple):
     labels: tuple[str, ...] = ()  # of the levels, of the first rows, or of the curves
     flagged: bool = False
     is_dominated: bool = True  # whether some point may rest on a few rows
-    fitted: Floats | None = None  # the model's curve
+    fitted: Floats | None = None  # the model's curve, or the imputed values'

@@ -16,8 +16,13 @@ _MONITORED_VALUES = 1000  # rows times predictors
 _LEAST_MONITORED_ROWS = 30
 
 
+def monitor(design: Design, x: Floats) -> Callable[[Draws], Floats]:
+    """From draws to the quantities that are judged, of shape (quantities, chains, draws)."""
+    return _shapley_and_fitted(design, x) if design.interchangeable else _parameters(design)
+
+
 def diagnoser(design: Design, x: Floats) -> Diagnose:
-    monitored = _shapley_and_fitted(design, x) if design.interchangeable else _parameters(design)
+    monitored = monitor(design, x)
 
     def diagnose(draws: Draws) -> Diagnostics:
         r_hat, ess = r_hat_and_ess(monitored(draws))
@@ -37,17 +42,26 @@ def _parameters(design: Design) -> Callable[[Draws], Floats]:
     return monitored
 
 
-def _shapley_and_fitted(design: Design, x: Floats) -> Callable[[Draws], Floats]:
-    """The Shapley values and fitted values of rows spread evenly through the training data."""
+def some_shapley_values(design: Design, x: Floats) -> Callable[[Draws], tuple[Floats, Floats]]:
+    """For rows spread evenly through x: values of shape (draws, rows, predictors); the baseline."""
     terms, (n_predictors, n_rows) = design.terms, x.shape
     count = min(n_rows, max(_LEAST_MONITORED_ROWS, _MONITORED_VALUES // n_predictors))
     chosen = x[:, np.linspace(0, n_rows - 1, count).astype(int)]
     attribution, term_means = closed_form.of_each_predictor(terms, chosen, x)
 
-    def monitored(draws: Draws) -> Floats:
+    def values(draws: Draws) -> tuple[Floats, Floats]:
         coef = draws.coef.reshape(-1, len(terms)).T
-        shapley = reductions.all_draws(Linear(attribution, coef))
-        fitted = shapley.sum(axis=2) + (term_means @ coef)[:, None]
+        return reductions.all_draws(Linear(attribution, coef)), term_means @ coef
+
+    return values
+
+
+def _shapley_and_fitted(design: Design, x: Floats) -> Callable[[Draws], Floats]:
+    of_some_rows = some_shapley_values(design, x)
+
+    def monitored(draws: Draws) -> Floats:
+        shapley, baseline = of_some_rows(draws)
+        fitted = shapley.sum(axis=2) + baseline[:, None]
         values = np.hstack([shapley.reshape(len(shapley), -1), fitted]).T
         return np.asarray(values[np.ptp(values, axis=1) > 0].reshape(-1, *draws.coef.shape[:2]))
 

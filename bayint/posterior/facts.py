@@ -12,9 +12,11 @@ from bayint.posterior.posterior import Posterior, family_parameters
 def fit_facts(
     posteriors: Sequence[Posterior], diagnostics: Diagnostics, model: Model, engine: str, seed: int
 ) -> dict[str, str]:
-    first, columns, imputed = posteriors[0], posteriors[0].columns, len(posteriors) > 1
+    first, columns = posteriors[0], posteriors[0].columns
     chains, draws, n_terms = first.draws.coef.shape
-    dropped = f" ({first.n_dropped:,} incomplete rows dropped)" if first.n_dropped else ""
+    unusable = "rows without the outcome" if first.imputation else "incomplete rows"
+    dropped = f" ({first.n_dropped:,} {unusable} dropped)" if first.n_dropped else ""
+    each = " for each imputation" * (len(posteriors) > 1)
     (simple, part), (further, _) = first.design.parts.items()
     n_simple, n_further = len(part.terms), n_terms - 1 - len(part.terms)
     parameters = {
@@ -31,10 +33,7 @@ def fit_facts(
         "Outcome": first.family.description,
         "Scale": first.family.link_scale.full,
         "Rows": f"{first.n_rows:,}{dropped}" + (", not saved" if first.training is None else ""),
-        "Imputations": f"{len(posteriors)}, each sampled and diagnosed apart; counts of events "
-        "and terms are the first's"
-        if imputed
-        else "",
+        **_imputing(posteriors),
         "Numeric": ", ".join(str(c.name) for c in columns if isinstance(c, Numeric)),
         "Categorical": "; ".join(
             f"{c.name} ({listing(c.levels, 6)})" for c in columns if isinstance(c, Categorical)
@@ -48,11 +47,38 @@ def fit_facts(
         "Terms": f"an intercept, {n_simple:,} {simple} and {n_further:,} {further} terms",
         **parameters,
         "Intervals": _intervals(posteriors),
-        "Sampling": f"{engine}, {chains} × {draws:,} draws, seed {seed}",
+        "Sampling": f"{engine}, {chains} × {draws:,} draws{each}, seed {seed}",
         "Diagnostics": ("converged: " if diagnostics.converged else "NOT CONVERGED: ")
         + "; ".join(findings),
     }
     return {label: text for label, text in facts.items() if text}
+
+
+def _imputing(posteriors: Sequence[Posterior]) -> dict[str, str]:
+    first, record = posteriors[0], posteriors[0].imputation
+    if len(posteriors) == 1:
+        return {}
+    if record is None:
+        return {
+            "Imputations": f"{len(posteriors)}, each sampled and diagnosed apart; counts of events "
+            "and terms are the first's"
+        }
+    names = [column.name for column in first.columns]
+    counts = sorted(zip(names, record.n_missing, strict=True), key=lambda pair: -pair[1])
+    lost = sorted(zip(names, record.missing_information, strict=True), key=lambda pair: -pair[1])
+    helped = f", helped by {', '.join(map(str, record.auxiliary))}" if record.auxiliary else ""
+    return {
+        "Missing": f"in {record.n_incomplete:,} rows: "
+        + ", ".join(f"{name} {percent(n / first.n_rows)}" for name, n in counts if n),
+        "Imputations": f"{record.total}, within the model{helped}; "
+        + ("converged: " if record.converged else "NOT CONVERGED: ")
+        + record.findings,
+        "Missing information": ", ".join(f"{name} {share:.0%}" for name, share in lost if share),
+    }
+
+
+def percent(share: float) -> str:
+    return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
 def _intervals(posteriors: Sequence[Posterior]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,9 @@ import pandas as pd
 from bayint._support.arguments import listing
 from bayint._support.arrays import Floats
 from bayint._support.errors import InputError, Message, Remedy, Wording
-from bayint.data.coding import Rows, read_rows
+from bayint.data.coding import Rows, filled, read_rows, read_rows_with_gaps
 from bayint.data.columns import Column, Constant
-from bayint.data.frames import read_weights, select_columns
+from bayint.data.frames import incomplete_rows, read_weights, select_columns
 from bayint.data.imputations import Frames, per_imputation
 from bayint.data.outcome import read_person_time
 from bayint.data.training import Training, outcome_columns, read_again
@@ -20,6 +21,8 @@ from bayint.engines.diagnostics import Diagnostics
 from bayint.engines.records import Draws
 from bayint.families.family import Family, Parameters
 from bayint.families.survival.baseline import Baseline
+from bayint.imputation.new_rows import NewRowImputer
+from bayint.imputation.record import Imputation
 from bayint.posterior.robust import Robustness
 from bayint.shapley.closed_form import background_means
 from bayint.terms.curves import Fenced
@@ -42,6 +45,7 @@ class Posterior:
     sampled_coef: Floats | None = None  # the coefficients before it; saved only with the rows
     baseline: Baseline | None = None  # of a time to event; its draws go with those of `coef`
     competing: tuple["Posterior", ...] = ()  # a fit for each other cause, paired draw by draw
+    imputation: Imputation | None = None  # with missing="impute"
 
     def as_sampled(self) -> "Posterior":
         """With the engine's own draws, to which the likelihood belongs. It needs the rows."""
@@ -65,6 +69,8 @@ class Posterior:
 
     def read(self, argument: str, frame: pd.DataFrame | None) -> Rows:
         """The rows that a user passed, or else the training rows."""
+        if frame is not None and self.imputation and self.imputation.total > 1:
+            return self._imputed(argument, frame, self.imputation)
         if frame is not None:
             return read_rows(argument, frame, self.columns)
         remedy: Message = (
@@ -75,7 +81,22 @@ class Posterior:
         if argument == "background" and self.withheld:
             remedy = remedy, f" (even their means were left out, since {self.withheld})"
         training = self.own_rows(remedy)
-        return Rows(training.rows, training.x)
+        return Rows(training.rows, training.x, training.imputed)
+
+    def _imputed(self, argument: str, frame: pd.DataFrame, imputation: Imputation) -> Rows:
+        given, x, _ = read_rows_with_gaps(argument, frame, self.columns)
+        if not (gaps := np.isnan(x)).any():
+            return Rows(given, x)
+        self.own_rows(
+            f"It needs them to impute the gaps in {argument} ({incomplete_rows(given)[1]}). "
+            "Remove or complete those rows"
+        )
+        x = self._imputer.completed(x, imputation)
+        return Rows(filled(given, self.columns, x, gaps), x, gaps)
+
+    @cached_property
+    def _imputer(self) -> NewRowImputer:
+        return NewRowImputer(self.own_rows(""))
 
     def own_rows(self, remedy: Message) -> Training:
         if self.training is None:
@@ -93,6 +114,14 @@ class Posterior:
         """With its training rows. A fit that was saved without them needs them in `frame`."""
         if self.training is not None:
             return self
+        if self.imputation and self.imputation.total > 1:
+            self.own_rows(
+                Remedy(
+                    "A corrected effect needs them as they were imputed. Pass {corrected} for the "
+                    "model's own, shrunk figure",
+                    corrected=False,
+                )
+            )
         needed = outcome_columns(self.family)
         if (
             frame is not None
@@ -135,7 +164,7 @@ class Posterior:
 
     def background(self, frame: pd.DataFrame | None, weights: Any) -> tuple[Floats, Floats]:
         """Encoded rows, and their weights."""
-        given, x = self.read("background", frame)
+        given, x, _ = self.read("background", frame)
         return x, read_weights("background_weights", weights, given if frame is None else frame)
 
     def background_means(self, frame: pd.DataFrame | None = None, weights: Any = None) -> Floats:

@@ -12,7 +12,7 @@ from bayint._support.arguments import as_tuple, check_count, check_known
 from bayint._support.arrays import Floats, check_size
 from bayint._support.intervals import SUMMARY_COLUMNS, summary_of
 from bayint._support.labels import name_index, with_scale
-from bayint.engines.diagnostics import r_hat_and_ess
+from bayint.engines.diagnostics import r_hat_and_ess, within_each
 from bayint.posterior.posterior import Posterior, count_draws
 
 
@@ -22,14 +22,23 @@ def term_table(posteriors: Sequence[Posterior], prob: float, n_rules: int | None
     labels = name_index(ranking.index, "term")
     check_size("This table", "Lower n_rules.", terms=len(labels), draws=count_draws(posteriors))
     draws = [posterior.term_draws(labels) for posterior in posteriors]
+    r_hat, ess = _r_hat_and_ess(posteriors, labels, draws)
+    table = _summarised(draws, labels, prob).assign(r_hat=r_hat, ess=ess)
+    return with_scale(table.join(ranking.set_axis(labels)), posteriors[0].family.link_scale)
+
+
+def _r_hat_and_ess(
+    posteriors: Sequence[Posterior], labels: "pd.Index[Any]", draws: Sequence[Floats]
+) -> tuple[Floats, Floats]:
+    if posteriors[0].imputation and len(posteriors) > 1:  # a short chain each, on the same terms
+        return within_each(np.hstack(draws))
     r_hat, ess = np.zeros((2, len(labels)))
     for posterior, effects in zip(posteriors, draws, strict=True):
         present = labels.isin(posterior.design.table.labels)
         its_r_hat, its_ess = r_hat_and_ess(effects[present])
         r_hat[present] = np.maximum(r_hat[present], its_r_hat)
         ess[present] += its_ess
-    table = _summarised(draws, labels, prob).assign(r_hat=r_hat, ess=ess)
-    return with_scale(table.join(ranking.set_axis(labels)), posteriors[0].family.link_scale)
+    return r_hat, ess
 
 
 def chosen_terms(posteriors: Sequence[Posterior], terms: Any, prob: float) -> pd.DataFrame:

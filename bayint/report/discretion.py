@@ -51,7 +51,7 @@ class Discretion:
             return None
         frames = []
         for posterior in self._posteriors:
-            given, x = posterior.read("data", None)
+            given, x, _ = posterior.read("data", None)
             frames.append(given.copy())
             for j in numbers:
                 apart = outlying(x[j])

@@ -14,6 +14,7 @@ from bayint._support.formats import figure
 from bayint.checks.table import Check
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.engines.diagnostics import MAX_R_HAT, MIN_ESS_PER_CHAIN
+from bayint.posterior.facts import percent
 from bayint.posterior.posterior import Posterior
 from bayint.posterior.term_table import bends_of_means, most_notable
 from bayint.privacy import FEW_ROWS, outlying
@@ -73,7 +74,7 @@ def report_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(figure=figure, count="{:,}".format)
+    environment.filters.update(figure=figure, count="{:,}".format, percent=percent)
     return environment.get_template("report.html").render(
         fit=fit,
         family=posterior.family,
@@ -103,6 +104,8 @@ def report_page(
         n_draws=posterior.draws.coef.shape[1],
         n_terms=len(posterior.design.table.labels) - 1,
         n_imputations=len(fit.imputations),
+        imputing=fit._imputation if len(fit.imputations) > 1 else None,
+        gaps=fit.missing.reset_index().to_dict("records"),
         limits={"r_hat": MAX_R_HAT, "ess": MIN_ESS_PER_CHAIN * fit.diagnostics.chains},
         few=FEW_ROWS,
         version=__version__,

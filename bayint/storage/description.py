@@ -18,6 +18,7 @@ from bayint._support.errors import InputTypeError
 from bayint.data.columns import Categorical, Constant, Numeric
 from bayint.engines.diagnostics import Diagnostics
 from bayint.families.follow_up import Timing
+from bayint.imputation.record import Imputation
 from bayint.models.linked import LinkedShrinkage
 from bayint.models.rules.conditions import Between
 from bayint.models.rules.ensemble import RuleEnsemble, SavedLearner
@@ -54,6 +55,7 @@ _RECORDS: dict[str, Any] = {
     "term_table": TermTable,
     "design": Design,
     "diagnostics": Diagnostics,
+    "imputation": Imputation,
     "robustness": Robustness,
     "variance_function": VarianceFunction,
     "residual_shape": ResidualShape,

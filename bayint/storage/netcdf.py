@@ -111,6 +111,7 @@ def _group(posterior: Posterior, include_data: bool) -> xr.Dataset:
         "n_dropped": posterior.n_dropped,
         "withheld": posterior.withheld,
         "robust": posterior.robust,
+        "imputation": posterior.imputation,
         "scales": list(draws.scales),
         "sample_stats": list(draws.sample_stats),
     }
@@ -125,6 +126,8 @@ def _group(posterior: Posterior, include_data: bool) -> xr.Dataset:
         arrays |= {"x": (("predictor", "row"), training.x), "y": ("row", training.y)}
         if training.person_time is not None:
             arrays["person_time"] = "row", training.person_time
+        if training.imputed is not None:
+            arrays["imputed"] = ("predictor", "row"), training.imputed
         if posterior.sampled_coef is not None:
             arrays["sampled_coef"] = (*_DRAW_AXES, "term"), posterior.sampled_coef
         if training.follow_up:
@@ -156,6 +159,7 @@ def _posterior(group: Any, version: int) -> Posterior:
         rows = _rows(described["rows"], columns, arrays["x"])
         x, y, time = arrays["x"], arrays["y"], arrays.get("person_time")
         training = Training(columns, family, rows, x, y, described["n_dropped"], time)
+        training = replace(training, imputed=arrays.get("imputed"))
         if timing:
             follow_up = FollowUp(*(arrays[name] for name in FollowUp._fields))
             training = replace(training, follow_up=follow_up)
@@ -171,6 +175,7 @@ def _posterior(group: Any, version: int) -> Posterior:
         saved_means=arrays.get("background_means"),
         withheld=described["withheld"],
         robust=described["robust"],
+        imputation=described.get("imputation"),
         sampled_coef=arrays.get("sampled_coef"),
         baseline=Baseline(described["knots"], arrays["baseline"]) if timing else None,
     )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from bayint._support.arguments import as_tuple, check_known
+from bayint._support.arguments import as_tuple, check_choice, check_known
 from bayint._support.errors import InputError, Remedy
 from bayint.data.foreign import as_pandas
 from bayint.data.training import Training, read_training
@@ -40,6 +40,7 @@ class MasterTable(Truth):
     def __init__(
         self, data: pd.DataFrame, outcome: Hashable, noise: Iterable[Hashable] = (), **options: Any
     ) -> None:
+        check_choice("missing", options.get("missing", "error"), ("error", "drop"))
         self._whole = read_training(as_pandas(data), outcome, **options)
         self._noise = as_tuple(noise)
         check_known("noise", self._noise, self._whole.rows.columns, "the predictors")

@@ -246,7 +246,7 @@ def test_a_fit_saved_from_python_takes_a_file(table):
     ("change", "flags", "message"),
     [
         ({}, "--outcome Y", "Did you mean 'y'"),
-        ({"bmi": lambda t: t.bmi.mask(t.index < 3)}, "", "Pass --missing drop"),
+        ({"bmi": lambda t: t.bmi.mask(t.index < 3)}, "", "Pass --missing impute"),
         ({"bmi": lambda t: t.bmi.astype(object).mask(t.index == 3, "<0.5")}, "", "--na-values"),
         ({"sex": lambda t: t.sex.mask(t.index == 3, "F")}, "", "--case"),
         ({"key": range(200)}, "", "--exclude key"),

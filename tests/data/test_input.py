@@ -118,7 +118,7 @@ def test_codes_are_gaussian_on_request(data):
         ({"exclude": ["id"]}, "exclude names 'id'"),
         ({"categorical": ["site"]}, "categorical names 'site'"),
         ({"family": "beta"}, "'gaussian', 'binomial', .* but got 'beta'"),
-        ({"missing": "impute"}, "'error', 'drop'"),
+        ({"missing": "mean"}, "'error', 'drop', 'impute'"),
         ({"engine": "jags"}, "'gibbs', 'stan'"),
         ({"model": LinkedShrinkage}, "model must be bayint.LinkedShrinkage"),
         ({"chains": 0}, "chains must be a whole number of at least 1"),

@@ -241,7 +241,7 @@ def test_one_row_reads_as_in_the_training_file(read):
     training = read_training(read(DUTCH, **options), "sbp", missing="drop", categorical="age")
     lines = DUTCH.splitlines(keepends=True)
     for position, row in enumerate(training.rows.index[:10]):
-        _, x = read_rows("data", read(lines[0] + lines[row + 1], **options), training.columns)
+        _, x, _ = read_rows("data", read(lines[0] + lines[row + 1], **options), training.columns)
         np.testing.assert_array_equal(x[:, 0], training.x[:, position])
 
 
