@@ -229,6 +229,7 @@ class Fit(TableMethods, Printable):
 
         A number picks the terms that stand furthest from 0 for their sd, or the most important
         ones of a rule ensemble. A bend counts only as far as the draws agree on its shape.
+        A slope is drawn for a round change near one sd, which its label gives.
         """
         from bayint.plots.rankings import forest
 

@@ -6,7 +6,6 @@ from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from helpers import FIT, cohort, imputed, inside, quick_fit, run
 from hypothesis import given
@@ -17,12 +16,12 @@ from pandas.testing import assert_frame_equal
 import bayint
 from bayint import privacy
 from bayint.data.columns import Numeric
+from bayint.effects.distribution import Distribution
 from bayint.models.bases import Basis
 from bayint.models.rules.bins import bin_tops
 from bayint.models.rules.conditions import Between
 from bayint.models.rules.ramps import QuantileScale, Ramp
 from bayint.privacy import DominanceCheck, Itself
-from bayint.report.bins import binned
 from bayint.storage.description import to_json
 from bayint.terms.curves import Excess, Fenced, Spline
 
@@ -346,9 +345,9 @@ def test_a_usual_value_may_be_any_number_and_differ_by_level():
 def report_of(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def page(table):
+    def page(table, flags=""):
         table.to_csv("cohort.csv", index=False)
-        assert run(f"{FIT} --force").exit_code in (0, 3)
+        assert run(f"{FIT} --force {flags}").exit_code in (0, 3)
         return Path("out/report.html").read_text(encoding="utf-8")
 
     return page
@@ -357,7 +356,7 @@ def report_of(tmp_path, monkeypatch):
 def test_the_report_shows_nothing_of_an_outlier_or_of_the_only_womans_dose(report_of):
     page = report_of(with_doses().assign(income=with_incomes(RICH).income))
     assert re.search(r"income</th><td class=\"kind\">number</td><td>not shown", page)
-    results = page[page.index("<h2>Importance") :]
+    results = page[page.index("<h2>Effects") : page.index("Checks</h2>")]
     assert "dose" in results
     assert not re.search("income|sex[^<]*× dose", results)
 
@@ -365,7 +364,7 @@ def test_the_report_shows_nothing_of_an_outlier_or_of_the_only_womans_dose(repor
 def test_the_report_has_no_results_that_an_outlying_outcome_dominates(report_of):
     page = report_of(cohort().assign(y=lambda t: [9e4, *t.y[1:]]))
     assert "stand apart from the rest in the outcome" in page
-    assert not re.search(r"<svg|id=\"terms\"|Gaussian</td><td>mean", page)
+    assert not re.search(r"<svg|Gaussian</td><td>median", page)
 
 
 def test_subtraction_does_not_give_a_rare_levels_count(report_of):
@@ -373,9 +372,17 @@ def test_subtraction_does_not_give_a_rare_levels_count(report_of):
     assert "a (120); b; 1 with under 5 rows" in page
 
 
-def test_no_few_rows_dominate_the_centre_of_a_bin():
-    data = cohort(400).assign(dose=[0] * 340 + [-3.7] + list(np.linspace(1, 9, 59)))
-    values = quick_fit(data, "y", predictors=["dose", "age"]).shapley()
-    bins = pd.DataFrame(binned(values._explanation, 0))
-    assert bins["rows"].sum() == 400
-    assert np.abs(bins["rows"] * bins["centre"] + 3.7).min() > 1
+def test_the_report_has_no_subgroup_with_a_few_exposed(report_of):
+    data = cohort().assign(drug=lambda t: ((t.sex == "m") & (t.index % 2 == 0)) | (t.index < 4))
+    assert 0 < data.query("sex == 'f'").drug.sum() < 5
+    page = report_of(data, "--exposure drug --subgroups sex,smoker --no-curvature")
+    assert ("<b>by smoker" in page, "<b>by sex" in page) == (True, False)
+
+
+@pytest.mark.parametrize("n_rows", [12, 40, 300])
+def test_the_reports_quantiles_do_not_move_with_the_outermost_rows(n_rows):
+    values = np.sort(np.random.default_rng(0).uniform(100, 200, n_rows))
+    moved = values + np.where(np.arange(n_rows) >= n_rows - 4, 0.7, 0)
+    found, after = (Distribution(x, None).round_quantiles([0.05, 0.95]) for x in (values, moved))
+    assert found == after
+    assert values[3] < found[0] <= found[1] < values[-4]

@@ -15,7 +15,11 @@ def figure(value: float, digits: int = 3) -> str:
         text = f"{value:.{digits - 1 - math.floor(math.log10(abs(value)))}f}".rstrip("0")
     else:
         text = f"{value:,.{digits}g}"
-    return text.replace("-", MINUS)
+    return signed(text)
+
+
+def signed(numbers: str) -> str:
+    return numbers.replace("-", MINUS)
 
 
 def decimals_for(spread: float, digits: int = 2) -> int:
@@ -25,14 +29,22 @@ def decimals_for(spread: float, digits: int = 2) -> int:
     return min(max(digits - 1 - math.floor(math.log10(spread)), 0), _MOST_DECIMALS)
 
 
+def round_unit(spread: float) -> float:
+    """The largest 1, 2 or 5 times a power of ten that is within it."""
+    exponent = math.floor(math.log10(spread))
+    return max(float(f"{k}e{exponent}") for k in (1, 2, 5) if k == 1 or k * 10**exponent <= spread)
+
+
 def fixed(value: float, decimals: int) -> str:
     """Without a sign on zero, or a comma that could be taken for one between two numbers."""
     return f"{value:z.{decimals}f}" if abs(value) < 1e15 else f"{value:.3g}"
 
 
-def with_interval(mean: float, lower: float, upper: float, is_ratio: bool = False) -> str:
+def with_interval(
+    mean: float, lower: float, upper: float, is_ratio: bool = False, least_decimals: int = 0
+) -> str:
     """As in "1.32 (1.10, 1.58)". A ratio has two decimals, unless it needs more."""
-    decimals = decimals_for(upper - lower)
+    decimals = max(decimals_for(upper - lower), least_decimals)
     if is_ratio:
         decimals = max(2, decimals_for((upper - lower) / 2, 1), decimals_for(lower, 1))
     return bracketed((mean, lower, upper), decimals)

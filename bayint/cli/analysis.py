@@ -19,12 +19,13 @@ from bayint.data.frames import incomplete_rows
 from bayint.data.stacks import bookkeeping_columns, unstacked
 from bayint.datasets import NHANES_FILE, load_nhanes
 from bayint.fitting import fit
-from bayint.report.page import Source, report_page
+from bayint.report.page import Report, Source
 from bayint.result import Fit
+from bayint.tables.methods import as_numbers, as_text
 from bayint.version import __version__
 
 FIT_FILE = "fit.nc"
-_TABLES = "terms.csv", "importance.csv", "pairs.csv", "shapley.csv"
+_TABLES = "effects.csv", "terms.csv", "importance.csv", "pairs.csv", "shapley.csv"
 _FILES = FIT_FILE, *_TABLES, "report.html", "record.json"
 _LIBRARIES = "numpy", "scipy", "numba", "pandas", "scikit-learn", "cmdstanpy"
 
@@ -35,6 +36,7 @@ def fit_files(options: Options) -> None:
     outputs.check_free(_paths(options), options["force"], files)
     checksums = [_checksum(file) for file in files]
     tables = [inputs.read_cohort(file, options) for file in files]
+    inputs.check_exposures(tables[0], options)
     fitted = fit(
         tables if len(tables) > 1 else tables[0],
         model=model,
@@ -66,20 +68,28 @@ def _finish(fitted: Fit, source: Source, options: Options) -> None:
     importance = values.importance()
     check, context = fitted.check(), click.get_current_context()
     cautions, interface = context.meta.get("warnings", []), CommandLine(context.command)
+    exposures, subgroups = options.get("exposure") or [], options.get("subgroups") or []
     if options["out"]:
+        report = Report(fitted, values, importance, exposures, subgroups)
         terms = fitted.summary(options["prob"], n_rules=None)
         contents: list[outputs.Content] = [
             partial(fitted.save, include_data=options.get("include_data", False)),
+            _effects(report),
             terms,
             importance,
             values.pairs(),
             values.summary(),
-            report_page(fitted, values, importance, terms, source, cautions, check, interface),
+            report.page(terms, source, cautions, check, interface),
             _record(fitted, source, options, cautions),
         ]
         outputs.write_all(dict(zip(_paths(options), contents, strict=True)), options["force"])
     click.echo(f"{fitted!r}\n\n{check.text(interface)}\n\nImportance")
     outputs.show(importance)
+    if exposures:
+        found = fitted._effect_list(exposures, subgroups, prob=options["prob"])
+        click.echo(f"\nEffects\n{as_text(found)!r}")
+        for refusal in found.refusals:
+            click.echo(f"Not estimable. {interface.say(refusal)}", err=True)
     if options["out"]:
         private = (
             f"shapley.csv and {FIT_FILE} hold"
@@ -94,6 +104,14 @@ def _finish(fitted: Fit, source: Source, options: Options) -> None:
         )
     if fitted._problems():
         context.exit(NOT_CONVERGED)
+
+
+def _effects(report: Report) -> outputs.Content:
+    """Those that the report shows."""
+    found = report.findings.effects if report.findings else []
+    if not found:
+        return ""
+    return as_numbers(found[0]._replace(lines=[line for each in found for line in each.lines]))
 
 
 def _paths(options: Options) -> list[Path]:

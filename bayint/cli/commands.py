@@ -34,6 +34,8 @@ def main() -> None:
 @option("--outcome", required=True, metavar="NAME", help="The column to model.")
 @option("--out", required=True, type=shared.FOLDER, help="The folder for the results.")
 @option("--model", type=Choice(["linked", "rules"]), default="linked", show_default=True)
+@shared.names("--exposure", "The predictors that the report leads with.")
+@shared.names("--subgroups", "Predictors within whose levels each exposure's effect is also given.")
 @shared.together(shared.variables, shared.identifier, shared.reading)
 @shared.together(shared.names("--auxiliary", "Columns that only help to impute."), shared.models)
 @shared.together(shared.sampling, shared.results)
@@ -95,6 +97,39 @@ def predict(**options: Any) -> None:
     from bayint.cli import new_rows
 
     new_rows.predict(options)
+
+
+@main.command(cls=Command)
+@shared.saved_fit
+@shared.names("--exposure", "The predictors to change, each in turn; by default all.")
+@option("--mixture", is_flag=True, help="Move the exposures together, through their quantiles.")
+@shared.names("--change", "An amount to add, or values to compare, the reference first.")
+@shared.names("--by", "Columns that make strata.")
+@option("--compare", is_flag=True, help="Give each stratum's effect against the first's.")
+@option("--curve", is_flag=True, help="Give the exposure-response curve.")
+@shared.names("--reference", "The value that a curve is against; by default the median.")
+@shared.names("--values", "The values along a curve.")
+@option("--simultaneous", is_flag=True, help="Give a band that holds the whole curve.")
+@option("--measure", help="Such as risk_ratio; by default that of the family's coefficients.")
+@option("--at", type=float, help="For a time to event: the time of the risk.")
+@shared.since
+@option(
+    "--conditional/--marginal",
+    default=None,
+    help="Average the rows' own ratios (the default without --measure), or their outcomes.",
+)
+@option("--corrected/--no-corrected", default=None, help="Undo shrinkage (the default).")
+@option("--data", type=shared.FILE, help="The rows to average over.")
+@shared.together(shared.reading, shared.results)
+def effects(**options: Any) -> None:
+    """Give effects, contrasts between strata, or a curve, as CSV.
+
+    FIT is a saved fit, or the folder that `bayint fit` wrote. Unless it was made with
+    --include-data, give the file that was fitted as --data.
+    """
+    from bayint.cli import effects
+
+    effects.effects(options)
 
 
 @main.command(cls=Command)

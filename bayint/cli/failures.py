@@ -32,6 +32,8 @@ class CommandLine(Interface):
             return super().argument(name, value)
         if value is ... or value is True:
             return flag
+        if value is False:
+            return f"--no-{flag[2:]}"
         return (
             f"{flag} {shlex.quote(_with_commas(value) if isinstance(value, list) else str(value))}"
         )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayint._support.arguments import listing
+from bayint._support.arguments import check_known, listing
 from bayint._support.errors import BayintWarning, InputError
 from bayint.cli.options import LINKED, READING, RULES, Options, given
 from bayint.data.spelling import as_label, folded
@@ -38,6 +38,15 @@ def read_cohort(file: Path, options: Options) -> pd.DataFrame:
     return read_file(
         file, options, chosen and list(dict.fromkeys(chosen)), exclude=exclude, **kinds
     )
+
+
+def check_exposures(table: pd.DataFrame, options: Options) -> None:
+    """Before the fit, so that a misspelt name does not waste it."""
+    if options["subgroups"] and not options["exposure"]:
+        raise InputError("--subgroups needs an --exposure, whose effect is given in each.")
+    predictors = table.columns.difference(_outcome_columns(options), sort=False)
+    for key in ("exposure", "subgroups"):
+        check_known(f"--{key}", options[key] or (), predictors, "the predictors")
 
 
 def excluded_columns(options: Options) -> list[str]:

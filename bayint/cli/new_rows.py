@@ -1,4 +1,4 @@
-"""`bayint explain` and `bayint predict`."""
+"""`bayint explain` and `bayint predict`, and the reading of rows for a saved fit."""
 
 from collections.abc import Hashable, Sequence
 from numbers import Number
@@ -18,30 +18,31 @@ from bayint.data.imputations import Frames
 from bayint.data.kinds import holds_numbers
 from bayint.data.spelling import MISSING, as_label, folded
 from bayint.data.stacks import unstacked
+from bayint.data.training import outcome_columns
 from bayint.result import Fit, load
 
 
 def explain(options: Options) -> None:
-    fitted = _load(options)
-    background = options["background"] and _read(
+    fitted = load_fit(options)
+    background = options["background"] and read_rows(
         fitted, options["background"], options | {"id": None}
     )
     values = fitted.shapley(
-        _read(fitted, options["file"], options),
+        read_rows(fitted, options["file"], options),
         background,
         progress=not options["quiet"],
         **given(options, "approach", "scale", "prob", "n_samples", "max_coalitions", "seed"),
         **_period(options),
     )
-    _finish(fitted, values.summary(options["part"]), options)
+    finish(fitted, values.summary(options["part"]), options)
 
 
 def predict(options: Options) -> None:
-    fitted = _load(options)
+    fitted = load_fit(options)
     timed = options["interval"] == "observation" and fitted.person_time is not None
-    rows = _read(fitted, options["file"], options, [fitted.person_time] if timed else [])
+    rows = read_rows(fitted, options["file"], options, besides=[fitted.person_time] * timed)
     table = fitted.predict(rows, **given(options, "scale", "interval", "prob"), **_period(options))
-    _finish(fitted, table.rename_axis(["row", *table.index.names[1:]]), options)
+    finish(fitted, table.rename_axis(["row", *table.index.names[1:]]), options)
 
 
 def _period(options: Options) -> Options:
@@ -49,18 +50,28 @@ def _period(options: Options) -> Options:
     return {"at": times[0] if len(times) == 1 else times or None, "since": options["since"]}
 
 
-def _load(options: Options) -> Fit:
+def load_fit(options: Options) -> Fit:
     path = options["fit"] / FIT_FILE if options["fit"].is_dir() else options["fit"]
     if options["out"]:
         if options["out"].suffix.lower() not in (".csv", ".txt"):
             raise InputError(f"--out writes CSV, so give it a name in .csv, not {options['out']}.")
-        sources = filter(None, [path, options["file"], options.get("background")])
+        sources = filter(None, [path, *map(options.get, ("file", "background", "data"))])
         outputs.check_free([options["out"]], options["force"], list(sources))
     return load(path)
 
 
-def _read(fitted: Fit, file: Path, options: Options, besides: Sequence[Hashable] = ()) -> Frames:
-    """As the training file was read: a code for missing must not turn into a number here."""
+def read_rows(
+    fitted: Fit,
+    file: Path,
+    options: Options,
+    as_training: bool = False,
+    by: Sequence[Hashable] = (),
+    besides: Sequence[Hashable] = (),
+) -> Frames:
+    """As the training file was read: a code for missing must not turn into a number here.
+
+    `as_training` adds the outcome's columns. The columns `by` may have gaps; those `besides` not.
+    """
     before = fitted.notes.get("reading", {})
     codes = [*before.get("na_values", ()), *(options["na_values"] or ())]
     options = (
@@ -69,8 +80,11 @@ def _read(fitted: Fit, file: Path, options: Options, besides: Sequence[Hashable]
         | {key: options[key] or before.get(key) for key in ("case", "decimal")}
     )
     timing = fitted._family.timing
-    strata = timing.strata if timing and options["at"] else ()
-    columns = *fitted.columns, *strata
+    strata = timing.strata if timing and (as_training or options["at"]) else ()
+    columns = *fitted.columns, *strata, *[fitted._family.outcome] * as_training
+    if as_training:
+        besides = outcome_columns(fitted._family)
+        options["missing"] = options["missing"] or ("drop" if fitted.n_dropped else None)
     used = [column.name for column in columns if not isinstance(column, Constant)]
     used += [name for name in besides if name not in used]
     levels = {c.name: c.levels for c in columns if isinstance(c, Categorical)}
@@ -84,8 +98,9 @@ def _read(fitted: Fit, file: Path, options: Options, besides: Sequence[Hashable]
     kept = {
         name: also + [t for t in MISSING if {t, merged(t)} & {*own}] for name, own in labels.items()
     }
+    read = [*used, *(name for name in by if name not in used)]
     rows = inputs.read_file(
-        file, options, used, categorical=list(labels), numeric=numeric, not_missing=kept
+        file, options, read, categorical=list(labels), numeric=numeric, not_missing=kept
     )
     for name, ranges in before.get("missing_ranges", {}).items():
         for low, high in ranges if name in used and holds_numbers(rows[name]) else ():
@@ -96,12 +111,16 @@ def _read(fitted: Fit, file: Path, options: Options, besides: Sequence[Hashable]
             rows[name] = rows[name].mask(rows[name] == "NA")
         found = rows[name].cat.categories
         rows[name] = rows[name].map({t: level_of.get(t, level_of.get(merged(t), t)) for t in found})
-    copies = [_complete(fitted, copy[used], file, options) for copy in unstacked(str(file), rows)]
+    copies = [
+        _complete(fitted, copy[read], used, file, options) for copy in unstacked(str(file), rows)
+    ]
     return copies if len(copies) > 1 else copies[0]
 
 
-def _complete(fitted: Fit, rows: pd.DataFrame, file: Path, options: Options) -> pd.DataFrame:
-    incomplete, counts = incomplete_rows(rows)
+def _complete(
+    fitted: Fit, rows: pd.DataFrame, used: list[Hashable], file: Path, options: Options
+) -> pd.DataFrame:
+    incomplete, counts = incomplete_rows(rows[used])
     if fitted._imputation and options["missing"] in (None, "impute"):
         incomplete[:] = False
     elif incomplete.any():
@@ -116,7 +135,7 @@ def _complete(fitted: Fit, rows: pd.DataFrame, file: Path, options: Options) -> 
     return rows[~incomplete].reindex(columns=list(names), fill_value="(constant)")
 
 
-def _finish(fitted: Fit, table: pd.DataFrame, options: Options) -> None:
+def finish(fitted: Fit, table: pd.DataFrame, options: Options) -> None:
     outputs.write_or_print(table, options["out"], options["force"])
     if problems := fitted._problems():
         click.echo(f"Warning: this fit has not converged: {'; '.join(problems)}.", err=True)

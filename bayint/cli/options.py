@@ -14,7 +14,7 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
-def names(flag: str, text: str) -> Any:
+def names(flag: str, text: str) -> Callable[[Any], Any]:
     """Separated by commas, or repeated. A name with a comma goes in double quotes."""
 
     def split(_: Any, __: Any, values: tuple[str, ...]) -> list[str] | None:
@@ -89,9 +89,10 @@ variables = together(
     option("--censored", metavar="LEVEL", help="With competing causes: the level for no event."),
     names("--baseline-strata", "Columns whose levels have baseline hazards of their own."),
 )
+since = option("--since", type=float, help="And the time from which it counts, if not the start.")
 period = together(
     option("--at", type=float, multiple=True, help="For a time to event: the time of the risk."),
-    option("--since", type=float, help="And the time from which it counts, if not the start."),
+    since,
 )
 LINKED = "curvature", "interactions", "unpenalized", "link", "interaction_scale"
 RULES = "smooth", "n_trees", "max_depth", "max_rules"
@@ -131,13 +132,12 @@ results = together(
     option("--force", is_flag=True, help="Replace existing results."),
     option("--quiet", is_flag=True, help="Show no progress."),
 )
-new_rows = together(
+saved_fit = together(
     click.argument("fit", type=click.Path(exists=True, path_type=Path)),
-    click.argument("file", type=FILE),
     option(
         "--out",
         type=click.Path(dir_okay=False, path_type=Path),
         help="A CSV file, in place of standard output.",
     ),
-    identifier,
 )
+new_rows = together(saved_fit, click.argument("file", type=FILE), identifier)

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayint._support.arrays import Bools, Floats
-from bayint._support.formats import decimals_for
+from bayint._support.formats import decimals_for, round_unit
 from bayint.data.imputations import Frames
 from bayint.posterior.posterior import Posterior, read_each
-from bayint.privacy import blurred
+from bayint.privacy import FEW_ROWS, blurred
 
+_CAPPED = 0.03  # the share of rows at the highest value that shows it to be a ceiling
 _SKEWED = 1.5  # a skewness past which the mean and sd mislead
 _SD_IN_QUARTILE_RANGES = 1.349  # of a normal distribution
 
@@ -57,20 +58,21 @@ class Distribution(NamedTuple):
         """Fit to print: with few digits, and no single row's value."""
         spread, ordered = self.spread, np.sort(self.values)
         points = blurred(self.quantiles(shares), ordered, 0.0, 10.0 ** -decimals_for(spread, 1))
-        return np.round(points, decimals_for(spread)).tolist()  # type: ignore[no-any-return]
+        rounded = np.round(points, decimals_for(spread))
+        inside = (ordered[0] <= rounded) & (rounded <= ordered[-1])
+        return list(map(float, np.where(inside, rounded, points)))
 
     def usual_change(self) -> float | tuple[float, float]:
-        """An amount to add. But one amount means little along a long tail, so there: quartiles."""
+        """An amount to add; or the quartiles, along a long tail or under a ceiling such as 80+."""
         first, third = self.round_quantiles([0.25, 0.75])
-        return (first, third) if self.is_skewed and first < third else self.round_unit()
+        at_top = np.sum(self.values == self.values.max())
+        is_capped = at_top >= max(FEW_ROWS, _CAPPED * len(self.values))
+        use_quartiles = first < third and (self.is_skewed or is_capped)
+        return (first, third) if use_quartiles else self.round_unit()
 
     def round_unit(self) -> float:
         """A change that is neither tiny nor rare: 1, 2 or 5 times a power of ten, under one sd."""
-        spread = self.spread
-        exponent = int(np.floor(np.log10(spread)))
-        unit = max(
-            float(f"{k}e{exponent}") for k in (1, 2, 5) if k == 1 or k * 10.0**exponent <= spread
-        )
+        unit = round_unit(self.spread)
         return max(unit, 1.0) if (self.values == np.round(self.values)).all() else unit
 
 

@@ -43,6 +43,17 @@ def usual_measure(family: Family) -> str:
     return next(key for key, m in family.measures.items() if not (m.from_eta or m.by_time))
 
 
+def as_in_regression(
+    family: Family, name: str | None, at: Any, conditional: bool | None
+) -> tuple[str | None, bool]:
+    """A measure, and whether it is conditional. Unless one is asked for, it is the usual one."""
+    is_usual = name is None and at is None
+    return (
+        usual_measure(family) if is_usual else name,
+        is_usual if conditional is None else conditional,
+    )
+
+
 def effect_intervals(measure: Measure, differences: Floats, prob: float) -> Intervals:
     """A ratio's mean is geometric, so that the reverse change gives its reciprocal."""
     intervals = intervals_of(differences, prob)

@@ -1,19 +1,19 @@
 """Axes that are not linear: for ratios, and for values with a long tail."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, Locator, NullLocator
 
 from bayint._support.arrays import Floats
 from bayint._support.formats import figure
+from bayint.plots.ticks import MOST_TICKS, log_ticks
 
 Direction = Literal["x", "y"]
 _LEAST_SHARE = 0.3  # of an axis, that the middle 90% of the values should take
-_MOST_TICKS = 7
-_MULTIPLES = (1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)
 
 
 def for_ratios(ax: Axes, direction: Direction) -> None:
@@ -47,6 +47,14 @@ def for_long_tail(ax: Axes, direction: Direction, values: Floats) -> str:
     return "tails compressed"
 
 
+def for_long_tails(ax: Axes, direction: Direction, sets: Sequence[Floats]) -> str:
+    """For sets of values on one axis: the one with the widest middle must keep its room."""
+    sets = [values for values in sets if len(values)]
+    widest = max(sets, key=lambda values: np.ptp(np.quantile(values, [0.05, 0.95])))
+    ends = min(map(np.min, sets)), max(map(np.max, sets))
+    return for_long_tail(ax, direction, np.append(widest, ends))
+
+
 def _middle_share(ends: Floats) -> float:
     return float((ends[3] - ends[1]) / (ends[4] - ends[0]))
 
@@ -60,20 +68,10 @@ def _set(ax: Axes, direction: Direction, scale: str, **options: Any) -> None:
 
 
 class _LogTicks(Locator):
-    """Round numbers, also where the axis spans far less than a power of ten."""
-
     def __call__(self) -> Any:
         assert self.axis is not None
         low, high = sorted(self.axis.get_view_interval())
-        if low <= 0 or high / low < 3:
-            return [t for t in MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high) if t > 0]
-        powers = np.arange(np.floor(np.log10(low)), np.ceil(np.log10(high)) + 1)
-        for multiples in _MULTIPLES:
-            ticks = np.outer(10**powers, multiples).ravel()
-            if len(ticks := ticks[(ticks >= low) & (ticks <= high)]) <= _MOST_TICKS:
-                return ticks
-        stride = -(-len(ticks) // _MOST_TICKS)
-        return ticks[np.round(np.log10(ticks)) % stride == 0]
+        return log_ticks(low, high) if 0 < low < high else []
 
     def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
         if not 0 < min(v0, v1) <= max(v0, v1) < np.inf:
@@ -88,7 +86,7 @@ class _SpreadTicks(Locator):
         axis: Any = self.axis
         transform = axis.get_transform()
         first, last = transform.transform(np.sort(axis.get_view_interval()))
-        places = np.linspace(first, last, 2 * _MOST_TICKS)
+        places = np.linspace(first, last, 2 * MOST_TICKS)
         stretches = list(pairwise(transform.inverted().transform(places)))[::2]
         return np.array([_roundest(low, high) for low, high in stretches])
 

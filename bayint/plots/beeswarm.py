@@ -7,11 +7,12 @@ from matplotlib.axes import Axes
 
 from bayint._support.arguments import check_count
 from bayint._support.arrays import Floats
-from bayint.plots import style
+from bayint.plots import axis_scales, style
 from bayint.shapley import reductions
 from bayint.shapley.explanation import Explanation
 
 _BINS = 120
+_LEAST_HEIGHT = 1.4  # inches, for the colour bar's label
 
 
 def draw(
@@ -25,16 +26,19 @@ def draw(
         check_count("max_rows", max_rows, 2)
     means = reductions.means(explanation.values(part))
     shown = style.largest(np.abs(means).mean(axis=0), max_features)
-    bin_width = np.ptp(means[:, shown]) / _BINS or 1.0
+    labels = [_label(explanation, at) for at in shown]
+    ax = style.list_axes(ax, labels, line_height=max(0.4, _LEAST_HEIGHT / len(shown)))
+    note = axis_scales.for_long_tails(ax, "x", list(means[:, shown].T))
+    along = ax.xaxis.get_transform().transform
+    bin_width = np.ptp(along(means[:, shown].ravel())) / _BINS or 1.0
     rng = np.random.default_rng(0)  # only so that no colour is always drawn on top
     across, heights, ranks = [], [], []
     for line, player in enumerate(shown):
         rows = rng.permutation(style.spread_evenly(means[:, player], max_rows))
         across.append(means[rows, player])
-        heights.append(line + _offsets(across[-1] / bin_width))
+        heights.append(line + _offsets(along(across[-1]) / bin_width))
         ranks.append(_ranks(explanation, player)[rows])
 
-    ax = style.list_axes(ax, [_label(explanation, at) for at in shown], line_height=0.4)
     ax.axvline(0, **style.REFERENCE_LINE)
     dots = ax.scatter(
         np.concatenate(across),
@@ -48,13 +52,14 @@ def draw(
         linewidths=0,
         rasterized=True,
     )
-    bar = ax.figure.colorbar(dots, ax=ax, aspect=35, label="Feature's value (grey: unordered)")
+    bar = ax.figure.colorbar(dots, ax=ax, aspect=35, label="Feature's value\n(grey: unordered)")
     bar.set_ticks([0, 1], labels=["low", "high"])
     ax.set_xlabel(
         style.with_notes(
             explanation.named("Shapley value", part),
             style.shown_of(len(shown), len(explanation.features), "features"),
             style.shown_of(len(across[0]), explanation.n_rows, "rows"),
+            note,
         )
     )
     return ax

@@ -1,7 +1,7 @@
 """A feature's Shapley values, or a pair's interaction values, against the feature's value."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from bayint._support.arguments import as_tuple, check_count
 from bayint._support.arrays import Floats, Ints
 from bayint._support.errors import InputError
 from bayint._support.intervals import Intervals, excludes_zero
-from bayint.plots import style
+from bayint.plots import axis_scales, style
 from bayint.plots.style import GREY, VERMILION, literal
 from bayint.shapley import reductions
 from bayint.shapley.closed_form import Players
@@ -66,13 +66,14 @@ def parts(
     max_rows: int | None,
     ax: Any,
 ) -> Any:
-    panel = _Panel(explanation, (explanation.position("feature", feature),), color, max_rows)
-    names = "total", *explanation.parts
+    player, names = explanation.position("feature", feature), ("total", *explanation.parts)
+    each_panel = [_Panel(explanation, (player,), color, max_rows) for _ in names]
     made = style.panels(ax, len(names), len(names), (4, 4))
-    for each, part in zip(made, names, strict=True):
+    for each, panel, part in zip(made, each_panel, names, strict=True):
         panel.draw(each, panel.intervals(part), label_width=40)
         each.set_ylabel(literal(explanation.named("Shapley value", part), width=30, lines=3))
-    panel.add_key(made[0], made[-1])
+    _Panel.fit_heights(made, each_panel)
+    each_panel[0].add_key(made[0], made[-1])
     return made
 
 
@@ -89,9 +90,10 @@ def grid(explanation: Explanation, features: Any, part: str, max_rows: int | Non
     made = style.panels(ax, len(players), per_row, (3.1, 2.6 + style.extent(names)[1]))
     for each, panel, name in zip(made, each_panel, names, strict=True):
         panel.draw(each, panel.intervals(part), label_width=32, annotated=False)
-        each.set_xlabel(name)
+        each.set_xlabel(style.noted(name, panel.x_note))
         if ax is not None or each.get_subplotspec().is_first_col():
             each.set_ylabel(literal(explanation.named("Shapley value", part), width=28, lines=3))
+    _Panel.fit_heights(made, each_panel)
     each_panel[0].add_key(made[0], made[0])
     return made
 
@@ -124,6 +126,7 @@ class _Panel:
         known = np.flatnonzero(np.isfinite(values))
         self._rows = known[self._thinned(values[known], max_rows)]
         self._values = values[self._rows]
+        self.x_note, self._means = "", np.empty(0)  # until it is drawn
 
     def _thinned(self, values: Floats, max_rows: int | None) -> Ints:
         chosen = style.spread_evenly(values, max_rows)
@@ -147,8 +150,17 @@ class _Panel:
         ax = style.axes(ax, (max(6.2, 2 + 0.2 * n_ticks), 4.2 + (n_ticks > 8)))
         self.draw(ax, intervals, label_width=60)
         ax.set_ylabel(literal(self._explanation.named(quantity, part), width=45))
+        self.fit_heights([ax], [self])
         self.add_key(ax, ax)
         return ax
+
+    @staticmethod
+    def fit_heights(made: Sequence[Axes], drawn: Sequence["_Panel"]) -> None:
+        """A long tail along x often has one along y, which would flatten all the other rows."""
+        if any(panel.x_note for panel in drawn):
+            for ax in made:
+                note = axis_scales.for_long_tails(ax, "y", [panel._means for panel in drawn])
+                ax.set_ylabel(ax.get_ylabel() and style.noted(ax.get_ylabel(), note))
 
     def draw(
         self, ax: Axes, intervals: Intervals, label_width: int, annotated: bool = True
@@ -162,7 +174,11 @@ class _Panel:
         across = self._values
         if self.levels:
             style.label_levels(ax, self.levels, label_width)
-            across = self._by_cell() if len(self._players) == 2 else self._by_level(mean)
+            across = self._by_cell() if len(self._players) == 2 else self._by_level()
+        else:
+            self.x_note = axis_scales.for_long_tail(ax, "x", across)
+        ax.set_xlabel(style.noted(ax.get_xlabel(), self.x_note))
+        self._means = mean
         if explanation.has_intervals:  # one line with gaps is far quicker than a line for each row
             ends = np.column_stack([lower, upper, np.full_like(mean, np.nan)])
             ax.plot(np.repeat(across, 3), ends.ravel(), color="0.82", linewidth=0.7, zorder=-1)
@@ -172,12 +188,10 @@ class _Panel:
         size = 36 if self._cells_per_level > 1 else 14 if annotated else 8
         ax.scatter(across, mean, s=size, facecolors=faces, edgecolors=edges, linewidths=0.7)
 
-    def _by_level(self, mean: Floats) -> Floats:
-        """Within a level, rows stand in the order of their values."""
-        codes = self._values.astype(int)
-        counts = np.bincount(codes)
-        rank = np.argsort(np.lexsort((mean, codes))) - (np.cumsum(counts) - counts)[codes]
-        return np.asarray(codes + _LEVEL_WIDTH * ((rank + 0.5) / counts[codes] - 0.5))
+    def _by_level(self) -> Floats:
+        """Rows are scattered within their level: any order would look like a trend."""
+        jitter = np.random.default_rng(0).permutation(np.linspace(-0.5, 0.5, len(self._values)))
+        return np.asarray(self._values + _LEVEL_WIDTH * jitter)
 
     def _by_cell(self) -> Floats:
         """Within a level, the other feature's levels stand side by side."""

@@ -36,10 +36,11 @@ def draw(effects: EffectList, ax: Axes | None) -> Axes:
 
 def _with_headings(effects: EffectList) -> Iterator[tuple[str, EffectLine | None, str]]:
     """For each row of the plot: its label, its line unless it is a heading, and its figures."""
+    texts = iter(effects.texts())
     for heading, members in groupby(effects.lines, lambda line: line.labels[0]):
         lines = list(members)
         tail_prob = lines[0].tail_prob
         yield heading, None, "" if tail_prob is None else f"tail prob. {probability(tail_prob)}"
         for line in lines:
             count = f" (n = {line.rows:,})" if effects.compares and line.rows else ""
-            yield line.labels[1] + count, line, line.in_words(effects.is_ratio)
+            yield line.labels[1] + count, line, next(texts)

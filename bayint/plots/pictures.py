@@ -7,7 +7,7 @@ import numpy as np
 
 from bayint._support.arrays import Bools, Floats
 from bayint._support.errors import InputError
-from bayint._support.formats import sentence_case, with_interval
+from bayint._support.formats import decimals_for, sentence_case, with_interval
 from bayint._support.intervals import Intervals
 from bayint._support.scales import Scale
 
@@ -51,9 +51,6 @@ class EffectLine(NamedTuple):
         """A heading, which neighbouring lines may share, and its own label."""
         return (f"by {self.by}", self.subgroup) if self.by else (self.predictor, self.contrast)
 
-    def in_words(self, is_ratio: bool) -> str:
-        return with_interval(*self.figures, is_ratio) if self.figures else "not estimable"
-
 
 class EffectList(NamedTuple):
     lines: Sequence[EffectLine]
@@ -74,9 +71,18 @@ class EffectList(NamedTuple):
         text = f"{self.kind} {self.scale.full}" if self.is_ratio else self.scale.full
         return sentence_case(text) + ("" if self.corrected else ", with shrinkage")
 
+    def texts(self) -> list[str]:
+        """Each line's figures. Differences have no fewer decimals than most of them need."""
+        widths = [each[2] - each[1] for line in self.lines if (each := line.figures)]
+        least = 0 if self.is_ratio or not widths else decimals_for(float(np.median(widths)))
+        return [
+            with_interval(*line.figures, self.is_ratio, least) if line.figures else "not estimable"
+            for line in self.lines
+        ]
+
     def axis_ends(self) -> tuple[float, float]:
         """They hold "no effect" and the intervals, but for any that would squeeze the rest."""
-        figures = np.array([line.figures for line in self.lines if line.figures])
+        figures = np.array([line.figures for line in self.lines if line.figures] or [(1, 1, 1)])
         _, lower, upper = (np.log(figures) if self.is_ratio else figures).T
         usual = upper - lower <= _WIDEST * np.median(upper - lower)
         low, high = lower[usual].min(initial=0), upper[usual].max(initial=0)

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from bayint._support.formats import figure, with_interval
 from bayint._support.intervals import excludes_zero
 from bayint.plots import style
 from bayint.shapley.explanation import Explanation
@@ -36,8 +37,14 @@ def importance(explanation: Explanation, max_features: int | None, ax: Axes | No
 
 
 def forest(terms: pd.DataFrame, prob: float, ax: Axes | None) -> Axes:
-    mean, lower, upper = (terms[name].to_numpy() for name in ("mean", "lower", "upper"))
-    ax, heights = style.list_axes(ax, terms.index.tolist(), width=6.2), np.arange(len(terms))
+    """Each slope is for a round change near one sd, so that all share the outcome's units."""
+    change = np.array([np.prod(units) for units in terms["units"]])
+    mean, lower, upper = (change * terms[name].to_numpy() for name in ("mean", "lower", "upper"))
+    labels = [
+        f"{label}, per {' × '.join(figure(each, 8) for each in units)}" if units else label
+        for label, units in terms["units"].items()
+    ]
+    ax, heights = style.list_axes(ax, labels, width=6.2), np.arange(len(terms))
     ax.axvline(0, **style.REFERENCE_LINE)
     is_bend, key = terms["is_bend"].to_numpy(), style.marker_key(prob, style.BLUE, style.BLUE)
     colours = np.where(is_bend, "grey", style.BLUE)
@@ -46,9 +53,8 @@ def forest(terms: pd.DataFrame, prob: float, ax: Axes | None) -> Axes:
     ax.scatter(mean, heights, s=24, facecolors=faces, edgecolors=colours.tolist(), zorder=3)
     if is_bend.any():
         key["a bend, always above 0"] = Line2D([], [], color="grey", marker="o", markersize=5)
-    # Slopes per unit can be too small to see beside differences between levels.
-    figures = [f"{m:.3g} ({a:.3g}, {b:.3g})" for m, a, b in zip(mean, lower, upper, strict=True)]
-    style.figures_beside(ax, figures)
-    ax.set_xlabel(style.with_notes(f"Coefficient ({terms.attrs['scale']})"))
+    note = "Where an effect is curved, its average slope" if is_bend.any() else ""
+    style.figures_beside(ax, list(map(with_interval, mean, lower, upper)))
+    ax.set_xlabel(style.with_notes(f"Coefficient ({terms.attrs['scale']})", note))
     style.legend_above(ax, key)
     return ax

@@ -11,11 +11,11 @@ from bayint._support.errors import InputError
 from bayint._support.formats import figure, sentence_case
 from bayint.plots import axis_scales, style
 from bayint.plots.pictures import CurvePicture, Series
+from bayint.plots.ticks import calls_for_log
 
 MOST_SERIES = 12
 _STRIP = 0.13  # the share of the height that the distribution takes
 _BINS = 40
-_LONG_TAIL = 0.25  # a median under this share of the way along the axis calls for a log
 
 
 def draw(picture: CurvePicture, ax: Axes | None) -> Axes:
@@ -33,7 +33,7 @@ def draw(picture: CurvePicture, ax: Axes | None) -> Axes:
         handles[series.name] = (_points if picture.levels else _line)(ax, picture, series, at)
     (_bars if picture.levels else _histograms)(ax, picture)
     _make_room_below(ax)
-    ax.set_xlabel(style.with_notes(_exposure(picture), note))
+    ax.set_xlabel(style.noted(style.literal(_exposure(picture), 70), note))
     ax.set_ylabel(style.literal(sentence_case(picture.scale), width=45, lines=3))
     against = picture.reference if picture.levels else figure(picture.reference, 4)
     if picture.is_mixture:
@@ -56,9 +56,9 @@ def _scale_numbers(ax: Axes, picture: CurvePicture) -> str:
     low, high = min(picture.values), max(picture.values)
     if picture.is_mixture:
         ax.xaxis.set_major_formatter(PercentFormatter(1, 0))
-        return "Beneath: the participants, by their mean quantile"
+        return "beneath: the participants, by their mean quantile"
     median = np.median(np.concatenate([series.observed for series in picture.series]))
-    if 0 < low < median < low + _LONG_TAIL * (high - low) and high > 10 * low:
+    if calls_for_log(low, float(median), high):
         axis_scales.for_ratios(ax, "x")
         return "log scale"
     return ""

@@ -14,6 +14,7 @@ from matplotlib.lines import Line2D
 from bayint._support.arguments import check_count
 from bayint._support.arrays import Floats, Ints
 from bayint._support.errors import InputError
+from bayint._support.formats import signed
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -135,8 +136,14 @@ def legend_above(ax: Axes, handles: Mapping[Any, Any], title: str | None = None)
 def figures_beside(ax: Axes, texts: Sequence[str]) -> None:
     """A column of figures to the right of `list_axes`."""
     for height, text in enumerate(texts):
-        signed = text.replace("-", "\N{MINUS SIGN}")
-        ax.text(1.02, height, signed, transform=ax.get_yaxis_transform(), va="center", size="small")
+        ax.text(
+            1.02,
+            height,
+            signed(text),
+            transform=ax.get_yaxis_transform(),
+            va="center",
+            size="small",
+        )
 
 
 def number_format(largest: float, digits: int) -> str:
@@ -172,6 +179,11 @@ def spread_evenly(values: Floats, max_rows: int | None) -> Ints:
 def shown_of(shown: int, total: int, things: str) -> str:
     """A note to add to a label, if some are left out."""
     return f"{shown:,} of {total:,} {things} shown" if shown < total else ""
+
+
+def noted(label: str, note: str) -> str:
+    """A label that is already `literal`."""
+    return f"{label}\n({note})" if note else label
 
 
 def with_notes(label: str, *notes: str) -> str:

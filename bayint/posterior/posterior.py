@@ -134,7 +134,8 @@ class Posterior:
             competing = tuple(replace(cause, training=own) for cause, own in pairs)
             return replace(self, training=training, competing=competing)
         remedy = (
-            f"A corrected effect needs them: pass all {self.n_rows:,} as data=, with ",
+            f"A corrected effect needs them: pass all {self.n_rows:,} as ",
+            Remedy("{data}, with "),
             listing(needed),
             Remedy("; or pass {corrected} for the model's own, shrunk figure", corrected=False),
         )

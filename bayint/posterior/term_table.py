@@ -1,7 +1,7 @@
 """The table of terms. One that an imputation lacks is 0 in that imputation's draws."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -10,10 +10,13 @@ import pandas as pd
 
 from bayint._support.arguments import as_tuple, check_count, check_known
 from bayint._support.arrays import Floats, check_size
+from bayint._support.formats import round_unit
 from bayint._support.intervals import SUMMARY_COLUMNS, summary_of
 from bayint._support.labels import name_index, with_scale
+from bayint.data.columns import Numeric
 from bayint.engines.diagnostics import r_hat_and_ess, within_each
 from bayint.posterior.posterior import Posterior, count_draws
+from bayint.terms.factors import Standardized
 
 
 def term_table(posteriors: Sequence[Posterior], prob: float, n_rules: int | None) -> pd.DataFrame:
@@ -57,7 +60,20 @@ def chosen_terms(posteriors: Sequence[Posterior], terms: Any, prob: float) -> pd
     if not named:
         table = most_notable(posteriors, table.join(ranking), terms)
     table = table.assign(is_bend=table.index.isin(list(bends_of_means(posteriors))))
+    units = {label: unit for each in posteriors for label, unit in _round_units(each)}
+    table = table.assign(units=table.index.to_series().map(lambda label: units.get(label, ())))
     return with_scale(table, posteriors[0].family.link_scale)
+
+
+def _round_units(posterior: Posterior) -> Iterator[tuple[str, tuple[float, ...]]]:
+    """For each slope or product of slopes: a round change, near one sd, in each of its numbers."""
+    table, terms = posterior.design.table, list(posterior.design.terms)
+    bends = {bend.row for bend in table.bends}
+    sds = {j: each.sd for j, each in enumerate(posterior.columns) if isinstance(each, Numeric)}
+    for row, (label, own) in enumerate(zip(table.labels, table.own_terms, strict=True)):
+        numbers = [factor for factor in terms[own] if isinstance(factor, Standardized)]
+        if row not in bends:
+            yield label, tuple(round_unit(sds[factor.predictor]) for factor in numbers)
 
 
 def most_notable(posteriors: Sequence[Posterior], table: pd.DataFrame, count: int) -> pd.DataFrame:

@@ -1,16 +1,17 @@
 """What the report leaves out, by the rule in `bayint.privacy`."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from bayint._support.arrays import Bools, Floats
+from bayint.data.coding import Rows
 from bayint.data.columns import Categorical, Column, Numeric, numbers_of_levels
 from bayint.data.training import Training
 from bayint.posterior.posterior import Posterior
-from bayint.privacy import FEW_ROWS, DominanceCheck, outlying
+from bayint.privacy import FEW_ROWS, DominanceCheck, Itself, outlying
 from bayint.terms.design import Design
 from bayint.terms.terms import Terms
 
@@ -28,35 +29,53 @@ def outcome_is_dominated(posteriors: Sequence[Posterior]) -> bool:
 
 
 class Discretion:
-    """A dominated column's figures would be those of a few rows, as would a hidden term's."""
+    """A dominated column's figures would be those of a few rows, as would a pair's or a term's.
+
+    Attributes
+    ----------
+    withheld
+        The dominated predictors.
+    rows
+        Each imputation with outliers set to their column's centre; None if there are none. Through
+        interactions, an outlier would stand out in the figures of other predictors too.
+    """
 
     def __init__(self, posteriors: Sequence[Posterior]) -> None:
-        self.dominated: set[int] = set()
-        self.hidden_terms: set[str] = set()
-        self._posteriors = posteriors
-        for posterior in posteriors:
-            columns, x, design = posterior.columns, posterior.read("data", None).x, posterior.design
-            self.dominated.update(compress(range(len(x)), map(_is_dominated, columns, x)))
-            check = DominanceCheck(x, numbers_of_levels(columns))
-            self.hidden_terms.update(compress(design.table.labels, _hidden_rows(design, check)))
+        self._posteriors, columns = posteriors, posteriors[0].columns
+        self._names = [column.name for column in columns]
+        copies = [posterior.read("data", None) for posterior in posteriors]
+        self._checks = [DominanceCheck(rows.x, numbers_of_levels(columns)) for rows in copies]
+        pairs = list(zip(posteriors, copies, strict=True))
+        dominated = [
+            j
+            for j in range(len(columns))
+            if any(_is_dominated(each.columns[j], rows.x[j]) for each, rows in pairs)
+        ]
+        self.withheld = [self._names[j] for j in dominated]
+        numbers = [j for j in dominated if isinstance(columns[j], Numeric)]
+        self.rows = [_with_outliers_centred(rows, numbers) for rows in copies] if numbers else None
 
-    def rows_to_explain(self) -> list[pd.DataFrame] | None:
-        """Each imputation with outliers set to their column's centre; None if there are none.
+    def hides_pair(self, first: Hashable, second: Hashable) -> bool:
+        pair = [Itself(self._names.index(name)) for name in (first, second)]
+        is_withheld = first in self.withheld or second in self.withheld
+        return is_withheld or any(check.is_dominated(pair) for check in self._checks)
 
-        Through interactions, an outlier would stand out in the figures of other predictors too.
-        """
-        columns = self._posteriors[0].columns
-        numbers = [j for j in self.dominated if isinstance(columns[j], Numeric)]
-        if not numbers:
-            return None
-        frames = []
-        for posterior in self._posteriors:
-            given, x, _ = posterior.read("data", None)
-            frames.append(given.copy())
-            for j in numbers:
-                apart = outlying(x[j])
-                frames[-1].isetitem(j, np.where(apart, x[j, ~apart].mean(), x[j]))
-        return frames
+    def hidden_terms(self) -> set[str]:
+        return {
+            label
+            for posterior, check in zip(self._posteriors, self._checks, strict=True)
+            for label in compress(
+                posterior.design.table.labels, _hidden_rows(posterior.design, check)
+            )
+        }
+
+
+def _with_outliers_centred(rows: Rows, predictors: Sequence[int]) -> pd.DataFrame:
+    frame, x = rows.given.copy(), rows.x
+    for j in predictors:
+        apart = outlying(x[j])
+        frame.isetitem(j, np.where(apart, x[j, ~apart].mean(), x[j]))
+    return frame
 
 
 def _hidden_rows(design: Design, check: DominanceCheck) -> Bools:

@@ -48,8 +48,13 @@ def observed_variables(trainings: Sequence[Training]) -> list[Variable]:
     """The predictors, then the outcome's columns. A value that was imputed is NaN."""
 
     def of(training: Training) -> list[Variable]:
-        pairs = zip(training.columns, training.x, strict=True)
-        return [Variable(c, "predictor", x) for c, x in pairs] + outcome_variables(training)
+        x = (
+            training.x
+            if training.imputed is None
+            else np.where(training.imputed, np.nan, training.x)
+        )
+        pairs = zip(training.columns, x, strict=True)
+        return [Variable(c, "predictor", own) for c, own in pairs] + outcome_variables(training)
 
     found = {}
     for first, *others in zip(*map(of, trainings), strict=True):

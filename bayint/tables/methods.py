@@ -15,7 +15,7 @@ from bayint.data.foreign import as_pandas
 from bayint.data.imputations import Frames
 from bayint.effects.cohort import kind
 from bayint.effects.distribution import distributions
-from bayint.effects.measures import effect_scale, read_measure, usual_measure
+from bayint.effects.measures import as_in_regression, effect_scale, read_measure
 from bayint.effects.methods import EffectMethods
 from bayint.effects.single import AverageEffects
 from bayint.plots.pictures import EffectList
@@ -89,7 +89,7 @@ class TableMethods(EffectMethods):
         check_flag("formatted", formatted)
         asked = data, measure, at, since, conditional, corrected, prob
         found = _warned(self._effect_list(predictors, subgroups, *asked))
-        return _as_text(found) if formatted else as_numbers(found)
+        return as_text(found) if formatted else as_numbers(found)
 
     def plot_effect_forest(
         self,
@@ -135,9 +135,8 @@ class TableMethods(EffectMethods):
         corrected: bool = True,
         prob: float = 0.95,
     ) -> EffectList:
-        as_regression, data = measure is None and at is None, as_pandas(data)
-        measure = usual_measure(self._family) if as_regression else measure
-        is_conditional = as_regression if conditional is None else conditional
+        measure, is_conditional = as_in_regression(self._family, measure, at, conditional)
+        data = as_pandas(data)
         found, period = read_measure(self._family, measure, at, since)
         spread = distributions(self._posteriors, data)
 
@@ -174,16 +173,16 @@ def as_numbers(effects: EffectList) -> pd.DataFrame:
     return with_scale(table.drop(columns=unused), effects.scale)
 
 
-def _as_text(effects: EffectList) -> pd.DataFrame:
+def as_text(effects: EffectList) -> pd.DataFrame:
     heading = f"{sentence_case(effects.measure)} ({100 * effects.prob:g}% CrI)"
     lines = [
         [
             *line.labels,
             "" if line.rows is None else f"{line.rows:,}",
-            line.in_words(effects.is_ratio),
+            text,
             "" if line.tail_prob is None else probability(line.tail_prob),
         ]
-        for line in effects.lines
+        for line, text in zip(effects.lines, effects.texts(), strict=True)
     ]
     caption = f"{effects.in_words}, adjusted for the other predictors. CrI: credible interval."
     if effects.compares:

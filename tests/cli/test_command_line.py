@@ -26,7 +26,7 @@ import bayint
 from bayint.cli import outputs
 from bayint.cli.commands import main
 
-TABLES = ["importance.csv", "pairs.csv", "shapley.csv", "terms.csv"]
+TABLES = ["effects.csv", "importance.csv", "pairs.csv", "shapley.csv", "terms.csv"]
 FILES = sorted(["fit.nc", "record.json", "report.html", *TABLES])
 FIGURES = ["mean", "lower", "upper"]
 

@@ -178,7 +178,7 @@ def test_the_command_line_imputes(tmp_path, monkeypatch):
     assert done.exit_code == 0
     assert "helped by sex" in done.stdout
     page = " ".join(Path("out/report.html").read_text().split())
-    assert f'<th scope="row">bmi</th><td>{GAPPY.bmi.isna().mean():.1%}</td>' in page
+    assert f'<th scope="row">bmi</th><td class="figure">{GAPPY.bmi.isna().mean():.1%}</td>' in page
     assert "missing at random" in page
     written = json.loads(Path("out/record.json").read_text())
     assert written["imputing"]["missing"] == {"age": 0, "bmi": GAPPY.bmi.isna().sum()}

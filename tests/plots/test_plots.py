@@ -72,6 +72,39 @@ def test_levels_stand_over_their_labels_and_rare_ones_survive_thinning():
     assert f"{len(mean)} of 2,000 rows shown" in texts(ax.figure)
 
 
+def test_rows_within_a_level_show_no_trend(gaussian_fit):
+    across, mean = gaussian_fit.shapley().plot_dependence("smoker").collections[0].get_offsets().T
+    smokers = across > 0.5
+    assert abs(np.corrcoef(across[smokers], mean[smokers])[0, 1]) < 4 / np.sqrt(smokers.sum())
+
+
+def test_one_far_value_does_not_squeeze_the_rest(data):
+    data.loc[0, "bmi"] = 9999
+    values = bayint.shapley_from_coefficients({"bmi": 1, "age": 0.01}, data)
+    for ax in (values.plot_dependence("bmi"), values.plot_grid()[0], values.plot_beeswarm()):
+        ax.figure.canvas.draw()
+        dots = np.asarray(ax.collections[0].get_offsets()[:200])
+        shares = (ax.transData - ax.transAxes).transform(dots)
+        assert ((shares > 0) & (shares < 1)).all()
+        spans = np.ptp(np.quantile(shares, [0.05, 0.95], axis=0), axis=0)
+        assert spans[: 2 if ax.get_ylabel() else 1].min() > 0.15  # a beeswarm has no y
+
+
+def test_the_forest_looks_the_same_in_any_units(data):
+    fits = (quick_fit(table, "y") for table in (data, data.assign(age=1000 * data.age)))
+    drawn = [each.plot_forest(["age", "age × bmi"]).collections[1].get_offsets() for each in fits]
+    assert_allclose(*drawn, atol=1.5)  # Monte Carlo error; the units would make it 1,000 times
+
+
+def test_labels_and_legends_stay_inside_a_small_figure(data):
+    values = bayint.shapley_from_coefficients({"age": np.arange(50), "bmi": np.arange(50)}, data)
+    for plot in PLOTS.values():
+        figure = plot(values).figure
+        figure.canvas.draw()
+        inside = figure.get_tightbbox()
+        assert min(*inside.min, *(figure.get_size_inches() - inside.max)) > 0.05
+
+
 def test_the_waterfall_ends_at_the_prediction(binomial_fit):
     ax = binomial_fit.shapley().plot_waterfall(7, max_features=3)
     assert tick_labels(ax)[-2:] == ["2 other features", "Prediction"]
@@ -90,7 +123,8 @@ def test_rankings_show_the_tables(gaussian_fit):
     assert_allclose(ends[2][:, 1], table["plug_in_interaction"])
 
     ax = gaussian_fit.plot_forest(["bmi", "age"], prob=0.5)
-    expected = gaussian_fit.summary(0.5).loc[["bmi", "age"], ["lower", "upper"]]
+    assert tick_labels(ax) == ["bmi, per 2", "age, per 10"]
+    expected = gaussian_fit.summary(0.5).loc[["bmi", "age"], ["lower", "upper"]] * np.c_[[2, 10]]
     assert_allclose(np.array(ax.collections[0].get_segments())[..., 0], expected)
 
     dots = values.plot_beeswarm().collections[0].get_offsets()

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,10 +16,19 @@ from playwright.sync_api import sync_playwright
 import bayint
 from bayint.engines.gibbs import driver
 from bayint.report.axis import Axis
-from bayint.report.bins import binned
 
+SECTIONS = ["Effects", "Curves", "Pairs that interact", "Importance", "Checks", "Data", "Methods"]
 SCRIPT = "<script>document.title='ran'</script>"
 IMAGE = '"><img src=x onerror="document.title=\'ran\'">{{7*7}}'
+
+
+POINTS = "line => [...line.points].map(point => [point.x, point.y])"
+
+
+def ticks(labels, direction):
+    """Their places in percent, and their values."""
+    found = [(each.get_attribute(direction)[:-1], each.text_content()) for each in labels.all()]
+    return np.array(found, dtype=float).T
 
 
 @pytest.fixture(scope="module")
@@ -52,17 +62,19 @@ def test_the_page_stands_alone_and_shows_the_results(opened):
     table = cohort().assign(bmi=lambda t: t.bmi.mask(t.index < 7))
     page, requests = opened(table, "--missing drop --unpenalized smoker --prob 0.9")
     assert requests == [page.url]
-    assert "193 were used and 7 dropped as incomplete ('bmi': 7 missing)" in page.inner_text("body")
+    flow = [line.split("\t") for line in page.inner_text("#flow").splitlines()]
+    assert [count for _, count in flow] == ["200", "7", "193"]
+    assert "'bmi': 7 missing" in flow[1][0]
+    assert page.locator("h2").all_inner_texts() == SECTIONS
     assert page.locator("#columns tbody tr").count() == 6
     assert page.inner_text("#convergence").startswith("The sampler converged")
     importance = pd.read_csv("out/importance.csv")
     assert page.locator("#importance tbody th").all_inner_texts() == importance["feature"].tolist()
-    assert page.locator("figcaption").all_inner_texts() == importance["feature"].tolist()
-    shown = page.locator("#importance tbody td:last-child").all_inner_texts()
-    assert list(map(float, shown)) == pytest.approx(importance["tail_prob"].tolist(), rel=0.05)
+    shown = page.locator("#importance tbody .tail").all_inner_texts()
+    expected = pytest.approx(importance["tail_prob"].tolist(), abs=0.006)
+    assert [float(text.lstrip("<")) for text in shown] == expected
     centres = [dot.bounding_box()["x"] for dot in page.locator("#importance circle").all()]
     assert np.corrcoef(centres, importance["mean"])[0, 1] > 0.9999
-    assert all(figure.locator("circle").count() > 1 for figure in page.locator("figure").all())
     methods = page.inner_text("#methods")
     for phrase in (
         "linear regression",
@@ -77,6 +89,43 @@ def test_the_page_stands_alone_and_shows_the_results(opened):
     for width in (380, 1300):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert min(th.bounding_box()["width"] for th in page.locator(".forest tbody th").all()) > 80
+
+
+def test_the_findings_are_the_librarys_effects_and_curves(opened):
+    page, _ = opened(cohort(600, binary=True), "--exposure smoker --subgroups sex --include-data")
+    fitted = bayint.load("out/fit.nc")
+    expected = fitted.effect_table("smoker", "sex")["Odds ratio (95% CrI)"]
+    assert page.locator("#exposures td.figure").all_inner_texts() == expected.tolist()
+    written = pd.read_csv("out/effects.csv").iloc[len(expected) :]
+    others = fitted.effect_table(list(written["predictor"].unique()), formatted=False)
+    assert_allclose(written["upper"], others["upper"])
+    centres = [dot.bounding_box()["x"] for dot in page.locator("#effects circle").all()]
+    assert np.corrcoef(centres, np.log(others["mean"]))[0, 1] > 0.9999
+
+    # Read the curve off the page, by its axes' labels.
+    figure = page.locator("#curves figure:has-text('age')")
+    across, up = np.array(figure.locator("polyline").evaluate(POINTS)).T
+    ages = np.polyval(np.polyfit(*ticks(figure.locator(".ruler text"), "x"), 1), across)
+    places, ratios = ticks(figure.locator("svg[role] text"), "y")
+    reference = float(figure.inner_text().split("against ")[1])
+    assert reference == pytest.approx(cohort(600).age.median(), abs=1)
+    curve = fitted.effect_curve("age", reference, ages, measure="odds_ratio", conditional=True)
+    drawn = np.polyval(np.polyfit(places, np.log(ratios), 1), up)
+    assert_allclose(drawn, np.log(curve["mean"]), atol=0.01)
+
+
+def test_each_kind_of_pair_gets_its_plot(opened):
+    table = cohort(500).assign(z=np.random.default_rng(1).normal(size=500))
+    table["y"] += 0.5 * table.z * (table.age - 50) + 25 * table.smoker * (table.sex == "m")
+    page, _ = opened(table, "--no-curvature --exclude bmi,region")
+    lines = {
+        "age × smoker": ("polygon", 2),
+        "age × z": ("polygon", 3),
+        "smoker × sex": ("circle", 3),
+    }
+    for pair, (shape, count) in lines.items():
+        assert page.locator(f"#pairs figure:has-text('{pair}') {shape}").count() == count
 
 
 def test_users_text_stays_text_and_the_methods_follow_the_settings(opened):
@@ -86,7 +135,8 @@ def test_users_text_stays_text_and_the_methods_follow_the_settings(opened):
     assert (page.title(), requests) == ("y: bayint report", [page.url])
     assert page.locator("script, img").count() == 0
     assert SCRIPT in page.locator("figcaption").all_inner_texts()
-    assert IMAGE in page.locator(".levels th").all_inner_texts()
+    assert IMAGE in page.inner_text("#effects")
+    assert 0 < page.locator("#rules tbody tr").count() <= 10
     for phrase in ("logistic", "up to 40 rules", "20 trees", "each of 2 chains", "log-odds"):
         assert phrase in page.inner_text("#methods")
     assert "and counted among the rules." in page.inner_text("#methods")
@@ -106,7 +156,7 @@ def test_the_methods_follow_the_family_and_the_route(opened, monkeypatch, route,
     assert bayint.load("out/fit.nc").diagnostics.route == route
     for text in ("negative binomial regression", "offset log(years)", "Exponential(1)", phrase):
         assert text in page.inner_text("#methods")
-    assert "years\tperson-time\tmean 3." in page.inner_text("#columns")
+    assert "years\tperson-time\tmedian 3." in page.inner_text("#columns")
 
 
 def test_no_rates_are_shown_if_one_participant_has_most_of_the_person_time(opened):
@@ -123,25 +173,14 @@ def test_no_single_participant_is_shown(opened):
     page, _ = opened(
         table.assign(dose=[37.5, 112.25] + [0] * 198, hiv=["yes"] + ["no"] * 199), "--id key"
     )
-    for hidden in ("dose", "hiv", "region"):
-        assert hidden not in page.inner_text("#terms")
-    assert page.locator("#importance tbody th").count() == page.locator("figure").count() == 5
-    assert "other levels" in page.locator(".levels th").all_inner_texts()
+    shown = {"age", "bmi", "smoker", "sex", "region"}
+    assert set(page.locator("#effects b").all_inner_texts()) == shown
+    assert set(page.locator("#importance tbody th").all_inner_texts()) == shown
+    assert "Atlantis" not in Path("out/effects.csv").read_text()
     assert page.inner_text("#columns").count("not shown") == 2
     assert not any(text in page.content() for text in ("Atlantis", "subject-"))
     assert "77.7" not in page.inner_text("body")
     assert "1 with under 5 rows" in page.inner_text("#columns")
-    assert page.locator("figure circle").count() < 30
-
-
-def test_bins_are_means_of_the_draws_over_groups(gaussian_fit, data):
-    values = gaussian_fit.shapley()
-    for feature, groups in (("region", data.region), ("age", pd.qcut(data.age, 10))):
-        draws = pd.DataFrame(values.draws().sel(feature=feature).to_numpy().reshape(-1, 200).T)
-        means = draws.groupby(groups, observed=True).mean()
-        bins = pd.DataFrame(binned(values._explanation, values.features.index(feature)))
-        assert_allclose(bins["upper"], means.quantile(0.975, axis=1))
-        assert bins["rows"].tolist() == groups.value_counts(sort=False).tolist()
 
 
 @given(st.floats(-1e6, 1e6), st.floats(1e-3, 1e9))
