@@ -3,6 +3,7 @@ from . import studies as studies
 from .coefficients import Level as Level
 from .coefficients import shapley_from_coefficients as shapley_from_coefficients
 from .comparing import compare as compare
+from .data.survey import Survey as Survey
 from .engines.diagnostics import ConvergenceWarning as ConvergenceWarning
 from .estimators import BayintClassifier as BayintClassifier
 from .estimators import BayintRegressor as BayintRegressor

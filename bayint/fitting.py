@@ -16,22 +16,22 @@ from bayint.data.columns import numbers_of_levels
 from bayint.data.foreign import as_pandas
 from bayint.data.imputations import Frames, read_imputations
 from bayint.data.incomplete import completed
+from bayint.data.survey import Survey
 from bayint.data.training import Training
-from bayint.engines.baselines import with_baseline
 from bayint.engines.diagnostics import ConvergenceWarning
 from bayint.engines.gibbs.driver import sample_by_gibbs
-from bayint.engines.records import Engine, Problem, Settings
+from bayint.engines.records import Engine, Settings
 from bayint.engines.stan.cmdstan import find_cmdstan
 from bayint.engines.stan.program import check_design_size
 from bayint.engines.stan.running import sample_by_stan
 from bayint.imputation.record import Imputation
 from bayint.models.linked import LinkedShrinkage
-from bayint.models.model import Model, Plan
+from bayint.models.model import Model
 from bayint.models.rules.ensemble import RuleEnsemble
-from bayint.posterior.convergence import convergence_message, diagnoser
+from bayint.posterior.convergence import convergence_message
 from bayint.posterior.imputing import Fitter, fit_imputing
 from bayint.posterior.posterior import Posterior
-from bayint.posterior.robust import robust_draws
+from bayint.posterior.sampling import planned, sampled_posterior
 from bayint.privacy import thinly_imputed
 from bayint.result import Fit
 
@@ -53,6 +53,8 @@ def fit(
     entry: Hashable | None = None,
     censored: Hashable | None = None,
     baseline_strata: Hashable | Iterable[Hashable] = (),
+    cluster: Hashable | None = None,
+    survey: Survey | None = None,
     categorical: Iterable[Hashable] = (),
     missing: str = "error",
     auxiliary: Iterable[Hashable] = (),
@@ -93,6 +95,11 @@ def fit(
         With competing causes, the outcome's level that means no event.
     baseline_strata
         Columns whose levels have baseline hazards of their own, in place of hazard ratios.
+    cluster
+        The column of hospitals, families, or participants with repeated rows. Each gets a random
+        intercept, and intervals take them as the independent units.
+    survey
+        A `bayint.Survey`, with sampling weights, strata and PSUs. Results describe the population.
     categorical
         Columns to treat as categories, such as integer codes.
     missing
@@ -102,7 +109,8 @@ def fit(
         Columns that help to impute, and are no predictors.
     robust
         Make the intervals hold under unequal noise and overdispersed counts, by one step after
-        sampling. On by default, except for the published models. Binary outcomes need no step.
+        sampling; and under any dependence within clusters or PSUs. On by default, except for the
+        published models with independent rows. Independent binary outcomes need no step.
     engine
         "gibbs", or "stan" for the same posterior through CmdStan.
     chains, draws, warmup
@@ -139,6 +147,8 @@ def fit(
         entry=entry,
         censored=censored,
         baseline_strata=as_tuple(baseline_strata),
+        cluster=cluster,
+        survey=survey,
         categorical=categorical,
         missing=missing,
         auxiliary=(auxiliary := as_tuple(auxiliary)),
@@ -180,8 +190,9 @@ class Sampling:
         if self.engine == "stan":
             find_cmdstan()
 
-    def is_robust(self, model: Model) -> bool:
-        return not model.is_published if self.robust is None else self.robust
+    def is_robust(self, model: Model, training: Training) -> bool:
+        by_default = not model.is_published or training.units is not None
+        return by_default if self.robust is None else self.robust
 
 
 def check_model(argument: str, model: object) -> None:
@@ -229,7 +240,7 @@ def _fit_imputing(
             check_design_size(training.family, len(training.y), model.least_terms(training.columns))
         chains, draws = int(sampling.chains), int(sampling.draws)
         settings = Settings(chains, draws, sampling.warmup, np.random.SeedSequence(seed), progress)
-        finish = partial(_sampled, robust=sampling.is_robust(model))
+        finish = partial(sampled_posterior, robust=sampling.is_robust(model, training))
         fitter = Fitter(model, ENGINES[sampling.engine], settings, finish, in_threads=not by_stan)
         posteriors = fit_imputing(training, len(x), fitter)
     else:
@@ -246,40 +257,15 @@ def _posterior(
     n_imputations: int,
     progress: bool,
 ) -> Posterior:
-    chains, draws, likelihood = int(sampling.chains), int(sampling.draws), training.likelihood
+    chains, draws = int(sampling.chains), int(sampling.draws)
     if sampling.engine == "stan":  # before a pilot fit spends the time
         check_design_size(training.family, len(training.y), model.least_terms(training.columns))
-    plan = model.plan(training, likelihood, next(seeds))
+    plan = planned(training, model, next(seeds))
     shape = {"draws": n_imputations * chains * draws, "terms": len(plan.design.terms)}
     check_size("The posterior", "Ask for fewer draws or chains.", **shape)
     settings = Settings(chains, draws, sampling.warmup, next(seeds), progress)
-    return _sampled(training, plan, ENGINES[sampling.engine], settings, sampling.is_robust(model))
-
-
-def _sampled(
-    training: Training, plan: Plan, sample: Engine, settings: Settings, robust: bool
-) -> Posterior:
-    design, likelihood = plan.design, training.likelihood
-    problem = Problem(plan, training.x, likelihood)
-    sampled, diagnostics = sample(problem, settings, diagnoser(design, training.x))
-    sampled, baseline = with_baseline(problem, sampled, settings)
-    posterior = Posterior(
-        columns=plan.columns or training.columns,
-        family=training.family,
-        design=design,
-        draws=sampled.in_data_units(likelihood.outcome),
-        diagnostics=diagnostics,
-        n_rows=len(training.y),
-        n_dropped=training.n_dropped,
-        training=training,
-        baseline=baseline,
-    )
-    if robust and training.family.free_variance:
-        coef, robustness = robust_draws(problem, sampled)
-        stretched = replace(sampled, coef=coef).in_data_units(likelihood.outcome)
-        kept = posterior.draws.coef
-        posterior = replace(posterior, draws=stretched, robust=robustness, sampled_coef=kept)
-    return posterior
+    robust = sampling.is_robust(model, training)
+    return sampled_posterior(training, plan, ENGINES[sampling.engine], settings, robust)
 
 
 def _with_thin_imputations_marked(trainings: Sequence[Training]) -> list[Training]:

@@ -46,17 +46,22 @@ def outlying(values: Floats) -> Bools:
     return np.asarray(squares > falling[n_apart])
 
 
-def centre_and_scale(values: Floats) -> tuple[float, float]:
+def centre_and_scale(values: Floats, weights: Floats | None = None) -> tuple[float, float]:
     """The mean and sd, without the outlying rows.
 
     If the rest hardly vary by comparison, the scale is the power of ten nearest to the whole sd.
     """
-    sd, apart = float(values.std(ddof=1)), outlying(values)
+    (mean, sd), apart = mean_and_sd(values, weights), outlying(values)
     if not apart.any():
-        return float(values.mean()), sd
-    rest = values[~apart]
-    scale = float(rest.std(ddof=1))
-    return float(rest.mean()), scale if scale > _LEAST_SCALE * sd else 10.0 ** round(math.log10(sd))
+        return mean, sd
+    mean, scale = mean_and_sd(values[~apart], None if weights is None else weights[~apart])
+    return mean, scale if scale > _LEAST_SCALE * sd else 10.0 ** round(math.log10(sd))
+
+
+def mean_and_sd(values: Floats, weights: Floats | None) -> tuple[float, float]:
+    mean = np.average(values, weights=weights)
+    variance = np.average((values - mean) ** 2, weights=weights) * len(values) / (len(values) - 1)
+    return float(mean), math.sqrt(variance)
 
 
 def blurred(points: Floats, ordered: Floats, centre: float, scale: float) -> Floats:

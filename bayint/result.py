@@ -52,6 +52,8 @@ class Fit(TableMethods, Printable):
         Whether the draws have had the robust step.
     time, entry, baseline_strata
         Of a time to event: the columns, as given to `bayint.fit`.
+    cluster, survey
+        As given to `bayint.fit`. A subset that was no column is not kept.
     columns
         How each predictor was read.
     n_dropped
@@ -77,7 +79,9 @@ class Fit(TableMethods, Printable):
         )
         self.outcome, self.family = first.family.outcome.name, first.family.name
         self.person_time = first.family.person_time
-        self.robust = first.robust is not None
+        self.robust = first.robust is not None or first.robust_by_units
+        self.cluster = first.grouping.cluster if first.grouping else None
+        self.survey = first.grouping.survey if first.grouping else None
         timing = first.family.timing or Timing(None)
         self.time, self.entry = timing.time, timing.entry
         self.baseline_strata = tuple(column.name for column in timing.strata)

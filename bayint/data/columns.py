@@ -1,13 +1,13 @@
 """The kinds of column, as the maths sees them."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayint._support.arrays import Floats
 from bayint._support.far_values import usual_range
-from bayint.privacy import centre_and_scale
+from bayint.privacy import FEW_ROWS, centre_and_scale, power_of_two
 
 
 @dataclass(frozen=True)
@@ -20,16 +20,16 @@ class Numeric:
     has_far_values: bool = False  # which may be missing codes
 
     @classmethod
-    def of(cls, name: Hashable, values: Floats) -> "Numeric":
+    def of(cls, name: Hashable, values: Floats, weights: Floats | None = None) -> "Numeric":
         """By its training values, without any few that would dominate the mean and sd."""
         ordered = np.sort(values)
         far = usual_range(ordered) != (ordered[0], ordered[-1])
-        return cls(name, *centre_and_scale(values), far)
+        return cls(name, *centre_and_scale(values, weights), far)
 
-    def describes(self, values: Floats) -> bool:
+    def describes(self, values: Floats, weights: Floats | None = None) -> bool:
         """Whether these can be its training values."""
         # Format 1 kept the plain mean and sd, also where a few rows dominate them.
-        found = np.array([centre_and_scale(values), (values.mean(), values.std(ddof=1))])
+        found = np.array([centre_and_scale(values, weights), (values.mean(), values.std(ddof=1))])
         return bool(np.isclose(found, [self.mean, self.sd], 1e-12, 1e-6 * self.sd).all(1).any())
 
 
@@ -40,8 +40,14 @@ class Categorical:
     name: Hashable
     levels: tuple[Hashable, ...]
     counts: tuple[int, ...]
+    weighted_counts: tuple[float, ...] = ()  # in a survey
 
-    def describes(self, values: Floats) -> bool:
+    @property
+    def sizes(self) -> Floats:
+        """Of the levels in the population, in any unit."""
+        return np.array(self.weighted_counts or self.counts, dtype=np.float64)
+
+    def describes(self, values: Floats, weights: Floats | None = None) -> bool:
         """Whether these can be its encoded training values."""
         return np.array_equal(
             np.bincount(values.astype(np.intp), None, len(self.counts)), self.counts
@@ -56,6 +62,18 @@ class Constant:
 
 
 Column = Numeric | Categorical | Constant
+
+
+def in_population(column: Column, values: Floats, weights: Floats | None) -> Column:
+    """The column, as its encoded values describe it with a survey's weights."""
+    if weights is None or isinstance(column, Constant):
+        return column
+    values, weights = values[~np.isnan(values)], weights[~np.isnan(values)]
+    if isinstance(column, Numeric):
+        return Numeric.of(column.name, values, weights)
+    sizes = np.bincount(values.astype(np.intp), weights).astype(np.float64)
+    sizes = np.where(np.array(column.counts) < FEW_ROWS, power_of_two(sizes), sizes)
+    return replace(column, weighted_counts=tuple(sizes.tolist()))
 
 
 def numbers_of_levels(columns: Sequence[Column]) -> list[int]:

@@ -18,4 +18,4 @@ def completed(training: Training, x: Floats) -> Training:
         rows=filled(training.rows.iloc[:, : len(x)], columns, x, imputed),
         x=x,
         imputed=imputed,
-    )
+    ).in_population()

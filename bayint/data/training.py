@@ -11,7 +11,7 @@ from bayint._support.arguments import as_tuple, check_choice, check_known, listi
 from bayint._support.arrays import Bools, Floats, Ints
 from bayint._support.errors import InputError, Message, Name
 from bayint.data.coding import encode, encode_column, encode_with_gaps, read_rows
-from bayint.data.columns import Categorical, Column, Constant, Numeric
+from bayint.data.columns import Categorical, Column, Constant, Numeric, in_population
 from bayint.data.follow_up import (
     TimeColumns,
     check_vary_within_strata,
@@ -19,9 +19,12 @@ from bayint.data.follow_up import (
     read_time_to_event,
 )
 from bayint.data.frames import check_frame, choose_predictors, gaps_of, select_columns
+from bayint.data.grouped import UnitColumns, check_outcome_varies, read_units, unit_cautions
 from bayint.data.kinds import check_not_identifier, read_column
 from bayint.data.missing import MISSING, read_auxiliary, usable_rows
 from bayint.data.outcome import read_outcome, read_person_time
+from bayint.data.survey import Survey
+from bayint.data.units import Grouping, Units
 from bayint.families.choosing import FAMILIES
 from bayint.families.family import Family
 from bayint.families.follow_up import FollowUp
@@ -42,11 +45,32 @@ class Training:
     thinly_imputed: tuple[int, ...] = ()  # predictors in which a few rows tell the copies apart
     follow_up: FollowUp | None = None  # of a time to event
     imputed: Bools | None = None  # (predictors, rows): where bayint filled gaps
+    units: Units | None = None  # clusters, or a survey's PSUs
+
+    @property
+    def weights(self) -> Floats | None:
+        """A survey's."""
+        return self.units.weights if self.units else None
+
+    @property
+    def unit_codes(self) -> Ints | None:
+        return self.units.codes if self.units else None
+
+    @property
+    def clusters(self) -> Ints | None:
+        """Each row's, if they have random intercepts."""
+        return self.unit_codes if self.weights is None else None
 
     @property
     def likelihood(self) -> Likelihood:
+        """With a survey's weights, but without clusters' intercepts."""
         outcome = self.family.as_sampled(self.y, self.person_time)
-        return self.family.likelihood(outcome, self.follow_up)
+        return self.family.likelihood(outcome, self.follow_up).weighted(self.weights)
+
+    def in_population(self) -> "Training":
+        """With the predictors coded by a survey's weights."""
+        pairs = zip(self.columns, self.x, strict=True)
+        return replace(self, columns=tuple(in_population(*pair, self.weights) for pair in pairs))
 
     def competing(self) -> list["Training"]:
         """The same rows, with each competing cause as the event."""
@@ -68,13 +92,18 @@ class Training:
         columns = tuple(map(narrowed, self.columns, self.x[:, positions]))
         family = replace(self.family, outcome=outcome)
         time = None if self.person_time is None else self.person_time[positions]
-        return Training(columns, family, rows, encode(rows, columns), y, 0, time, (), follow_up)
+        x, units = encode(rows, columns), self.units and self.units.subset(positions)
+        return Training(
+            columns, family, rows, x, y, 0, time, (), follow_up, None, units
+        ).in_population()
 
     def cautions(self) -> Iterator[Message]:
         """What a user should know about columns that can nevertheless be fitted."""
         if constant := [column.name for column in self.columns if isinstance(column, Constant)]:
             yield f"Constant in the rows used, and so given no effect: {listing(constant)}."
         yield from self.family.cautions(self.columns, self.x, self.y)
+        if self.units:
+            yield from unit_cautions(self.units.grouping)
 
 
 def read_training(
@@ -90,6 +119,8 @@ def read_training(
     entry: Hashable | None = None,
     censored: Hashable | None = None,
     baseline_strata: Any = (),
+    cluster: Hashable | None = None,
+    survey: Survey | None = None,
     categorical: Any = (),
     missing: str = "error",
     auxiliary: Any = (),
@@ -101,8 +132,10 @@ def read_training(
     times, timing = TimeColumns(time, entry, censored, as_tuple(baseline_strata)), []
     predictors = None if predictors is None else as_tuple(predictors)
     times.check(family, person_time, predictors or ())
+    grouped = UnitColumns(cluster, survey)
+    grouped.check(predictors or ())
     rates = {} if person_time is None else {"person_time": [person_time]}
-    for argument, named in (rates | times.named).items():
+    for argument, named in (rates | times.named | grouped.named).items():
         check_known(argument, named, data.columns, "the columns of data")
         if outcome in named:
             raise InputError(Name(argument), f" is the outcome, {outcome!r}. Name another column.")
@@ -113,12 +146,14 @@ def read_training(
     names = [*choose_predictors(data, outcome, predictors, exclude), *helpers]
     declared = as_tuple(categorical)
     check_known("categorical", declared, data.columns, "the columns of data")
+    whole, data = data, grouped.inside(data)
     used = select_columns("data", data, list(dict.fromkeys([*names, outcome, *timing])))
     if predictors is None:
         for name in names:
             check_not_identifier(name, used[name])
 
     used = usable_rows(used, missing, [name for name in names if name not in timing])
+    units = grouped.read(whole, used, len(whole) - len(data))
     if time is None:
         its_family, y = read_outcome(outcome, used[outcome], family, event, person_time)
         follow_up = None
@@ -131,6 +166,8 @@ def read_training(
     x = encode_with_gaps(used, columns)
     if follow_up is not None:
         check_vary_within_strata(columns, x, follow_up.stratum)
+    if units:
+        check_outcome_varies(units, y, follow_up)
     return Training(
         columns=columns,
         family=its_family,
@@ -140,7 +177,8 @@ def read_training(
         n_dropped=len(data) - len(used),
         person_time=read_person_time(used[person_time]) if rates else None,
         follow_up=follow_up,
-    )
+        units=units,
+    ).in_population()
 
 
 def outcome_columns(family: Family) -> list[Hashable]:
@@ -152,12 +190,17 @@ def outcome_columns(family: Family) -> list[Hashable]:
 
 
 def read_again(
-    data: pd.DataFrame, columns: tuple[Column, ...], family: Family, n_dropped: int
+    data: pd.DataFrame,
+    columns: tuple[Column, ...],
+    family: Family,
+    n_dropped: int,
+    grouping: Grouping | None,
 ) -> Training | None:
     """The table of an earlier fit, coded as it was; None if its outcome shows it to be another."""
     given, x, _ = read_rows("data", data, columns)
     outcome, timing, follow_up = family.outcome, family.timing, None
-    used = usable_rows(select_columns("data", data, outcome_columns(family)), "drop")
+    needed = dict.fromkeys(outcome_columns(family) + (grouping.columns if grouping else []))
+    used = usable_rows(select_columns("data", data, list(needed)), "drop")
     y = encode_column(used[outcome.name], outcome)
     if len(y) < len(data) or not outcome.describes(y):
         return None
@@ -165,7 +208,10 @@ def read_again(
         follow_up = read_follow_up(used, timing, y.astype(np.int64))
         y = follow_up.y
     time = None if family.person_time is None else read_person_time(used[family.person_time])
-    return Training(columns, family, given, x, y, n_dropped, time, (), follow_up)
+    units = read_units(used, grouping) if grouping else None
+    if units and (units.grouping, units.stratum.max() + 1) != (grouping, len(units.grouping.sizes)):
+        return None
+    return Training(columns, family, given, x, y, n_dropped, time, (), follow_up, units=units)
 
 
 def narrowed(column: Column, values: Floats) -> Column:

@@ -8,11 +8,12 @@ from numpy.random import Generator
 from bayint._support.arrays import Floats, Ints
 from bayint._support.parallel import add_up, in_threads
 from bayint.effects.adjustment import Adjustment
+from bayint.engines.records import shape_and_dispersion
 from bayint.families.likelihood import Likelihood
 from bayint.models.pilot import LEAST_CURVATURE, fit_pilot
 from bayint.models.unpenalized import weak_variances
 from bayint.posterior.posterior import Posterior
-from bayint.posterior.residuals import MOST_LEVERAGE, shape_and_dispersion
+from bayint.posterior.residuals import MOST_LEVERAGE
 
 # Of how a covariate's coefficient in a stratum differs from the whole table's, on the link scale or
 # in sds of the noise. It counts as a few rows, so that a small stratum still has an answer.

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.linalg.lapack import dpstrf
 
 from bayint._support.arrays import Floats, Ints
+from bayint.engines.records import Problem
 
 
 class Condensed(NamedTuple):
@@ -20,6 +21,15 @@ class Condensed(NamedTuple):
     extent: Ints  # (terms,): each column is zero from this position on
     gram: Floats  # columns @ columns.T
     n_rows: int  # in the data
+
+    @classmethod
+    def of_quadratic(cls, problem: Problem) -> "Condensed":
+        terms, x, likelihood = problem.terms, problem.x, problem.likelihood
+        y = likelihood.outcome.y
+        products = terms.cross_products(x, y, likelihood.outcome.weights)
+        if likelihood.couples_rows:
+            products += likelihood.coupling(terms, x, y, likelihood.weights)
+        return cls.of(products, likelihood.n_rows)
 
     @classmethod
     def of(cls, cross_products: Floats, n_rows: int) -> "Condensed":

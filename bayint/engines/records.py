@@ -38,9 +38,15 @@ class Draws:
         """The first term must be the intercept."""
         coef = self.coef * outcome.unit
         coef[..., 0] += outcome.centre
-        units = {"sigma": outcome.unit}
+        units = {"sigma": outcome.unit, "cluster_sd": outcome.unit}
         scales = {name: values * units.get(name, 1.0) for name, values in self.scales.items()}
         return replace(self, coef=np.ascontiguousarray(coef), scales=scales)
+
+
+def shape_and_dispersion(draws: Draws) -> tuple[float, float]:
+    """The family's typical shape, and sigma^2. Each is 1 for a family without it."""
+    shape, sigma = draws.scales.get("shape", 1.0), draws.scales.get("sigma", 1.0)
+    return float(np.median(shape)), float(np.mean(np.square(sigma)))
 
 
 @dataclass(frozen=True)

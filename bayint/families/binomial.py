@@ -99,6 +99,9 @@ class Binomial(Family):
     def effective_rows(self, y: Floats) -> float:
         return float(4 * y.sum() * (1 - y.mean()))
 
+    def latent_variance(self, parameters: Parameters) -> Floats | float:
+        return math.pi**2 / 3
+
     def row_weights(self, eta: Floats, shape: float) -> Floats:
         """An upper bound on the curvature, which lets rows of low risk count too."""
         half = np.maximum(np.abs(eta) / 2, 1e-8)

@@ -37,6 +37,7 @@ class SampledOutcome:
     offset: Floats
     centre: float = 0.0
     unit: float = 1.0
+    weights: Floats | None = None  # a survey's, which multiply the rows' log densities
 
 
 @kernel
@@ -144,6 +145,13 @@ class Family(ABC):
         return self.link.slope(mean)
 
     @abstractmethod
+    def latent_variance(self, parameters: Parameters) -> Floats | float:
+        """Of a row's own noise on the link scale, for an intraclass correlation.
+
+        Nakagawa, Johnson and Schielzeth (2017), Journal of the Royal Society Interface 14.
+        """
+
+    @abstractmethod
     def as_sampled(self, y: Floats, person_time: Floats | None) -> SampledOutcome: ...
 
     def likelihood(self, outcome: SampledOutcome, follow_up: FollowUp | None) -> "Likelihood":
@@ -151,7 +159,7 @@ class Family(ABC):
 
         return Likelihood(self, outcome)
 
-    def statistics(self, y: Floats) -> Floats:
+    def statistics(self, y: Floats, weights: Floats) -> Floats:
         """What `normalizer` needs of the outcome."""
         return np.empty(0)
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import gammaincinv, gammaln
+from scipy.special import gammaincinv, gammaln, polygamma
 
 from bayint._support.arrays import Floats
 from bayint._support.compiled import kernel
@@ -49,11 +49,14 @@ class Gamma(LogLinear):
     def assumptions(self) -> str:
         return f"{super().assumptions} The variance was mean²/shape, and {SHAPE_PRIOR}."
 
-    def statistics(self, y: Floats) -> Floats:
-        return np.array([len(y), np.log(y).sum()])
+    def statistics(self, y: Floats, weights: Floats) -> Floats:
+        return np.array([weights.sum(), weights @ np.log(y)])
 
     def variance(self, mean: Floats, parameters: Mapping[str, float]) -> Floats:
         return mean**2 / parameters["shape"]
+
+    def latent_variance(self, parameters: Parameters) -> Floats | float:
+        return np.asarray(polygamma(1, parameters["shape"]))
 
     def row_weights(self, eta: Floats, shape: float) -> Floats:
         return np.full_like(eta, shape)

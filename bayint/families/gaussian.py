@@ -54,6 +54,9 @@ class Gaussian(Family):
     def variance(self, mean: Floats, parameters: Mapping[str, float]) -> Floats:
         return np.full_like(mean, parameters["sigma"] ** 2)
 
+    def latent_variance(self, parameters: Parameters) -> Floats | float:
+        return parameters["sigma"] ** 2
+
     def row_weights(self, eta: Floats, shape: float) -> Floats:
         return np.ones_like(eta)
 

@@ -10,7 +10,7 @@ from bayint._support.arrays import Bools, Floats
 from bayint._support.errors import InputError, Message, Remedy
 from bayint._support.intervals import Intervals
 from bayint._support.scales import Scale
-from bayint.data.columns import Categorical, Column
+from bayint.data.columns import Categorical, Column, Numeric
 from bayint.families.family import Family, Parameters, SampledOutcome
 from bayint.families.links import LOG, Measure
 
@@ -130,6 +130,13 @@ class Counts(LogLinear):
     def description(self) -> str:
         time = "" if self.person_time is None else f"; person-time in {self.person_time}"
         return super().description + time
+
+    def latent_variance(self, parameters: Parameters) -> Floats | float:
+        """That of a log-normal variable with the mean count's mean and variance."""
+        assert isinstance(self.outcome, Numeric)
+        return np.asarray(
+            np.log1p(1 / max(self.outcome.mean, 1e-300) + 1 / parameters.get("shape", np.inf))
+        )
 
     def effective_rows(self, y: Floats) -> float:
         """Rare counts say as much as rare events of a binary outcome."""

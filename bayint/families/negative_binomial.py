@@ -54,9 +54,10 @@ class NegativeBinomial(Counts):
         """The shape has no posterior mean, since its prior allows for no overdispersion at all."""
         return float(np.median(draws))
 
-    def statistics(self, y: Floats) -> Floats:
+    def statistics(self, y: Floats, weights: Floats) -> Floats:
         """The distinct counts, then the number of rows with each."""
-        return np.concatenate(np.unique(y, return_counts=True))
+        counts, which = np.unique(y, return_inverse=True)
+        return np.append(counts, np.bincount(which, weights))
 
     def variance(self, mean: Floats, parameters: Mapping[str, float]) -> Floats:
         return mean + mean**2 / parameters["shape"]

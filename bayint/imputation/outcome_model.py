@@ -71,9 +71,9 @@ class OutcomeModel:
         self.eta = self._terms.combine(self._coef, x)
         _, slope, curvature = likelihood.at(self.eta, self._shape)
         self._rows = likelihood
-        if likelihood.couples_rows:  # the baseline is held at its estimate
+        if given_baseline := likelihood.given_baseline():  # which is held at its estimate
             log_baseline = np.log(np.maximum(curvature, LEAST_CURVATURE)) - self.eta
-            self._rows = likelihood.given_baseline().with_offset(log_baseline)
+            self._rows = given_baseline.with_offset(log_baseline)
         family = likelihood.family
         if family.free_variance and not likelihood.has_shape:
             found = slope @ slope / curvature.mean() / rng.chisquare(len(slope))

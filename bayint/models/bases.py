@@ -11,7 +11,7 @@ from bayint._support.arrays import Floats, Ints
 from bayint._support.far_values import usual_range
 from bayint._support.parallel import in_threads
 from bayint.data.columns import Categorical, Column, Numeric
-from bayint.privacy import FEW_ROWS, outlying, power_of_two, roundest
+from bayint.privacy import FEW_ROWS, mean_and_sd, outlying, power_of_two, roundest
 from bayint.terms.curves import Coordinate, Excess, Fenced, Spline
 from bayint.terms.design import Table
 from bayint.terms.factors import Factor, Standardized, linear_factors
@@ -41,17 +41,22 @@ class Basis:
     excess: list[Excess]
     points: Floats
     counts: Ints
+    shares: Floats  # of the population
     cuts: Floats  # (points - 1,): between the bins
     rise: float = 1.0  # a small change in a number, over which its slope is measured
 
     @classmethod
-    def of(cls, predictor: int, column: Column, values: Floats) -> "Basis":
+    def of(
+        cls, predictor: int, column: Column, values: Floats, weights: Floats | None = None
+    ) -> "Basis":
         if isinstance(column, Numeric):
-            return _of_number(predictor, column, np.sort(values))
+            ordered = np.ones(len(values)) if weights is None else weights[np.argsort(values)]
+            return _of_number(predictor, column, np.sort(values), ordered)
         counts = np.array(column.counts if isinstance(column, Categorical) else [len(values)])
         points = np.arange(float(len(counts)))
-        straight = linear_factors(predictor, column)
-        return cls(column, straight, [], np.empty(0), [], points, counts, points[1:] - 0.5)
+        sizes = column.sizes if isinstance(column, Categorical) else np.ones(1)
+        straight, shares = linear_factors(predictor, column), sizes / sizes.sum()
+        return cls(column, straight, [], np.empty(0), [], points, counts, shares, points[1:] - 0.5)
 
     def evaluate(self, factors: Sequence[Factor], values: Floats) -> Floats:
         """Shape (factors, values), for any factors of this predictor."""
@@ -66,12 +71,12 @@ class Basis:
 
 
 def bases_of(table: Table) -> list[Basis]:
-    predictors = range(len(table.columns))
-    return list(in_threads(lambda j: Basis.of(j, table.columns[j], table.x[j]), predictors))
+    columns, x, weights = table.columns, table.x, table.weights
+    return list(in_threads(lambda j: Basis.of(j, columns[j], x[j], weights), range(len(x))))
 
 
-def _of_number(predictor: int, column: Numeric, ordered: Floats) -> Basis:
-    column, straight, excess = _straight_and_excess(predictor, column, ordered)
+def _of_number(predictor: int, column: Numeric, ordered: Floats, weights: Floats) -> Basis:
+    column, straight, excess = _straight_and_excess(predictor, column, ordered, weights)
     z = straight(ordered)
     starts = _bin_starts(z)
     counts = np.diff(starts, append=len(z))
@@ -87,7 +92,8 @@ def _of_number(predictor: int, column: Numeric, ordered: Floats) -> Basis:
         else:
             step = power_of_two(np.abs(means[end] - means[inner]) / 4)
             means[end] = step * np.round(means[end] / step)
-    curves, variances = _curves(straight, means, counts)
+    shares = np.add.reduceat(weights, starts) / weights.sum()
+    curves, variances = _curves(straight, means, shares, len(z))
     cuts = (ordered[starts[1:] - 1] + ordered[starts[1:]]) / 2
     points = straight.mean + straight.sd * means
     # Whole numbers rise by a whole number, so that no slope rests on the curve between them.
@@ -95,7 +101,9 @@ def _of_number(predictor: int, column: Numeric, ordered: Floats) -> Basis:
     rise = _RISE * spread * straight.sd
     if least := _resolution(ordered):
         rise = max(least, rise // least * least)
-    return Basis(column, [straight], curves, variances, excess, points, counts, cuts, float(rise))
+    return Basis(
+        column, [straight], curves, variances, excess, points, counts, shares, cuts, float(rise)
+    )
 
 
 def _resolution(ordered: Floats) -> float:
@@ -107,25 +115,27 @@ def _resolution(ordered: Floats) -> float:
 
 
 def _straight_and_excess(
-    predictor: int, column: Numeric, ordered: Floats
+    predictor: int, column: Numeric, ordered: Floats, weights: Floats
 ) -> tuple[Numeric, Standardized, list[Excess]]:
     """Far values are fenced off, with a term of their own, so as to decide no one else's fit."""
     low, high = usual_range(ordered)
-    rest = ordered[(ordered >= low) & (ordered <= high)]
-    rest = rest[~outlying(rest)]
+    usual = (ordered >= low) & (ordered <= high)
+    usual[usual] = ~outlying(ordered[usual])
+    rest = ordered[usual]
     if len(rest) == len(ordered) or np.ptp(rest) == 0:
         return column, Standardized(predictor, column.mean, column.sd), []
-    mean, sd, fences, excess = rest.mean(), float(rest.std(ddof=1)), [-math.inf, math.inf], []
-    total = rest.sum()  # with the others on the fences, so that it says nothing of their values
+    (mean, sd), fences, excess = mean_and_sd(rest, weights[usual]), [-math.inf, math.inf], []
+    # With the others on the fences, so that it says nothing of their values.
+    total = np.sum(weights[usual] * rest)
     for side, sign in ((0, -1), (-1, 1)):
         edge = abs(rest[side] - mean) / sd
         fence = float(mean + sign * sd * roundest(edge + 0.01, 1.3 * edge + 0.02))
-        total += fence * np.sum(sign * (ordered - rest[side]) > 0)
+        total += fence * weights[sign * (ordered - rest[side]) > 0].sum()
         if (beyond := sign * (ordered - fence)).max() > 0:
             fences[side] = fence
             unit = sd * power_of_two(np.asarray(beyond.max() / sd))
             excess.append(Excess(predictor, fence, sign * float(unit)))
-    straight = Fenced(predictor, float(total / len(ordered)), sd, *fences)
+    straight = Fenced(predictor, float(total / weights.sum()), sd, *fences)
     return replace(column, mean=float(mean), sd=sd), straight, excess
 
 
@@ -147,14 +157,15 @@ def _bin_starts(ordered: Floats) -> Ints:
     return np.array(starts)
 
 
-def _curves(straight: Standardized, z: Floats, counts: Ints) -> tuple[list[Spline], Floats]:
+def _curves(
+    straight: Standardized, z: Floats, shares: Floats, n_rows: int
+) -> tuple[list[Spline], Floats]:
     """The principal components of the prior over the rows, once the straight line is taken out."""
     if len(z) < 3:
         return [], np.empty(0)
-    shares = counts / counts.sum()
     coordinate = _coordinate(z, shares)
     u = coordinate(z)
-    knots = _knots(u, round(3.5 * counts.sum() ** 0.2))
+    knots = _knots(u, round(3.5 * n_rows**0.2))
     spikes = [end for end in (0, -1) if shares[end] > _SPIKE_SHARE]
     knots = np.union1d(knots, u[[-2 if end else 1 for end in spikes]])
     if len(knots) < 3:

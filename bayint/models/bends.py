@@ -14,6 +14,7 @@ from bayint.families.likelihood import Likelihood
 from bayint.models.bases import Basis
 from bayint.models.pilot import Pilot, fit_pilot
 from bayint.models.screening import SUGGESTIVE, Group, Pair, Screen
+from bayint.terms.design import Table
 from bayint.terms.terms import INTERCEPT, MAX_TERMS, Term, Terms
 
 _CLEAR = 1.0  # the log Bayes factor, beyond the log of their number, that makes a group clear
@@ -29,12 +30,13 @@ _ECHO = 0.25  # a pair with under this share of the largest misfit may only be e
 def choose_bends(
     bases: Sequence[Basis],
     pairs: Sequence[Pair],
-    x: Floats,
+    table: Table,
     likelihood: Likelihood,
     unshrunk: set[tuple[int, ...]],
     spare_terms: int = SPARE_TERMS,
 ) -> tuple[list[Group], Pilot]:
     """Fit and choose in turn, until the terms that the pilot lacked would explain little."""
+    x = table.x
     mains: list[Term] = [(factor,) for basis in bases for factor in basis.straight]
     products = [term for j, k in pairs for term in product(bases[j].straight, bases[k].straight)]
     # These variances add up to a few times the noise, so that the pilot never fits exactly.
@@ -55,7 +57,7 @@ def choose_bends(
         start = np.array([coef.get(term, 0.0) for term in variances]) if coef else None
         pilot = fit_pilot(terms, x, likelihood, prior, start, tolerance=5.0)
         coef = dict(zip(variances, pilot.coef.tolist(), strict=True))
-        screen = Screen(bases, x, likelihood, pilot, prior, coef, unshrunk)
+        screen = Screen(bases, table, likelihood, pilot, prior, coef, unshrunk)
         room = MAX_TERMS - len(straight)
         mains_found = _shortened([*screen.main_groups(), *_of_excess(bases)], room)
         room -= sum(len(group.terms) for group in mains_found)

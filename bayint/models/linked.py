@@ -120,7 +120,7 @@ class LinkedShrinkage:
         if self.curvature:
             bases = bases_of(table)
             columns = tuple(basis.column for basis in bases)
-            groups, pilot = choose_bends(bases, pairs, table.x, likelihood, unshrunk)
+            groups, pilot = choose_bends(bases, pairs, table, likelihood, unshrunk)
             blocks = _straight_blocks([basis.straight for basis in bases], pairs)
             blocks += [
                 _Block(BEND, predictors, its_terms, BEND_VARIANCE[len(predictors)] * variances)
@@ -235,7 +235,7 @@ def _for_curves(
 ) -> LinkedPrior:
     """`information` is the precision that the data alone would give one coefficient."""
     family, resolution = likelihood.family, 1 / max(information, LEAST_INFORMATION)
-    n_rows = family.effective_rows(likelihood.outcome.y)
+    n_rows = likelihood.effective_rows
     room = min(1.0, n_rows / (ROWS_PER_TERM * int(np.sum(prior.kind != BEND))))
     weak = weak_variances(terms, family)
     return prior._replace(

@@ -19,6 +19,7 @@ class Plan(NamedTuple):
     rough_eta: Floats | None = None  # (rows,), from a pilot fit, if the model needed one
     # As coded, if that differs. Were both kept, subtracting their means would give a far value.
     columns: tuple[Column, ...] | None = None
+    cluster_sd: float = 0.0  # a first estimate, if rows are clustered; see `cluster_sd.py`
 
 
 class Model(Protocol):

@@ -24,6 +24,25 @@ class Pilot(NamedTuple):
     converged: bool
 
 
+def information_at(
+    terms: Terms, x: Floats, likelihood: Likelihood, eta: Floats, shape: float
+) -> Floats:
+    """Shape (terms, terms): minus the log-likelihood's second derivatives, for sigma = 1."""
+    return _moments(terms, x, likelihood, eta, likelihood.at(eta, shape))[0]
+
+
+def _moments(
+    terms: Terms, x: Floats, likelihood: Likelihood, eta: Floats, at_eta: Floats
+) -> tuple[Floats, Floats]:
+    """The information and the score."""
+    weight = np.maximum(at_eta[2], LEAST_CURVATURE)
+    products = terms.cross_products(x, at_eta[1] / weight, weight)
+    information = products[:-1, :-1]
+    if likelihood.couples_rows:
+        information = information + likelihood.coupling(terms, x, eta, weight)[:-1, :-1]
+    return information, products[-1, :-1]
+
+
 def fit_pilot(
     terms: Terms,
     x: Floats,
@@ -42,12 +61,9 @@ def fit_pilot(
     eta = np.zeros(x.shape[1]) if start is None else terms.combine(coef, x)
     for _ in range(most_steps):
         shape = likelihood.best_shape(eta)
-        density, slope, curvature = likelihood.at(eta, shape)
-        weight = np.maximum(curvature, LEAST_CURVATURE)
-        products = terms.cross_products(x, slope / weight, weight)
-        information, gradient = products[:-1, :-1], products[-1, :-1] - penalty * coef
-        if likelihood.couples_rows:
-            information = information + likelihood.coupling(terms, x, eta, weight)[:-1, :-1]
+        at_eta = likelihood.at(eta, shape)
+        information, score = _moments(terms, x, likelihood, eta, at_eta)
+        density, gradient = at_eta[0], score - penalty * coef
         precision = information + np.diag(penalty + _JITTER * np.diag(information))
         step = cho_solve(cho_factor(precision), gradient)
         shift, before = terms.combine(step, x), density.sum() - penalty @ coef**2 / 2
@@ -60,5 +76,5 @@ def fit_pilot(
         coef, eta = coef + step, eta + shift
         if converged:
             break
-    gradient = products[-1, :-1] - information @ step
+    gradient = score - information @ step
     return Pilot(coef, eta, slope, shape, information, gradient, converged)

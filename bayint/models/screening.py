@@ -12,11 +12,13 @@ from scipy.special import logsumexp
 
 from bayint._support.arrays import Floats
 from bayint._support.parallel import add_up, in_threads, row_blocks
+from bayint.families.clusters.groups import RowGroups
 from bayint.families.likelihood import Likelihood
 from bayint.models.bases import Basis
 from bayint.models.pilot import LEAST_CURVATURE, Pilot
 from bayint.models.steps import find_steps
 from bayint.terms.curves import Excess
+from bayint.terms.design import Table
 from bayint.terms.factors import Factor
 from bayint.terms.terms import Term, Terms
 
@@ -50,24 +52,28 @@ class Screen:
     def __init__(
         self,
         bases: Sequence[Basis],
-        x: Floats,
+        table: Table,
         likelihood: Likelihood,
         pilot: Pilot,
         prior: Floats,
         coef: dict[Term, float],
         unshrunk: set[tuple[int, ...]],
     ) -> None:
-        _, slope, curvature = likelihood.at(pilot.eta, pilot.shape)
+        x, (_, slope, curvature) = table.x, likelihood.at(pilot.eta, pilot.shape)
         used = np.diag(pilot.information) * prior
         shrinkage = 1 + np.sum(used / (1 + used)) / len(slope)  # of the residuals, by fitting
-        dispersion = max(slope @ slope / curvature.sum() * shrinkage**2, 1e-12)
+        curvature = np.maximum(curvature, LEAST_CURVATURE)
+        expected = likelihood.score_variances(curvature).sum()
+        dispersion = max(slope @ slope / expected * shrinkage**2, 1e-12)
         if not likelihood.family.quadratic:
             dispersion = max(dispersion, 1.0)
         self._bases, self._x, self._coef, self._unshrunk = bases, x, coef, unshrunk
         self._slope = slope / dispersion
-        self._weight = np.maximum(curvature, LEAST_CURVATURE) / dispersion
+        self._weight, self._row_weights = curvature / dispersion, likelihood.weights
+        self._design_effects = _design_effects(table, slope, curvature)
+        self._shares = likelihood.information_shares(x, curvature) / self._design_effects
         self._precision, self._dispersion = float(self._weight.sum()), dispersion
-        self.n_rows = likelihood.family.effective_rows(likelihood.outcome.y)
+        self.n_rows = likelihood.effective_rows
         self._abrupt: list[list[Factor]] = [[*basis.excess] for basis in bases]
         self.strength = np.ones(len(bases))  # of each predictor's main effect, as a chi-square
         # For each group, by its first term: the chi-square of the terms that the pilot lacked.
@@ -91,11 +97,13 @@ class Screen:
         fitted = np.array(list(own.values())) @ basis.at_points(list(own))
         bins = basis.cuts.searchsorted(self._x[j])
         information = np.bincount(bins, self._weight, len(fitted)).astype(np.float64)
-        self.strength[j] += information @ (fitted - information @ fitted / self._precision) ** 2
+        information *= self._shares[j, -1]
+        self.strength[j] += information @ (fitted - information @ fitted / information.sum()) ** 2
         if not basis.curves:
             return []
-        score = np.bincount(bins, self._slope, len(fitted)) + information * fitted
-        steps = find_steps(basis, self._x[j], information, score)
+        score = np.bincount(bins, self._slope, len(fitted)) / self._design_effects[j, -1]
+        score += information * fitted
+        steps = find_steps(basis, self._x[j], self._row_weights, information, score)
         self._abrupt[j] += steps
         self.new_steps.extend(step for step in steps if step not in own)
         root, n_first = np.sqrt(information), 2 + len(steps)
@@ -122,6 +130,9 @@ class Screen:
         if not pairs or max(kinds) == _STRAIGHT:
             return
         score, information = self._product_moments(factors)
+        owners = [factor.predictor for factor in factors]
+        information *= self._shares[np.ix_(owners, owners)]
+        score /= self._design_effects[np.ix_(owners, owners)]
         for basis, span in zip(self._bases, spans, strict=True):
             coded = span[: len(basis.straight)]  # a category's share, so no level is special
             for each in (information, information.T) if len(coded) > 1 else ():
@@ -170,7 +181,8 @@ class Screen:
         if not group.terms:
             return group
         relative = group.variances / group.variances[0]
-        ratios = _SIZES[:, None] * (relative * information / self._precision)
+        precision = self._precision * self._shares[(*group.predictors, -1)[:2]]
+        ratios = _SIZES[:, None] * (relative * information / precision)
         fit = (z**2 * ratios / (1 + ratios) - np.log1p(ratios)).sum(axis=1) / 2
         bound = _SIZES[fit >= fit.max() - _PLAUSIBLE].max()
         resolved = _RESOLVED_IF_UNSHRUNK if group.predictors in self._unshrunk else RESOLVED
@@ -179,7 +191,20 @@ class Screen:
         new = [at for at, term in enumerate(group.terms[:count]) if term not in self._coef]
         self.missed[group.terms[0]] = float(z[new] @ z[new]) - 2 * len(new)
         evidence = float(logsumexp(fit, b=_SIZE_PRIOR / _SIZE_PRIOR.sum()))
-        scale = _SIZES[fit.argmax()] / (self._precision * self._dispersion * group.variances[0])
+        scale = _SIZES[fit.argmax()] / (precision * self._dispersion * group.variances[0])
         return Group(
             group.predictors, group.terms[:count], group.variances[:count], evidence, scale
         )
+
+
+def _design_effects(table: Table, slope: Floats, curvature: Floats) -> Floats:
+    """How many times more a term's score varies than a survey's likelihood expects, roughly.
+
+    Without this, the PSUs' own differences would be taken for curves and steps in whatever
+    predictor differs between them. The shape is that of `RowGroups.shares_between`.
+    """
+    if table.weights is None or table.unit_codes is None:
+        return np.ones((len(table.x) + 1,) * 2)
+    units = RowGroups(table.unit_codes)
+    excess = max(np.sum(units.sums(slope) ** 2) / (slope @ slope + 1e-300) - 1, 0)
+    return np.asarray(1 + excess * units.shares_between(table.x, curvature))

@@ -28,7 +28,9 @@ _MOST_ROWS = 20_000  # on which covariances are found
 class _Margin:
     """The factors of one predictor, the coded columns first."""
 
-    def __init__(self, column: Column, basis: Basis, factors: list[Factor], x: Floats) -> None:
+    def __init__(
+        self, column: Column, basis: Basis, factors: list[Factor], x: Floats, weights: Floats
+    ) -> None:
         self.name, self.labels = column.name, linear_reading(column).labels
         self.has_one_bin = len(basis.points) == 1
         self.position = {factor: at for at, factor in enumerate(factors)}
@@ -41,11 +43,11 @@ class _Margin:
             self.changes = _mean_slopes(basis, factors)[None]
             self.row_slopes = (basis.evaluate(factors, x + basis.rise) - self.rows) / basis.rise
             self.row_slopes[[not isinstance(factor, Spline | Step) for factor in factors]] = 0
-            self.row_slopes -= self.row_slopes.mean(axis=1, keepdims=True)
+            self.row_slopes -= np.average(self.row_slopes, 1, weights, keepdims=True)
         self.is_excess = np.array([isinstance(factor, Excess) for factor in factors])
         values[self.is_excess] = 0
-        values -= np.average(values, 1, basis.counts, keepdims=True)
-        self.gram = (values * basis.counts) @ values.T / basis.counts.sum()
+        values -= np.average(values, 1, basis.shares, keepdims=True)
+        self.gram = (values * basis.shares) @ values.T
         own = self.gram[: self.n_straight]
         self.straight_gram = own.T @ np.linalg.pinv(own[:, : self.n_straight]) @ own
 
@@ -55,7 +57,7 @@ class _Margin:
 
 def _mean_slopes(basis: Basis, factors: list[Factor]) -> Floats:
     """Far values take no part."""
-    points, shares = basis.points, basis.counts / basis.counts.sum()
+    points, shares = basis.points, basis.shares
     rises = basis.evaluate(factors, points + basis.rise) - basis.at_points(factors)
     slopes = rises @ shares / basis.rise
     for at, factor in enumerate(factors):
@@ -91,6 +93,13 @@ class _Block(NamedTuple):
         return f"{label} (bend)", Bend.of(row, self.terms, whole - line)
 
 
+def _sample(table: Table) -> tuple[Floats, Floats]:
+    """Some rows, and their weights, of mean 1."""
+    rows = slice(None, None, 1 + table.x.shape[1] // _MOST_ROWS)
+    weights = np.ones(len(table.x[0, rows])) if table.weights is None else table.weights[rows]
+    return table.x[:, rows], weights / weights.mean()
+
+
 def _blocks(
     table: Table, bases: Sequence[Basis], terms: dict[int, Term]
 ) -> dict[tuple[int, ...], _Block]:
@@ -101,9 +110,9 @@ def _blocks(
         members[tuple(factor.predictor for factor in term)].append(at)
         for factor in term:
             own[factor.predictor][factor] = None
-    sample = table.x[:, :: 1 + table.x.shape[1] // _MOST_ROWS]
+    sample, weights = _sample(table)
     margins = {
-        j: _Margin(table.columns[j], bases[j], list(own[j]), sample[j])
+        j: _Margin(table.columns[j], bases[j], list(own[j]), sample[j], weights)
         for j in set().union(*members)
     }
 
@@ -128,7 +137,7 @@ def slopes_and_bends(table: Table, bases: Sequence[Basis], terms: Terms) -> Term
     """A row for each slope or contrast of a predictor or a pair, and one for each that bends."""
     blocks = _blocks(table, bases, {at: term for at, term in enumerate(terms) if term})
     hidden = _exposed(table, [key for key in blocks if len(key) == 2 and blocks[key].bends])
-    labels, bends, first_row = ["intercept"], [], {}
+    labels, bends, first_row, weights = ["intercept"], [], {}, _sample(table)[1]
     entries = [(0, np.zeros(1, np.int64), np.ones((1, 1)))]  # a first row, terms, and a matrix
     for key, block in blocks.items():
         first_row[key] = len(labels)
@@ -147,7 +156,7 @@ def slopes_and_bends(table: Table, bases: Sequence[Basis], terms: Terms) -> Term
                 (key[:1], left.row_slopes, right.rows),
                 (key[1:], left.rows, right.row_slopes),
             ):
-                covariances = guarded_means(one[a] * other[b])
+                covariances = guarded_means(one[a] * other[b] * weights)
                 entries.append((first_row[row], block.terms, covariances[None]))
     rows = [first + np.indices(matrix.shape)[0].ravel() for first, _, matrix in entries]
     columns = [np.tile(ats, len(matrix)) for _, ats, matrix in entries]

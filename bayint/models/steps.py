@@ -14,10 +14,13 @@ _LEAST_ROWS = 15  # on either side
 _MOST_STEPS = 6
 
 
-def find_steps(basis: Basis, values: Floats, information: Floats, score: Floats) -> list[Step]:
+def find_steps(
+    basis: Basis, values: Floats, weights: Floats, information: Floats, score: Floats
+) -> list[Step]:
     """Steps that explain a predictor's partial residuals more cheaply than more curvature does.
 
-    For each bin, `information` is the rows' weight, and `score` their weighted partial residual.
+    `weights` are a survey's. For each bin, `information` is the rows' curvature,
+    and `score` their weighted partial residual.
     """
     straight, root = basis.straight[0], np.sqrt(information)
     assert isinstance(straight, Standardized)
@@ -47,7 +50,7 @@ def find_steps(basis: Basis, values: Floats, information: Floats, score: Floats)
     if not chosen:
         return []
     cuts = np.unique(blurred(basis.cuts[chosen], np.sort(values), straight.mean, straight.sd))
-    shares = [float(np.mean(values > cut)) for cut in cuts]
+    shares = [float(np.average(values > cut, weights=weights)) for cut in cuts]
     steps = dict(zip(shares, cuts.tolist(), strict=True))
     return [Step(straight.predictor, cut, share) for share, cut in steps.items() if 0 < share < 1]
 

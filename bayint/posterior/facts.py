@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from bayint._support.arguments import listing
+from bayint._support.arrays import Floats
 from bayint.data.columns import Categorical, Constant, Numeric
 from bayint.engines.diagnostics import Diagnostics
 from bayint.models.model import Model
@@ -46,6 +49,7 @@ def fit_facts(
         "Model": repr(model),
         "Terms": f"an intercept, {n_simple:,} {simple} and {n_further:,} {further} terms",
         **parameters,
+        **_units(posteriors),
         "Intervals": _intervals(posteriors),
         "Sampling": f"{engine}, {chains} × {draws:,} draws{each}, seed {seed}",
         "Diagnostics": ("converged: " if diagnostics.converged else "NOT CONVERGED: ")
@@ -81,8 +85,42 @@ def percent(share: float) -> str:
     return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
+def _units(posteriors: Sequence[Posterior]) -> dict[str, str]:
+    first = posteriors[0]
+    if (grouping := first.grouping) is None:
+        return {}
+    if survey := grouping.survey:
+        parts = [
+            f"weights in {survey.weights}, worth {grouping.effective_rows:,} equal rows",
+            f"{len(grouping.sizes):,} strata in {survey.strata}" * (survey.strata is not None),
+            f"{grouping.n_units:,} PSUs in {survey.psu}" * (survey.psu is not None),
+            f"{grouping.n_outside:,} rows outside the subset or of weight 0"
+            * (grouping.n_outside > 0),
+        ]
+        return {"Survey": "; ".join(filter(None, parts))}
+    sds = np.concatenate([each.cluster_sd for each in posteriors])
+    within = first.family.latent_variance(family_parameters(posteriors))
+    return {
+        "Clusters": f"{grouping.n_units:,} in {grouping.cluster}, each with a random intercept",
+        "Cluster sd": _median_and_interval(sds, ".3g"),
+        "Intraclass correlation": _median_and_interval(sds**2 / (sds**2 + within), ".2f"),
+    }
+
+
+def _median_and_interval(draws: Floats, form: str) -> str:
+    median, lower, upper = np.quantile(draws, [0.5, 0.025, 0.975])
+    return f"{median:{form}} (95% interval {lower:{form}} to {upper:{form}})"
+
+
 def _intervals(posteriors: Sequence[Posterior]) -> str:
-    family = posteriors[0].family
+    family, grouping = posteriors[0].family, posteriors[0].grouping
+    if grouping and not posteriors[0].robust_by_units:
+        return "not robust: they rest on the model" + (
+            ", not the design" if grouping.survey else ""
+        )
+    if grouping:
+        basis = "design-based" if grouping.survey else "robust to any dependence within clusters"
+        return f"{basis}, with {grouping.degrees_of_freedom:,} degrees of freedom"
     if not family.free_variance:
         return ""
     if not (ratios := [each.robust.mean_ratio for each in posteriors if each.robust]):

@@ -23,6 +23,7 @@ from bayint.imputation.record import LEAST_IMPUTATIONS, Imputation, imputations_
 from bayint.models.model import Model, Plan
 from bayint.posterior.convergence import monitor, some_shapley_values
 from bayint.posterior.posterior import Posterior
+from bayint.posterior.sampling import planned
 
 _LEAST_DRAWS = 100  # of each imputation
 _FIRST_FEW, _ESS_MARGIN, _MOST_THINNING = 4, 1.5, 32
@@ -106,7 +107,7 @@ class _Copies:
         )
         table = _to_plan_on(training, completed_x(0), rng)
         causes = table, *table.competing()
-        self._plans = [fitter.model.plan(c, c.likelihood, *settings.seed.spawn(1)) for c in causes]
+        self._plans = [planned(c, fitter.model, *settings.seed.spawn(1)) for c in causes]
         self._monitors = [monitor(plan.design, table.x) for plan in self._plans]
         self._shapley = some_shapley_values(self._plans[0].design, table.x)
         self.fitted: list[list[_Fitted]] = []
@@ -165,7 +166,7 @@ def _to_plan_on(training: Training, x: Floats, rng: Generator) -> Training:
     for j, column in enumerate(table.columns):
         if isinstance(column, Numeric):
             x[j] = without_false_ties(x[j], training.x[j], rng)
-    return replace(table, x=x, columns=tuple(map(narrowed, table.columns, x)))
+    return replace(table, x=x, columns=tuple(map(narrowed, table.columns, x))).in_population()
 
 
 def _extension(diagnostics: Diagnostics, count: int) -> int:

@@ -17,9 +17,12 @@ from bayint.data.frames import incomplete_rows, read_weights, select_columns
 from bayint.data.imputations import Frames, per_imputation
 from bayint.data.outcome import read_person_time
 from bayint.data.training import Training, outcome_columns, read_again
+from bayint.data.units import Grouping
 from bayint.engines.diagnostics import Diagnostics
-from bayint.engines.records import Draws
+from bayint.engines.records import Draws, shape_and_dispersion
+from bayint.families.clusters.likelihood import Clustered
 from bayint.families.family import Family, Parameters
+from bayint.families.likelihood import Likelihood
 from bayint.families.survival.baseline import Baseline
 from bayint.imputation.new_rows import NewRowImputer
 from bayint.imputation.record import Imputation
@@ -46,6 +49,35 @@ class Posterior:
     baseline: Baseline | None = None  # of a time to event; its draws go with those of `coef`
     competing: tuple["Posterior", ...] = ()  # a fit for each other cause, paired draw by draw
     imputation: Imputation | None = None  # with missing="impute"
+    grouping: Grouping | None = None  # of clusters, or of a survey
+    robust_by_units: bool = False  # whether `draws` have had the robust step for those
+
+    @property
+    def cluster_sd(self) -> Floats:
+        """Shape (all draws,): of the clusters' intercepts, on the link scale; 0 without any."""
+        return np.ravel(self.draws.scales.get("cluster_sd", 0 * self.draws.coef[..., 0]))
+
+    @property
+    def likelihood(self) -> Likelihood:
+        """Of the training rows, with any clusters' intercepts integrated out at their median sd."""
+        training = self.own_rows("")
+        likelihood, clusters = training.likelihood, training.clusters
+        if clusters is None:
+            return likelihood
+        outcome, noise = likelihood.outcome, np.ravel(self.draws.scales.get("sigma", 1.0))
+        eta = self.design.terms.combine(self.coef.mean(axis=1), training.x)
+        clustered = Clustered.of(likelihood, clusters, float(np.median(self.cluster_sd / noise)))
+        shape, _ = shape_and_dispersion(self.draws)
+        return clustered.tuned((eta - outcome.centre) / outcome.unit, shape)
+
+    def row_weights(self, frame: pd.DataFrame | None) -> Floats | None:
+        """A survey's weights, for the training rows or for a frame that has their column."""
+        if not (self.grouping and (survey := self.grouping.survey)):
+            return None
+        if frame is None:
+            return self.training.weights if self.training else None
+        has_weights = survey.weights in frame.columns
+        return read_weights("The survey's weights", survey.weights, frame) if has_weights else None
 
     def as_sampled(self) -> "Posterior":
         """With the engine's own draws, to which the likelihood belongs. It needs the rows."""
@@ -122,13 +154,17 @@ class Posterior:
                     corrected=False,
                 )
             )
-        needed = outcome_columns(self.family)
+        needed = outcome_columns(self.family) + (self.grouping.columns if self.grouping else [])
         if (
             frame is not None
             and len(frame) == self.n_rows
             and set(needed) <= set(frame.columns)
-            and (training := read_again(frame, self.columns, self.family, self.n_dropped))
-            and self._describes(training.x)
+            and (
+                training := read_again(
+                    frame, self.columns, self.family, self.n_dropped, self.grouping
+                )
+            )
+            and self._describes(training)
         ):
             pairs = zip(self.competing, training.competing(), strict=True)
             competing = tuple(replace(cause, training=own) for cause, own in pairs)
@@ -141,11 +177,13 @@ class Posterior:
         )
         return replace(self, training=self.own_rows(remedy))
 
-    def _describes(self, x: Floats) -> bool:
+    def _describes(self, training: Training) -> bool:
         """Whether these can be the training rows. A fenced column keeps too little to tell."""
         fenced = {f.predictor for f in self.design.terms.factors if isinstance(f, Fenced)}
         return all(
-            j in fenced or isinstance(column, Constant) or column.describes(x[j])
+            j in fenced
+            or isinstance(column, Constant)
+            or column.describes(training.x[j], training.weights)
             for j, column in enumerate(self.columns)
         )
 
@@ -164,8 +202,9 @@ class Posterior:
         return read_person_time(select_columns(argument, frame, [name]).iloc[:, 0])
 
     def background(self, frame: pd.DataFrame | None, weights: Any) -> tuple[Floats, Floats]:
-        """Encoded rows, and their weights."""
+        """Encoded rows, and their weights: by default a survey's."""
         given, x, _ = self.read("background", frame)
+        weights = self.row_weights(frame) if weights is None else weights
         return x, read_weights("background_weights", weights, given if frame is None else frame)
 
     def background_means(self, frame: pd.DataFrame | None = None, weights: Any = None) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayint._support.arrays import Floats, Ints
 from bayint._support.parallel import in_threads
-from bayint.engines.records import Draws
+from bayint.engines.records import Draws, shape_and_dispersion
 from bayint.families.likelihood import Likelihood
 from bayint.models.pilot import LEAST_CURVATURE
 from bayint.terms.terms import Terms
@@ -57,9 +57,3 @@ def eta_moments(terms: Terms, x: Floats, coef: Floats) -> Floats:
         return np.array([mean @ values, np.mean(spread**2, axis=0)])
 
     return np.hstack(list(in_threads(of_block, terms.blocks(x.shape[1]))))
-
-
-def shape_and_dispersion(draws: Draws) -> tuple[float, float]:
-    """The family's typical shape, and sigma^2. Each is 1 for a family without it."""
-    shape, sigma = draws.scales.get("shape", 1.0), draws.scales.get("sigma", 1.0)
-    return float(np.median(shape)), float(np.mean(np.square(sigma)))

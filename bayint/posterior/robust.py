@@ -1,33 +1,36 @@
 """Robust draws: one step after either engine, for noise that the family does not describe.
 
-With V the posterior covariance and H the likelihood's curvature, V H V is the part of V that comes
-from the noise, and the rest is the prior's. The draws are stretched about their mean, so that this
-part becomes the sandwich V J V, where J is the variance of the scores. See docs/methods/robust.md.
+The scores' variance comes from the rows' residuals, or from those of whole clusters or PSUs. See
+docs/methods/robust.md.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, orth, solve_triangular
 
 from bayint._support.arrays import Bools, Floats, Ints
 from bayint._support.parallel import add_up, in_threads
-from bayint.engines.records import Draws, Problem
+from bayint.data.units import Units
+from bayint.engines.records import Draws, Problem, shape_and_dispersion
+from bayint.families.likelihood import Likelihood
+from bayint.posterior.by_units import draws_by_units
 from bayint.posterior.observations import ResidualShape
 from bayint.posterior.residuals import Residuals, eta_moments
-from bayint.posterior.variance_function import VarianceFunction, fit_variance_function
+from bayint.posterior.stretch import Stretch
+from bayint.posterior.variance_function import (
+    FittedVariance,
+    VarianceFunction,
+    fit_variance_function,
+)
 from bayint.terms.terms import Terms
 
 # Chosen by coverage on simulated data: see docs/methods/robust.md.
 HALF_TRUST = 0.02  # the leverage at which a row's own residual and the variance function tie
 SURPRISE = 6.0  # a squared residual counts in full, as far as it passes this many variances
-PRIOR_OVER_POSTERIOR = 6.0  # a shrunk term's prior variance, over the mean square of its draws
 # An estimated log variance that has variance v widens a 95% interval as exp(this v) would.
 _STUDENT = 1.2
 _OVERFITTING = 3.0  # the most that choosing terms takes from a squared residual, per leverage
 _MOST_ROWS = 20_000
-_MOST_DIRECTIONS, _DIRECTIONS_PER_TERM, _SPARE_DIRECTIONS = 500, 2, 30
-_VAGUE = 1e4  # an unshrunk term's prior variance, over the mean square of its draws
 
 
 class Robustness(NamedTuple):
@@ -39,18 +42,51 @@ class Robustness(NamedTuple):
     mean_ratio: float  # of the variance that was found to the family's
 
 
-def robust_draws(problem: Problem, draws: Draws) -> tuple[Floats, Robustness]:
+def robust_draws(
+    problem: Problem, draws: Draws, units: Units | None
+) -> tuple[Floats, Robustness | None]:
     """The stretched coefficients. They and `draws` are on the standardised scale."""
-    terms, x, likelihood = problem.terms, problem.x, problem.likelihood
-    everyone, counts = Residuals.of(terms, x, likelihood, draws), likelihood.family.counts_events
-    eta, some = (
-        likelihood.expected_on_link(everyone.eta),
-        slice(None, None, -(-x.shape[1] // _MOST_ROWS)),
-    )
+    terms, x, family = problem.terms, problem.x, problem.likelihood.family
+    if units and not family.free_variance:
+        return draws_by_units(problem, draws, units), None
+    likelihood, coef, counts = problem.likelihood, draws.coef, family.counts_events
+    if units:
+        coef, (likelihood, everyone) = (
+            draws_by_units(problem, draws, units),
+            _own_noise(problem, draws),
+        )
+    else:
+        everyone = Residuals.of(terms, x, likelihood, draws)
+    eta = problem.likelihood.expected_on_link(everyone.eta)
+    some = slice(None, None, -(-x.shape[1] // _MOST_ROWS))
     sample = everyone.of_rows(some)
     fitted = fit_variance_function(terms, x[:, some], eta[some], sample, counts)
     sample_ratio = fitted.function.ratio(terms, x[:, some], eta[some])
+    if not units:
+        coef = _by_rows(problem, coef, everyone, eta, fitted)
+    shape = None
+    if not counts:
+        eta_variance = sample.eta_variance if units else eta_moments(terms, x[:, some], coef)[1]
+        shape = ResidualShape.of(likelihood, some, sample, sample_ratio, eta_variance)
+    means = float(everyone.leverage.mean()), float(sample_ratio.mean())
+    return coef, Robustness(fitted.function, shape, *means)
 
+
+def _own_noise(problem: Problem, draws: Draws) -> tuple[Likelihood, Residuals]:
+    """Each row's, which a new observation will have: unweighted, and about its cluster's mean."""
+    whole, (shape, dispersion) = problem.likelihood, shape_and_dispersion(draws)
+    eta = problem.terms.combine(draws.coef.mean(axis=(0, 1)), problem.x)
+    likelihood = whole.given_intercepts(eta, shape).weighted(None)
+    residuals = Residuals.of(problem.terms, problem.x, likelihood, draws)
+    weight = np.maximum(whole.at(eta, shape)[2], 1e-100)
+    of_intercepts = dispersion * (weight - whole.score_variances(weight)) / weight**2
+    return likelihood, residuals._replace(eta_variance=residuals.eta_variance + of_intercepts)
+
+
+def _by_rows(
+    problem: Problem, coef: Floats, everyone: Residuals, eta: Floats, fitted: FittedVariance
+) -> Floats:
+    terms, x, counts = problem.terms, problem.x, problem.likelihood.family.counts_events
     rows, multiple = _telling_rows(everyone)
     chosen, at = everyone.of_rows(rows), (terms, x[:, rows], eta[rows])
     smooth = fitted.function.ratio(*at) * np.exp(_STUDENT * np.minimum(fitted.uncertainty(*at), 1))
@@ -62,46 +98,16 @@ def robust_draws(problem: Problem, draws: Draws) -> tuple[Floats, Robustness]:
     smooth += np.maximum(own - SURPRISE * smooth, 0)
     ratio = (doubt * smooth + HALF_TRUST * own) / (doubt + HALF_TRUST)
     shrunk, information = problem.plan.design.shrunk, multiple * chosen.information
-    coef = stretched(draws.coef, terms, shrunk, x[:, rows], information, information * ratio)
-
-    shape = None
-    if not counts:
-        _, eta_variance = eta_moments(terms, x[:, some], coef)
-        shape = ResidualShape.of(likelihood, some, sample, sample_ratio, eta_variance)
-    means = float(everyone.leverage.mean()), float(sample_ratio.mean())
-    return coef, Robustness(fitted.function, shape, *means)
+    return stretched(coef, terms, shrunk, x[:, rows], information, information * ratio)
 
 
 def stretched(
     coef: Floats, terms: Terms, shrunk: Bools, x: Floats, expected: Floats, found: Floats
 ) -> Floats:
-    """Draws whose rows' scores have the variances `found`, in place of those `expected`.
-
-    In a basis where V = I, they are multiplied by the symmetric root of I + J - H. That is done
-    only in the directions that the data inform, which are few even if the terms are many.
-    """
-    flat = coef.reshape(-1, len(terms))
-    mean = flat.mean(axis=0)
-    distances = flat - mean
-    squares = mean**2 + np.mean(distances**2, axis=0)
-    prior = np.maximum(squares * np.where(shrunk, PRIOR_OVER_POSTERIOR, _VAGUE), 1e-300)
-    n_informed = np.sum(np.where(shrunk, mean**2 / prior * PRIOR_OVER_POSTERIOR, 1))
-    count = int(min(_DIRECTIONS_PER_TERM * n_informed + _SPARE_DIRECTIONS, _MOST_DIRECTIONS))
-    directions = np.diag(np.sqrt(prior))
-    if 2 * count < len(terms):  # H pulls any draws into the span of its leading eigenvectors
-        some = distances[np.linspace(0, len(flat) - 1, min(count, len(flat))).astype(int)]
-        pulled, _ = _products(terms, x, some, expected, found)
-        directions = orth((pulled * np.sqrt(prior)).T, 1e-9).T * np.sqrt(prior)
-    curved, scores = _products(terms, x, directions, expected, found)
-    curvature = curved @ directions.T
-    root = cholesky(curvature + np.diag(1 + 1e-10 * np.diag(curvature)), lower=True)
-    half = solve_triangular(root, scores - curvature, lower=True)
-    changes, axes = np.linalg.eigh(solve_triangular(root, half.T, lower=True))
-    axes = solve_triangular(root.T, axes).T
-    # Each axis is read off the draws by the posterior's precision, so that the others stay put.
-    reading, writing = axes @ (curved + directions / prior), axes @ directions
-    writing *= np.sqrt(np.maximum(1 + changes, 0))[:, None] - 1
-    return np.asarray((flat + distances @ reading.T @ writing).reshape(coef.shape))
+    """Draws whose rows' scores have the variances `found`, in place of those `expected`."""
+    stretch = Stretch(coef, shrunk)
+    directions = stretch.directions(lambda some: _products(terms, x, some, expected, found)[0])
+    return stretch.applied(directions, *_products(terms, x, directions, expected, found))
 
 
 def _products(

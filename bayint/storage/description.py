@@ -16,6 +16,8 @@ from scipy import sparse
 
 from bayint._support.errors import InputTypeError
 from bayint.data.columns import Categorical, Constant, Numeric
+from bayint.data.survey import Survey
+from bayint.data.units import Grouping
 from bayint.engines.diagnostics import Diagnostics
 from bayint.families.follow_up import Timing
 from bayint.imputation.record import Imputation
@@ -38,6 +40,8 @@ _RECORDS: dict[str, Any] = {
     "categorical": Categorical,
     "constant": Constant,
     "timing": Timing,
+    "survey": Survey,
+    "grouping": Grouping,
     "standardized": Standardized,
     "by_level": ByLevel,
     "fenced": Fenced,

@@ -23,6 +23,7 @@ from bayint._support.errors import InputError, Wording
 from bayint.data.coding import decode_column
 from bayint.data.columns import Constant
 from bayint.data.training import Training
+from bayint.data.units import Units
 from bayint.engines.records import Draws
 from bayint.families.choosing import FAMILIES
 from bayint.families.follow_up import FollowUp
@@ -121,6 +122,8 @@ def _group(posterior: Posterior, include_data: bool) -> xr.Dataset:
     if posterior.baseline:
         described |= {"timing": posterior.family.timing, "knots": posterior.baseline.knots}
         arrays["baseline"] = ("piece", "sample"), posterior.baseline.increments
+    if posterior.grouping:
+        described |= {"grouping": posterior.grouping, "by_units": posterior.robust_by_units}
     if include_data:
         training = posterior.own_rows("Leave include_data=True out")
         arrays |= {"x": (("predictor", "row"), training.x), "y": ("row", training.y)}
@@ -132,6 +135,10 @@ def _group(posterior: Posterior, include_data: bool) -> xr.Dataset:
             arrays["sampled_coef"] = (*_DRAW_AXES, "term"), posterior.sampled_coef
         if training.follow_up:
             arrays |= {name: ("row", each) for name, each in training.follow_up._asdict().items()}
+        if units := training.units:
+            arrays |= {"unit": ("row", units.codes), "unit_stratum": ("row", units.stratum)}
+            arrays |= {} if units.weights is None else {"weight": ("row", units.weights)}
+            described["labels"] = units.labels
         described["rows"] = _rows_described(training)
     elif posterior.saved_means is not None:
         arrays["background_means"] = ("term", "subset"), posterior.saved_means
@@ -154,7 +161,7 @@ def _posterior(group: Any, version: int) -> Posterior:
     scales, stats = ({n: arrays[n] for n in described[key]} for key in ("scales", "sample_stats"))
     timing = described.get("timing")
     family = FAMILIES[described["family"]](described["outcome"], described["person_time"], timing)
-    columns, training = described["columns"], None
+    columns, grouping, training = described["columns"], described.get("grouping"), None
     if "rows" in described:
         rows = _rows(described["rows"], columns, arrays["x"])
         x, y, time = arrays["x"], arrays["y"], arrays.get("person_time")
@@ -163,6 +170,10 @@ def _posterior(group: Any, version: int) -> Posterior:
         if timing:
             follow_up = FollowUp(*(arrays[name] for name in FollowUp._fields))
             training = replace(training, follow_up=follow_up)
+        if grouping:
+            codes = arrays["unit"], arrays["unit_stratum"]
+            units = Units(grouping, *codes, arrays.get("weight"), described["labels"])
+            training = replace(training, units=units)
     return Posterior(
         columns=columns,
         family=family,
@@ -178,6 +189,8 @@ def _posterior(group: Any, version: int) -> Posterior:
         imputation=described.get("imputation"),
         sampled_coef=arrays.get("sampled_coef"),
         baseline=Baseline(described["knots"], arrays["baseline"]) if timing else None,
+        grouping=grouping,
+        robust_by_units=described.get("by_units", False),
     )
 
 

@@ -70,5 +70,5 @@ def contrasts(column: Categorical) -> Floats:
     """
     n_levels = len(column.levels)
     uncentred: Floats = -np.sqrt(n_levels) * helmert(n_levels)
-    means: Floats = np.average(uncentred, axis=1, weights=column.counts, keepdims=True)
+    means: Floats = np.average(uncentred, axis=1, weights=column.sizes, keepdims=True)
     return uncentred - means

@@ -1,6 +1,6 @@
 // A binary outcome, with a logit link.
+#include ../include/rows.stan
 data {
-  #include ../include/rows.stan
   vector<lower=0, upper=1>[n_rows] y;  // 1 for the event
 }
 transformed data {
@@ -8,5 +8,10 @@ transformed data {
   array[n_rows] int event = to_int(to_array_1d(y));
 }
 model {
-  event ~ bernoulli_logit_glm(x, eta_offset, beta);
+  if (n_weights) {
+    vector[n_rows] eta = row_offset + x * beta;
+    target += dot_product(weight, y .* eta - log1p_exp(eta));
+  } else {
+    event ~ bernoulli_logit_glm(x, row_offset, beta);
+  }
 }

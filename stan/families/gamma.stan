@@ -1,6 +1,6 @@
 // A positive amount with a log link, and variance mean^2 / shape.
+#include ../include/rows.stan
 data {
-  #include ../include/rows.stan
   vector<lower=0>[n_rows] y;
 }
 transformed data {
@@ -14,5 +14,12 @@ transformed parameters {
 }
 model {
   dispersion ~ exponential(1);
-  y ~ gamma(shape, shape * exp(-(eta_offset + x * beta)));
+  if (n_weights) {
+    vector[n_rows] eta = row_offset + x * beta;
+    for (i in 1 : n_rows) {
+      target += weight[i] * gamma_lpdf(y[i] | shape, shape * exp(-eta[i]));
+    }
+  } else {
+    y ~ gamma(shape, shape * exp(-(row_offset + x * beta)));
+  }
 }

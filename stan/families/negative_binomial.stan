@@ -1,6 +1,6 @@
 // A count with a log link, and variance mean + mean^2 / shape.
+#include ../include/rows.stan
 data {
-  #include ../include/rows.stan
   vector<lower=0>[n_rows] y;
 }
 transformed data {
@@ -16,5 +16,12 @@ transformed parameters {
 }
 model {
   dispersion ~ exponential(1);
-  count ~ neg_binomial_2_log_glm(x, eta_offset, beta, shape);
+  if (n_weights) {
+    vector[n_rows] eta = row_offset + x * beta;
+    for (i in 1 : n_rows) {
+      target += weight[i] * neg_binomial_2_log_lpmf(count[i] | eta[i], shape);
+    }
+  } else {
+    count ~ neg_binomial_2_log_glm(x, row_offset, beta, shape);
+  }
 }

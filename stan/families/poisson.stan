@@ -1,6 +1,6 @@
 // A count, with a log link.
+#include ../include/rows.stan
 data {
-  #include ../include/rows.stan
   vector<lower=0>[n_rows] y;
 }
 transformed data {
@@ -8,5 +8,10 @@ transformed data {
   array[n_rows] int count = to_int(to_array_1d(y));
 }
 model {
-  count ~ poisson_log_glm(x, eta_offset, beta);
+  if (n_weights) {
+    vector[n_rows] eta = row_offset + x * beta;
+    target += dot_product(weight, y .* eta - exp(eta));
+  } else {
+    count ~ poisson_log_glm(x, row_offset, beta);
+  }
 }

@@ -1,8 +1,8 @@
 // A time to event: Cox's partial likelihood, with nearby event times grouped into pieces.
 // bayint/families/survival/ explains the pieces, their bins and the anchor, and draws the baseline.
+#include ../include/rows.stan
 data {
-  #include ../include/rows.stan
-  vector<lower=0, upper=1>[n_rows] y;                // 1 for an event
+  vector<lower=0>[n_rows] y;                         // 1 for an event, or its weight
   int<lower=1> n_pieces;
   vector<lower=0>[n_pieces] events;                  // their number in each piece
   array[n_pieces] int<lower=0, upper=1> continues;   // 1 if the next piece is in the same stratum
@@ -21,7 +21,7 @@ transformed data {
 }
 model {
   vector[2 * n_pieces] binned = csr_matrix_times_vector(2 * n_pieces, n_rows, shares, share_rows,
-                                                        bin_starts, exp(x * beta + eta_offset));
+                                                        bin_starts, exp(x * beta + row_offset));
   real later = 0;                                    // at risk throughout a piece
   for (back in 1 : n_pieces) {
     int piece = n_pieces + 1 - back;
@@ -31,6 +31,7 @@ model {
     }
     later += binned[n_pieces + piece];
   }
+  target += dot_product(y, row_offset - eta_offset);
   real eta_sum = term_sums * beta + offset_sum;
   target += eta_sum - square(eta_sum) / (2 * n_events);  // the second part is the anchor
 }

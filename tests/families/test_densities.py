@@ -103,7 +103,7 @@ def test_far_out_the_density_still_follows_the_log_likelihood(name, eta, shape):
 @given(ETAS, SHAPES, SHAPES)
 @example(1.0, 999.9, 1000.1)  # where the negative binomial changes to a series
 def test_the_normalizer_completes_the_density_of_the_shape(name, eta, first, second):
-    statistics = family(name).statistics(outcomes(name)).astype(float)
+    statistics = family(name).statistics(y := outcomes(name), np.ones(len(y)))
     ours = [
         kernel_at(name, eta, shape)[0].sum() + family(name).normalizer(statistics, shape)
         for shape in (first, second)
@@ -116,7 +116,8 @@ def test_a_huge_shape_gives_the_poisson(shape):
     name, poisson = "negative_binomial", family("poisson")
     assert_allclose(likelihood_at(name, 2.0, shape), peer_at("poisson", 2.0, None), rtol=1e-6)
     assert_allclose(kernel_at(name, 2.0, shape), kernel_at("poisson", 2.0, 1.0), rtol=1e-6)
-    assert abs(family(name).normalizer(family(name).statistics(outcomes(name)), shape)) < 0.1
+    statistics = family(name).statistics(y := outcomes(name), np.ones(len(y)))
+    assert abs(family(name).normalizer(statistics, shape)) < 0.1
     mean = np.array([[0.01], [3.0], [500.0]])
     found = family(name).observation_intervals(mean, {"shape": np.array([shape])}, 0.9)
     assert_allclose(found, poisson.observation_intervals(mean, {}, 0.9))

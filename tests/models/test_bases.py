@@ -94,7 +94,7 @@ def test_a_few_curves_express_the_log_of_a_long_tail():
 def steps_found(values, truth, seed):
     basis, y = basis_of(values), truth + np.random.default_rng(seed).normal(size=len(values))
     score = np.bincount(basis.cuts.searchsorted(values), y)
-    return find_steps(basis, values, basis.counts.astype(float), score)
+    return find_steps(basis, values, np.ones(len(values)), basis.counts.astype(float), score)
 
 
 @pytest.mark.parametrize("shape", ["normal", "long tail", "whole numbers"])

@@ -78,7 +78,9 @@ def test_it_is_coxs_where_each_event_has_a_piece(ungrouped):
     expected, is_event = cox(data, etas), (data.cause == "cancer").to_numpy()
     assert_allclose([likelihood.at(eta, 1.0)[0].sum() for eta in etas], expected, rtol=1e-7)
     anchor = is_event.sum() * etas[:, is_event].mean(axis=1) ** 2 / 2
-    assert_allclose(likelihood.of_draws(TERMS, x, coef), expected - anchor, rtol=1e-6)
+    assert_allclose(
+        likelihood.of_draws(TERMS, x, coef, np.ones(len(coef))), expected - anchor, rtol=1e-6
+    )
 
 
 def test_a_late_entrant_with_a_vast_hazard_cannot_raise_it(ungrouped):

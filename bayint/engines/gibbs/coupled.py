@@ -1,4 +1,4 @@
-"""The surrogate of a likelihood that is no sum over rows, such as Cox's.
+"""The surrogate of a likelihood that is no sum over rows, such as Cox's or that of clusters.
 
 Its curvature in eta is diagonal less low rank. It still condenses, so the samplers see no change.
 """
@@ -23,8 +23,10 @@ def with_coupling(problem: Problem, products: Floats, centre: Floats, weight: Fl
     return products
 
 
-def coupled_log_weights(problem: Problem, condensed: Condensed, coef: Floats) -> Floats:
+def coupled_log_weights(
+    problem: Problem, condensed: Condensed, coef: Floats, shapes: Floats
+) -> Floats:
     """The real log-likelihood less the surrogate's, for `coef` of shape (draws, terms)."""
     residuals = condensed.target - coef @ condensed.columns
-    real = problem.likelihood.of_draws(problem.terms, problem.x, coef)
+    real = problem.likelihood.of_draws(problem.terms, problem.x, coef, shapes)
     return np.asarray(real + np.einsum("ij,ij->i", residuals, residuals) / 2)

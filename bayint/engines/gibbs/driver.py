@@ -31,13 +31,12 @@ def sample_by_gibbs(problem: Problem, settings: Settings, diagnose: Diagnose) ->
     *rngs, rng = map(np.random.default_rng, settings.seed.spawn(settings.chains + 1))
     warmup = WARMUP if settings.warmup is None else int(settings.warmup)
     with progress_bar("Sampling", 0, "sweeps", settings.progress) as bar:
-        chains, y = Chains([], rngs, bar), problem.likelihood.outcome.y
+        chains = Chains([], rngs, bar)
         if problem.likelihood.family.quadratic:
-            condensed = Condensed.of(problem.terms.cross_products(problem.x, y), len(y))
-            sampler = model_sampler(problem, condensed, chains)
+            sampler = model_sampler(problem, Condensed.of_quadratic(problem), chains)
             return _by("condensed", chains.converge(sampler, warmup, settings.draws, diagnose))
         fitted = fit_surrogate(problem, chains)
-        limit = UNEVEN_ON_FEW_ROWS if len(y) < FEW_ROWS else UNEVEN
+        limit = UNEVEN_ON_FEW_ROWS if problem.x.shape[1] < FEW_ROWS else UNEVEN
         if sampled := resample(fitted, limit, warmup, settings.draws, diagnose, rng):
             return _by("resampled", sampled)
         warmup = _EXACT_WARMUP if settings.warmup is None else warmup

@@ -17,9 +17,9 @@ from bayint._support.compiled import kernel, large_kernel
 from bayint.engines.gibbs.regression import copy
 from bayint.engines.gibbs.steps import accepts, propose, tune
 from bayint.engines.records import Problem
+from bayint.families.clusters.quadrature import Density, Quadrature, integrate
 from bayint.families.likelihood import log_shape_prior
 
-Density = Callable[[Floats, Floats, float, Floats], None]
 Normalizer = Callable[[Floats, float], float]
 HAMILTONIAN, STRETCH, SHAPE = range(3)  # the positions of their step sizes
 REFRESH_EVERY = 32  # sweeps; a stretch multiplies the rounding error in eta and in residuals
@@ -35,6 +35,8 @@ class Rows(NamedTuple):
     offset: Floats
     has_shape: bool
     statistics: Floats  # for the family's normalizer
+    weights: Floats  # empty unless they multiply what `density` writes
+    clusters: Quadrature
     gram: Floats  # (terms, terms): the surrogate's curvature
 
     @classmethod
@@ -46,7 +48,9 @@ class Rows(NamedTuple):
         padding = max(0, _FUSED_SLOTS - terms.slots.shape[1])
         slots = np.pad(terms.slots, ((0, 0), (0, padding)), constant_values=-1)
         y, offset = likelihood.kernel_input, likelihood.outcome.offset
-        return cls(factors, slots, y, offset, likelihood.has_shape, likelihood.statistics, gram)
+        shape = likelihood.has_shape, likelihood.statistics
+        design = likelihood.kernel_weights, likelihood.quadrature
+        return cls(factors, slots, y, offset, *shape, *design, gram)
 
 
 class Position(NamedTuple):
@@ -95,7 +99,13 @@ def add_term(rows: Rows, term: int, amount: float, eta: Floats) -> None:
 @large_kernel
 def evaluate_trial(density: Density, rows: Rows, position: Position, shape: float) -> float:
     """The log-likelihood at `trial_eta`."""
-    density(rows.y, position.trial_eta, shape, position.trial)
+    eta, out = position.trial_eta, position.trial
+    if len(rows.clusters.codes):
+        integrate(density, rows.y, eta, shape, rows.clusters, np.bool_(True), out)
+    else:
+        density(rows.y, eta, shape, out)
+    for i, weight in enumerate(rows.weights):
+        out[0, i], out[1, i] = weight * out[0, i], weight * out[1, i]
     total, log_density = 0.0, position.trial[0]
     for i in range(len(log_density)):
         total += log_density[i]

@@ -13,7 +13,6 @@ from bayint._support.arrays import Floats, Ints
 from bayint._support.compiled import kernel, large_kernel
 from bayint.engines.gibbs.exact import (
     HAMILTONIAN,
-    Density,
     Position,
     Rows,
     add_term,
@@ -23,6 +22,7 @@ from bayint.engines.gibbs.exact import (
 )
 from bayint.engines.gibbs.lapack import solve_upper
 from bayint.engines.gibbs.regression import add_scaled, copy, dot, precision_root
+from bayint.families.clusters.quadrature import Density
 
 _PATH_LENGTH = 1.4  # in posterior sds; about a quarter of an orbit, which gives a fresh draw
 _MOST_STEPS = 12

@@ -45,6 +45,8 @@ def fit_surrogate(problem: Problem, chains: Chains) -> FittedSurrogate:
         shapes = np.full(coef.shape[:2], surrogate.shape)
         judged = judge(problem, surrogate, condensed, coef, shapes)
         unevenness, typical = unevenness_of(judged.log_weights), judged.mean + judged.sd * noise
+        if likelihood.couples_rows and likelihood.has_shape:  # `judged` then has no sd
+            typical = problem.terms.combine(coef[0, -1], problem.x)
         fitted = FittedSurrogate(
             problem, surrogate, condensed, sampler, chains, unevenness, typical
         )
@@ -61,7 +63,7 @@ def fit_surrogate(problem: Problem, chains: Chains) -> FittedSurrogate:
             previous = fitted if unevenness < _NEAR else None
             shape = likelihood.best_shape(typical)
             if likelihood.couples_rows:
-                surrogate = surrogate.matched_coupled(problem, coef.reshape(shapes.size, -1))
+                surrogate = surrogate.matched_coupled(problem, coef.reshape(shapes.size, -1), shape)
             else:
                 surrogate = surrogate.matched(likelihood, judged.mean, judged.sd, shape)
         else:

@@ -85,13 +85,16 @@ class Surrogate(NamedTuple):
         slope = self.weight * (self.working - centre) + shift / sd
         return Surrogate.through(centre, slope, curvature, shape)
 
-    def matched_coupled(self, problem: Problem, coef: Floats) -> "Surrogate":
+    def matched_coupled(self, problem: Problem, coef: Floats, shape: float) -> "Surrogate":
         """The same step for coupled rows, from draws of shape (draws, terms).
 
         Given the baseline, each row has a density of its own in u, the log of its curvature. That
-        is matched, and the baseline then takes up its share of the change in the slopes.
+        is matched, and the baseline then takes up its share of the change in the slopes. The rows
+        of a cluster have no density of their own, and are averaged instead.
         """
         likelihood, terms, centre = problem.likelihood, problem.terms, coef.mean(axis=0)
+        if (given_baseline := likelihood.given_baseline()) is None:
+            return Surrogate.averaged(problem, coef, shape)
 
         def curved(columns: Floats) -> Floats:
             return likelihood.curved(self.centre, 1.0, columns, self.weight)
@@ -108,7 +111,7 @@ class Surrogate(NamedTuple):
         slope = self.weight * (self.working - self.centre)
         slope -= curved((mean - self.centre)[:, None])[:, 0]
         own = Surrogate.through(u, slope, self.weight, 1.0)
-        own = own.matched(likelihood.given_baseline(), u, sd, 1.0)
+        own = own.matched(given_baseline, u, sd, 1.0)
         change = own.working - u - mean_slope / own.weight
         slope = mean_slope + likelihood.curved(mean, 1.0, change[:, None], own.weight)[:, 0]
         return Surrogate.through(mean, slope, own.weight, self.shape)
@@ -132,12 +135,13 @@ def judge(
     centre = coef.mean(axis=0)
     if problem.likelihood.couples_rows:
         weights, mean = (
-            coupled_log_weights(problem, condensed, coef),
+            coupled_log_weights(problem, condensed, coef, shapes),
             terms.combine(centre, problem.x),
         )
         return Judgement(weights.reshape(layout), mean, np.zeros(len(mean)))
     distances = (coef - centre).astype(np.float32)
     density = callback(problem.likelihood.family.density, DENSITY)
+    row_weights = problem.likelihood.weights
 
     def of_block(rows: slice) -> tuple[Floats, Floats, Floats]:
         values = terms.evaluate(problem.x[:, rows])
@@ -145,9 +149,9 @@ def judge(
         log_weights, squares = np.empty(len(coef)), np.zeros(len(mean))
         for draws in row_blocks(len(coef), _BLOCK_DRAWS):
             _weigh(
-                density, outcome.y[rows], mean + outcome.offset[rows], surrogate.weight[rows],
-                surrogate.working[rows] - mean, distances[draws] @ single, shapes[draws],
-                log_weights[draws], squares,
+                density, outcome.y[rows], row_weights[rows], mean + outcome.offset[rows],
+                surrogate.weight[rows], surrogate.working[rows] - mean, distances[draws] @ single,
+                shapes[draws], log_weights[draws], squares,
             )  # fmt: skip
         return log_weights, mean, squares
 
@@ -161,6 +165,7 @@ def judge(
 def _weigh(
     density: Callable[[Floats, Floats, float, Floats], None],
     y: Floats,
+    row_weights: Floats,
     mean: Floats,
     weight: Floats,
     residual: Floats,
@@ -179,5 +184,5 @@ def _weigh(
             total += weight[i] * (residual[i] - distance[i]) ** 2 / 2
         density(y, eta, shapes[draw], out)
         for i in range(len(y)):
-            total += out[0, i]
+            total += row_weights[i] * out[0, i]
         log_weights[draw] = total

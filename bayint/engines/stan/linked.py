@@ -70,7 +70,7 @@ def linked_part(prior: LinkedPrior, problem: Problem) -> PriorPart:
 
 def _guess(prior: LinkedPrior, problem: Problem) -> _Guess:
     """Alternate a Newton step on the coefficients with an EM-like step on the scales."""
-    likelihood, n_rows = problem.likelihood, problem.x.shape[1]
+    likelihood, n_rows = problem.likelihood, problem.likelihood.n_rows
     sigma, tau, pilot = 1.0, np.full(prior.n_tau, prior.tau_median / 2), None
     shrunk, quadratic = prior.kind != UNPENALIZED, likelihood.family.quadratic
     bends, lambdas = prior.kind == BEND, np.ones(len(prior.group_taus))
@@ -91,7 +91,8 @@ def _guess(prior: LinkedPrior, problem: Problem) -> _Guess:
         from_data = np.clip(1 - np.diag(covariance) / variance, 0, 1)
         if quadratic:
             y, spare_rows = likelihood.outcome.y, max(n_rows - from_data.sum(), 1)
-            squares = abs(y @ y - coef @ (2 * score - pilot.information @ coef))
+            total = likelihood.at(0 * y, 1.0)[1] @ y  # its sum of squares, as the likelihood has it
+            squares = abs(total - coef @ (2 * score - pilot.information @ coef))
             sigma = float(np.sqrt((squares + 2 * SIGMA_PRIOR_SCALE) / spare_rows))
         shares = coef**2 / variance, from_data
         tau = prior.tau_median * _rescaled(

@@ -68,11 +68,11 @@ def check_design_size(family: Family, n_rows: int, n_terms: int) -> None:
 def family_data(problem: Problem, prior: PriorPart) -> dict[str, Any]:
     terms, outcome = problem.terms, problem.likelihood.outcome
     if problem.likelihood.family.quadratic:
-        condensed = Condensed.of(terms.cross_products(problem.x, outcome.y), len(outcome.y))
-        columns, y = condensed.columns, condensed.target
+        condensed = Condensed.of_quadratic(problem)
+        columns, y, n_rows = condensed.columns, condensed.target, condensed.n_rows
     else:
-        columns, y = terms.evaluate(problem.x), outcome.y
-    sizes = {"n_terms": len(terms), "n_rows": len(outcome.y), "n_held": len(y)}
+        columns, y, n_rows = terms.evaluate(problem.x), outcome.y, len(outcome.y)
+    sizes = {"n_terms": len(terms), "n_rows": n_rows, "n_held": len(y)}
     offset = outcome.offset[: len(y)]
     rows = {"x": prior.changed_columns(columns).T, "y": y, "eta_offset": offset}
     return sizes | rows | problem.likelihood.stan_data

@@ -55,7 +55,8 @@ def _sample(
     import cmdstanpy  # only this engine should pay for the import
 
     warmup = prior.warmup if settings.warmup is None else settings.warmup
-    starts = [prior.start(rng) for _ in range(settings.chains)]
+    intercepts = {"intercept_z": np.zeros(inputs["n_clusters"])}
+    starts = [prior.start(rng) | intercepts for _ in range(settings.chains)]
     seed = rng.integers(2**31)
     method = ["method=sample", f"num_warmup={warmup}", f"num_samples={settings.draws}", "adapt"]
     method += [f"delta={target_acceptance}"] if warmup else ["engaged=0"]

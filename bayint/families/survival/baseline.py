@@ -14,6 +14,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bayint._support.arrays import Floats, Ints
+from bayint.families.family import SampledOutcome
 from bayint.families.follow_up import FollowUp
 from bayint.families.likelihood import TermValues
 from bayint.families.survival.risk_sets import RiskSets, Span
@@ -62,7 +63,7 @@ class Baseline:
         self, follow_up: FollowUp
     ) -> Callable[[Floats, slice], tuple[Floats, Floats]]:
         """The same, and that cumulative hazard: the events that each row is expected to have."""
-        sets, y = _risk_sets(follow_up, self.knots), follow_up.y
+        sets, y = _risk_sets(follow_up, self.knots, follow_up.y), follow_up.y
         widths = np.concatenate([np.diff(knots) for knots in self.knots])
         log_hazards = np.log(self.increments / np.where(widths > 0, widths, 1)[:, None])
 
@@ -82,9 +83,14 @@ class ProfiledBaseline:
     """The baseline D_k / S_k that goes with some rows' eta, and how it errs."""
 
     def __init__(
-        self, follow_up: FollowUp, knots: tuple[tuple[float, ...], ...], eta: Floats
+        self,
+        follow_up: FollowUp,
+        knots: tuple[tuple[float, ...], ...],
+        eta: Floats,
+        weights: Floats | float = 1.0,
     ) -> None:
-        self._sets, self._hazards = _risk_sets(follow_up, knots), np.exp(eta)
+        self._sets = _risk_sets(follow_up, knots, weights * follow_up.y)
+        self._hazards = weights * np.exp(eta)
         self._at_risk = np.maximum(self._sets.sums(self._hazards[:, None]), _LEAST_AT_RISK)
         self.estimate = Baseline(knots, self._sets.events[:, None] / self._at_risk)
         self.log_sd = np.maximum(self._sets.events, 1) ** -0.5  # of each piece, given eta
@@ -95,17 +101,24 @@ class ProfiledBaseline:
 
 
 def draw_baseline(
-    follow_up: FollowUp, n_strata: int, terms: TermValues, x: Floats, coef: Floats, rng: Generator
+    follow_up: FollowUp,
+    outcome: SampledOutcome,
+    n_strata: int,
+    terms: TermValues,
+    x: Floats,
+    coef: Floats,
+    rng: Generator,
 ) -> tuple[Floats, Baseline]:
     """`coef`, of shape (draws, terms), with the intercepts that go with the baseline; and that."""
     scale = centre_and_scale(follow_up.time)[1] if np.ptp(follow_up.time) else 1.0
     strata = [follow_up.subset(rows) for rows in follow_up.rows_by_stratum(n_strata)]
     knots = tuple(_knots(each if len(each.time) else follow_up, scale) for each in strata)
-    sets, n_rows = _risk_sets(follow_up, knots), len(follow_up.time)
-    at_risk = sets.hazard_sums(terms, x, coef, np.zeros(n_rows))
-    events = np.maximum(sets.events, _WITHOUT_EVENTS)[:, None]
+    sets = _risk_sets(follow_up, knots, outcome.y)
+    at_risk = sets.hazard_sums(terms, x, coef, outcome.offset)
+    events = np.where(sets.events > 0, sets.events, _WITHOUT_EVENTS)[:, None]
     increments = rng.standard_gamma(events, at_risk.shape) / np.maximum(at_risk, _LEAST_AT_RISK)
-    level = sets.sums(np.ones((n_rows, 1)))[:, 0] @ increments / sets.events.sum()
+    weights = np.ones(len(outcome.y)) if outcome.weights is None else outcome.weights
+    level = sets.sums(weights[:, None])[:, 0] @ increments / sets.events.sum()
     coef = coef.copy()
     coef[:, 0] += np.log(level)
     return coef, Baseline(knots, increments / level)
@@ -144,11 +157,11 @@ def _on_clock(knots: Floats, times: Floats) -> Floats:
     return np.asarray(piece + (times - knots[piece]) / np.diff(knots)[piece])
 
 
-def _risk_sets(follow_up: FollowUp, knots: tuple[tuple[float, ...], ...]) -> RiskSets:
+def _risk_sets(follow_up: FollowUp, knots: tuple[tuple[float, ...], ...], y: Floats) -> RiskSets:
     spans = []
     for rows, own in zip(follow_up.rows_by_stratum(len(knots)), map(np.array, knots), strict=True):
         entry, time, cause, _ = follow_up.subset(rows)
         start = np.where(entry == own[0], 0, _on_clock(own, entry))
         span = Span(rows, start, _on_clock(own, time), len(own) - 1)
         spans.append(span.with_ties_spread(cause > 0))
-    return RiskSets.of(spans, follow_up.y)
+    return RiskSets.of(spans, y)

@@ -157,6 +157,10 @@ class Survival(Family):
         """An event says as much as a rare one of a binary outcome."""
         return min(len(y), 4 * int(y.sum()))
 
+    def latent_variance(self, parameters: Parameters) -> Floats | float:
+        """That of the log cumulative hazard at the time of the event."""
+        return np.pi**2 / 6
+
     def row_weights(self, eta: Floats, shape: float) -> Floats:
         """Here and below, eta includes the log of the row's cumulative baseline hazard."""
         return np.exp(eta)

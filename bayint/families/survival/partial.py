@@ -27,7 +27,7 @@ from bayint._support.elementary import exp
 from bayint._support.parallel import add_up, in_threads
 from bayint.families.family import SampledOutcome
 from bayint.families.follow_up import FollowUp
-from bayint.families.likelihood import Likelihood, TermValues
+from bayint.families.likelihood import Influence, Likelihood, TermValues
 from bayint.families.poisson import Poisson
 from bayint.families.survival.baseline import Baseline, at_shares_of_events, draw_baseline
 from bayint.families.survival.risk_sets import RiskSets, Span, totals, with_earlier
@@ -84,7 +84,10 @@ def density(packed: Floats, eta: Floats, shape: float, out: Floats) -> None:
 
 @dataclass(frozen=True, eq=False)
 class PartialLikelihood(Likelihood):
-    """Adding a constant to eta changes nothing. The slopes are the martingale residuals."""
+    """Adding a constant to eta changes nothing. The slopes are the martingale residuals.
+
+    A weight multiplies a row's event and its hazard, so it is in y and in the offset.
+    """
 
     follow_up: FollowUp
     n_strata: int
@@ -108,10 +111,33 @@ class PartialLikelihood(Likelihood):
         return np.concatenate([*pieces, self.outcome.y, *ends], dtype=np.float64)
 
     @property
+    def kernel_weights(self) -> Floats:
+        return np.empty(0)
+
+    @property
+    def baseline_strata(self) -> Ints:
+        return self.follow_up.stratum
+
+    @property
+    def effective_rows(self) -> float:
+        return min(self.n_rows, self.family.effective_rows(self.outcome.y))
+
+    def weighted(self, weights: Floats | None) -> Self:
+        if weights is None:
+            return self
+        y, offset = weights * self.outcome.y, np.log(weights) + self.outcome.offset
+        return replace(self, outcome=replace(self.outcome, y=y, offset=offset, weights=weights))
+
+    def with_offset(self, extra: Floats) -> Self:
+        moved = super().with_offset(extra)
+        vars(moved)["risk_sets"] = self.risk_sets  # they take a sort to make again
+        return moved
+
+    @property
     def stan_data(self) -> dict[str, Any]:
         sets, matrix = self.risk_sets, sparse.csr_array(self.risk_sets.matrix)
         matrix.eliminate_zeros()
-        return {
+        return super().stan_data | {
             "n_pieces": len(sets.events),
             "events": sets.events,
             "continues": sets.continues.astype(int),
@@ -164,6 +190,29 @@ class PartialLikelihood(Likelihood):
         anchor = np.append(binned[-1, :-1], -y @ self.outcome.offset)
         return np.asarray(np.outer(anchor, anchor) / max(y.sum(), 1) - root.T @ root)
 
+    def influence(
+        self, terms: TermValues, x: Floats, eta: Floats, slope: Floats, weight: Floats
+    ) -> Influence:
+        """The score residuals of Lin and Wei (1989): terms are taken from the risk sets' means."""
+        sets, y = self.risk_sets, self.outcome.y
+        of_rows, of_pieces, information = self._expected_events(eta, weight)
+
+        def of_block(rows: slice) -> Floats:
+            return np.asarray((sets.matrix[:, rows] * of_rows[rows]) @ terms.evaluate(x[:, rows]).T)
+
+        binned = add_up(in_threads(of_block, terms.blocks(len(y))))
+        means = sets.totals(binned) * (of_pieces / information)[:, None]
+        table = with_earlier(means * of_pieces[:, None], sets.continues)
+        scale = np.divide(of_rows, weight, out=np.zeros(len(y)), where=weight > 0)
+
+        def of_some(rows: Ints) -> tuple[Floats, Floats]:
+            values = terms.evaluate(x[:, rows])
+            at_risk = values - (sets.matrix[:, rows].T @ table).T * scale[rows]
+            at_exit = values - means[sets.bins[rows, 0]].T
+            return at_exit * y[rows] - at_risk * weight[rows], at_risk * np.sqrt(weight[rows])
+
+        return of_some
+
     def _expected_events(self, eta: Floats, weight: Floats) -> tuple[Floats, Floats, Floats]:
         """Factors a and b that share out each row's `weight` as a_i E_ik b_k; each piece's sum."""
         sets, log_hazard = self.risk_sets, eta + self.outcome.offset
@@ -178,21 +227,25 @@ class PartialLikelihood(Likelihood):
         y = self.outcome.y
         return Likelihood(Poisson(self.family.outcome), SampledOutcome(y, np.zeros(len(y))))
 
-    def of_draws(self, terms: TermValues, x: Floats, coef: Floats) -> Floats:
+    def of_draws(self, terms: TermValues, x: Floats, coef: Floats, shapes: Floats) -> Floats:
         """With the anchor."""
         y, offset, events = self.outcome.y, self.outcome.offset, self.risk_sets.events
         sums = self.risk_sets.hazard_sums(terms, x, coef, offset)
-        at_events = x[:, y > 0]
-        blocks = terms.blocks(at_events.shape[1])
-        total = coef @ add_up(terms.evaluate(at_events[:, rows]).sum(axis=1) for rows in blocks)
+        at_events, sizes = x[:, y > 0], y[y > 0]
+        blocks = terms.blocks(len(sizes))
+        total = coef @ add_up(terms.evaluate(at_events[:, rows]) @ sizes[rows] for rows in blocks)
         total += y @ offset
         anchor = total**2 / (2 * y.sum())
         return np.asarray(total - anchor - events[events > 0] @ np.log(sums[events > 0]))
 
+    def baseline_levels(self, weight: Floats) -> tuple[Ints, Floats]:
+        information = np.bincount(self.follow_up.stratum, weight, self.n_strata)
+        return np.arange(self.n_strata), information.astype(np.float64)
+
     def completed(
         self, terms: TermValues, x: Floats, coef: Floats, rng: Generator
     ) -> tuple[Floats, Baseline]:
-        return draw_baseline(self.follow_up, self.n_strata, terms, x, coef, rng)
+        return draw_baseline(self.follow_up, self.outcome, self.n_strata, terms, x, coef, rng)
 
 
 def _on_event_clock(rows: Ints, follow_up: FollowUp) -> Span:

@@ -23,7 +23,7 @@ from bayint.models.pilot import fit_pilot
 from bayint.models.rules.bins import Bins
 from bayint.models.rules.candidates import RuleFilter, ranked_rules
 from bayint.models.rules.conditions import Rule
-from bayint.models.rules.forest import parametric_forest, users_forest
+from bayint.models.rules.forest import Bootstrap, parametric_forest, users_forest
 from bayint.models.rules.given import Clause, as_clauses, read_rule
 from bayint.models.rules.library import Entry, bend_entries, sharp_entries, smooth_entries
 from bayint.models.rules.overlap import Overlap, rule_design
@@ -141,9 +141,9 @@ class RuleEnsemble:
         pilot = fit_pilot(Terms.of(linear_terms), x, likelihood, linear_variance)
         rng, bends = np.random.default_rng(seed), list[Entry]()
         if bases is not None:
-            bends = self._bends(bases, x, likelihood)
+            bends = self._bends(bases, table, likelihood)
         # Trees get the slopes: working residuals would rest on a few rows when events are rare.
-        rules = self._rules(table, linear, pilot.slope, rng)
+        rules = self._rules(table, linear, pilot.slope / likelihood.weights, rng)
         if self.smooth:
             room = self._room - len(bends)
             entries = smooth_entries(rules, columns, coded, x, room, self._products) + bends
@@ -152,7 +152,7 @@ class RuleEnsemble:
 
         def measure(chosen: Iterable[Term]) -> tuple[Terms, Overlap]:
             terms = Terms.of([*linear_terms, *chosen])
-            return terms, Overlap.of(terms, x, len(linear))
+            return terms, Overlap.of(terms, x, len(linear), table.weights)
 
         terms, overlap = measure(entry.term for entry in entries)
         if (spanned := overlap.residual_sd <= _SPANNED * overlap.sd).any():
@@ -167,7 +167,7 @@ class RuleEnsemble:
         rule_scale = self._rule_scale(entries, support, overlap) * length
         # About tau * sum(rule_scale) rules escape shrinkage (Piironen and Vehtari 2017). tau is
         # pushed no further than the rows can afford: a small sample would be fitted exactly.
-        affordable = family.effective_rows(likelihood.outcome.y) / ROWS_PER_RULE
+        affordable = likelihood.effective_rows / ROWS_PER_RULE
         bounded = self.smooth and not family.quadratic
         prior = HorseshoePrior(
             projection=weighted.projection / length,
@@ -215,12 +215,12 @@ class RuleEnsemble:
         remedy = "Use fewer rows or predictors."
         check_size("The design of the linear terms", remedy, rows=n_rows, terms=n_linear)
 
-    def _bends(self, bases: Sequence[Basis], x: Floats, likelihood: Likelihood) -> list[Entry]:
+    def _bends(self, bases: Sequence[Basis], table: Table, likelihood: Likelihood) -> list[Entry]:
         """The default linked model's curves and curved products, in part of the room."""
         pairs = list(combinations(range(len(bases)), 2))
         if sum(len(bases[j].straight) * len(bases[k].straight) for j, k in pairs) > _MOST_PAIRED:
             pairs = []
-        groups, _ = choose_bends(bases, pairs, x, likelihood, set(), self._products)
+        groups, _ = choose_bends(bases, pairs, table, likelihood, set(), self._products)
         return bend_entries(groups, self.max_rules // _RULES_PER_BEND)
 
     def _rules(
@@ -229,11 +229,13 @@ class RuleEnsemble:
         if self.rules is not None:
             return iter(self._given_rules(table, linear, rng))
         bins = Bins.of(table.columns, table.x)
+        bootstrap = Bootstrap(len(residual), table.unit_codes, table.weights)
         if self.learner is None:
-            forest = parametric_forest(bins, residual, self.n_trees, self.max_depth, rng)
+            forest = parametric_forest(bins, residual, bootstrap, self.n_trees, self.max_depth, rng)
         else:
             _check_learner(self.learner)
-            forest = users_forest(self.learner, bins, linear, residual, self.max_depth, rng)
+            rows = bootstrap.of_population(rng)
+            forest = users_forest(self.learner, bins, linear, residual, rows, self.max_depth, rng)
         least_rows = max(FEW_ROWS, math.ceil(_LEAST_SUPPORT * len(residual)))
         rule_filter = RuleFilter(table.x, linear, least_rows, rng)
         # Most one-predictor rules come with their complements, so these fill about half the room.

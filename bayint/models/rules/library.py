@@ -94,9 +94,7 @@ def _centred(predictor: int, column: Column, coded: list[Factor]) -> Iterator[En
     if isinstance(column, Numeric):
         yield Entry((coded[0],), str(column.name), None, column.sd)
     elif isinstance(column, Categorical):
-        indicators = np.eye(len(column.levels)) - np.array(column.counts)[:, None] / sum(
-            column.counts
-        )
+        indicators = np.eye(len(column.levels)) - column.sizes[:, None] / column.sizes.sum()
         for position in range(len(column.levels) == 2, len(column.levels)):
             indicator = ByLevel(predictor, tuple(indicators[position].tolist()))
             yield Entry((indicator,), f"({column.name} = {column.levels[position]})", None)

@@ -142,7 +142,8 @@ def _rounded(table: Table, terms: Terms, overlap: Overlap) -> Floats:
     if usual.sum() < FEW_ROWS:
         return np.zeros_like(overlap.projection)
     if not usual.all():
-        overlap = Overlap.of(terms, table.x[:, usual], len(overlap.projection))
+        weights = None if table.weights is None else table.weights[usual]
+        overlap = Overlap.of(terms, table.x[:, usual], len(overlap.projection), weights)
     step = power_of_two(np.maximum(overlap.residual_sd / np.sqrt(usual.sum()), _FINEST_STEP))
     return np.asarray(step * np.round(overlap.projection / step))
 
@@ -156,6 +157,6 @@ def _rows_apart(column: Column, values: Floats) -> Bools:
 def _spreads(column: Column) -> Floats:
     """The sd of the predictor, or of each level's indicator but the first."""
     if isinstance(column, Categorical):
-        shares = np.array(column.counts[1:]) / sum(column.counts)
+        shares = column.sizes[1:] / column.sizes.sum()
         return np.asarray(np.sqrt(shares * (1 - shares)))
     return np.array([column.sd] if isinstance(column, Numeric) else [])

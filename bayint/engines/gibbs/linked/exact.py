@@ -11,7 +11,6 @@ from bayint.engines.condensed import Condensed
 from bayint.engines.gibbs.exact import (
     REFRESH_EVERY,
     STRETCH,
-    Density,
     Normalizer,
     Position,
     Rows,
@@ -32,6 +31,7 @@ from bayint.engines.gibbs.linked.moves import (
 from bayint.engines.gibbs.regression import copy, dot, draw_coef_alone, move_to, terms_above
 from bayint.engines.gibbs.running import Sweeps, keep_draw
 from bayint.engines.gibbs.steps import propose, tune, tuning_rate
+from bayint.families.clusters.quadrature import Density
 from bayint.models.linked_prior import LinkedPrior, prior_variances
 
 _LARGE = 0.5  # a term is large if the data give it this many times the precision of its prior

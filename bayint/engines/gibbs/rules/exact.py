@@ -13,7 +13,6 @@ from bayint.engines.condensed import Condensed
 from bayint.engines.gibbs.exact import (
     REFRESH_EVERY,
     STRETCH,
-    Density,
     Normalizer,
     Position,
     Rows,
@@ -33,6 +32,7 @@ from bayint.engines.gibbs.rules.horseshoe import (
 from bayint.engines.gibbs.rules.sweep import MoveCounts, RuleChain, update_each, update_large
 from bayint.engines.gibbs.running import Sweeps, keep_draw
 from bayint.engines.gibbs.steps import propose, tuning_rate
+from bayint.families.clusters.quadrature import Density
 from bayint.families.family import UNPENALIZED_VARIANCE
 from bayint.models.rules.prior import HorseshoePrior
 

@@ -1,0 +1,264 @@
+"""Integrate each cluster's intercept out, by adaptive Gauss-Hermite quadrature.
+
+The nodes are centred on the intercept's conditional mode, and scaled by the curvature there (Liu
+and Pierce 1994, Biometrika 81). docs/methods/clusters-and-surveys.md has the formulas.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+
+from bayint._support.arrays import Floats, Ints
+from bayint._support.compiled import kernel, large_kernel
+from bayint._support.elementary import exp
+
+Density = Callable[[Floats, Floats, float, Floats], None]
+_MOST_STEPS, _LONGEST_STEP = 60, 1.0  # of Newton's method for a mode
+_SCALAR_TOLERANCE = 1e-3
+
+
+class Quadrature(NamedTuple):
+    """The search for the modes starts from those at a reference eta, moved to first order."""
+
+    codes: Ints  # (rows,): each row's cluster; empty if there are none
+    precision: float  # of the intercepts
+    nodes: Floats  # of a standard normal variable, the first being 0
+    log_weights: Floats  # for an integrand that includes that variable's density
+    tolerance: float  # how far from its mode the middle node may lie, in sds of the intercept
+    reference: Floats  # (rows,): eta, with the offset
+    mode: Floats  # (clusters,), at the reference
+    share: Floats  # (rows,): how far its cluster's mode falls when its eta rises by 1
+    # The rest is empty unless a baseline hazard is profiled out.
+    level: Ints  # (clusters,): those with the same code are linked by the baseline's strata
+    events: Floats  # (rows,)
+
+    @classmethod
+    def of(cls, codes: Ints, level: Ints, events: Floats) -> "Quadrature":
+        zeros, mode = np.zeros(len(codes)), np.zeros(codes.max(initial=-1) + 1)
+        return cls(codes, 1.0, np.zeros(1), np.zeros(1), 0.0, zeros, mode, zeros, level, events)
+
+    def with_nodes(self, count: int) -> "Quadrature":
+        """An odd number."""
+        nodes, weights = hermegauss(count)
+        order = np.argsort(np.abs(nodes))
+        log_weights = np.log(weights / weights.sum()) + nodes**2 / 2
+        return self._replace(nodes=nodes[order], log_weights=log_weights[order])
+
+
+NO_CLUSTERS = Quadrature.of(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+
+
+@large_kernel
+def integrate(
+    density: Density,
+    y: Floats,
+    eta: Floats,
+    shape: float,
+    rule: Quadrature,
+    with_slopes: np.bool_,
+    out: Floats,
+) -> Floats:
+    """As `Family.density`, returning each cluster's intercept. Only the densities' sum counts.
+
+    A row's slope and curvature are their means over its cluster's intercept.
+    """
+    intercepts = _predicted(rule, eta)
+    if len(rule.level):
+        total = _with_baseline(density, y, eta, shape, rule, intercepts, out)
+    else:
+        total = _row_by_row(density, y, eta, shape, rule, with_slopes, intercepts, out)
+    log_density = out[0]
+    for i in range(len(eta)):
+        log_density[i] = 0.0
+    log_density[0] = total
+    return intercepts
+
+
+@kernel
+def _sums(codes: Ints, values: Floats, count: int) -> Floats:
+    sums = np.zeros(count)
+    for i in range(len(codes)):
+        sums[np.uint32(codes[i])] += values[i]
+    return sums
+
+
+@kernel
+def _predicted(rule: Quadrature, eta: Floats) -> Floats:
+    count = len(rule.mode)
+    falls = np.zeros(count)
+    for i in range(len(eta)):
+        falls[np.uint32(rule.codes[i])] += rule.share[i] * (eta[i] - rule.reference[i])
+    if len(rule.level):  # a change in every eta is taken up by the baseline
+        shrinkage = _sums(rule.codes, rule.share, count)
+        common, sizes = _sums(rule.level, falls, count), _sums(rule.level, shrinkage, count)
+        for j in range(count):
+            falls[j] -= shrinkage[j] * common[rule.level[j]] / (sizes[rule.level[j]] + 1e-300)
+    for j in range(count):
+        falls[j] = rule.mode[j] - falls[j]
+    return falls
+
+
+@large_kernel
+def _evaluate(
+    density: Density,
+    y: Floats,
+    eta: Floats,
+    shape: float,
+    codes: Ints,
+    intercepts: Floats,
+    out: Floats,
+) -> None:
+    shifted = np.empty(len(eta))
+    for i in range(len(eta)):
+        shifted[i] = eta[i] + intercepts[np.uint32(codes[i])]
+    density(y, shifted, shape, out)
+
+
+@kernel
+def _row_by_row(
+    density: Density,
+    y: Floats,
+    eta: Floats,
+    shape: float,
+    rule: Quadrature,
+    with_slopes: np.bool_,
+    modes: Floats,
+    out: Floats,
+) -> float:
+    codes, precision, count = rule.codes, rule.precision, len(modes)
+    sums, steps = np.empty((count, 3)), np.empty(count)
+    for turn in range(_MOST_STEPS):
+        _evaluate(density, y, eta, shape, codes, modes, out)
+        for j in range(count):
+            sums[j, 0], sums[j, 1], sums[j, 2] = 0.0, -precision * modes[j], precision
+        for i in range(len(eta)):
+            for moment in range(3):
+                sums[np.uint32(codes[i]), moment] += out[moment, i]
+        farthest = 0.0
+        for j in range(count):
+            steps[j] = sums[j, 1] / sums[j, 2]
+            farthest = max(farthest, steps[j] * sums[j, 1])
+        if not farthest > rule.tolerance**2 or turn == _MOST_STEPS - 1:
+            break
+        for j in range(count):
+            modes[j] += min(max(steps[j], -_LONGEST_STEP), _LONGEST_STEP)
+
+    # Each node's weight is relative to the middle one's.
+    sds, totals, at_node, other = np.empty(count), np.ones(count), steps, np.empty(out.shape)
+    for j in range(count):
+        sds[j] = 1 / math.sqrt(sums[j, 2])
+    for node in range(1, len(rule.nodes)):
+        for j in range(count):
+            at_node[j] = modes[j] + sds[j] * rule.nodes[node]
+        _evaluate(density, y, eta, shape, codes, at_node, other)
+        weights = _sums(codes, other[0], count)
+        constant = rule.log_weights[node] - rule.log_weights[0]
+        for j in range(count):
+            prior = precision * (modes[j] ** 2 - at_node[j] ** 2) / 2
+            weights[j] = exp(constant + weights[j] - sums[j, 0] + prior)
+            totals[j] += weights[j]
+        for moment in range(1, 3 if with_slopes else 1):
+            for i in range(len(eta)):
+                out[moment, i] += weights[np.uint32(codes[i])] * other[moment, i]
+    for moment in range(1, 3 if with_slopes else 1):
+        for i in range(len(eta)):
+            out[moment, i] /= totals[np.uint32(codes[i])]
+    total = count * (rule.log_weights[0] + math.log(precision) / 2)
+    for j in range(count):
+        total += sums[j, 0] - precision * modes[j] ** 2 / 2 + math.log(totals[j] * sds[j])
+    return float(total)
+
+
+@kernel
+def _with_baseline(
+    density: Density,
+    y: Floats,
+    eta: Floats,
+    shape: float,
+    rule: Quadrature,
+    frailties: Floats,
+    out: Floats,
+) -> float:
+    """Alternate the baseline given the log mean frailties, and those given the baseline.
+
+    Given the baseline, a cluster is one Poisson count. The baseline's level, which that
+    alternation would hardly move, gets a Newton step of its own.
+    """
+    codes, count, total = rule.codes, len(frailties), 0.0
+    events, rises = _sums(codes, rule.events, count), np.empty(count)
+    means, shrinkage = np.empty(count), np.empty(count)
+    for _ in range(_MOST_STEPS):
+        at_events, n_events = 0.0, 1e-300
+        for j in range(count):
+            at_events, n_events = at_events + events[j] * frailties[j], n_events + events[j]
+        for j in range(count):  # so that the anchor is on eta alone
+            rises[j] = frailties[j] - at_events / n_events
+        _evaluate(density, y, eta, shape, codes, rises, out)
+        expected, total = _sums(codes, out[2], count), 0.0
+        for i in range(len(eta)):
+            total += out[0, i]
+        for j in range(count):
+            gain, means[j], rises[j] = _of_count(events[j], expected[j], frailties[j], rule)
+            information = expected[j] * exp(rises[j])
+            shrinkage[j], total = information / (information + rule.precision), total + gain
+        pulls, sizes = _sums(rule.level, means, count), _sums(rule.level, shrinkage, count)
+        moved = 0.0
+        for j in range(count):
+            lift = pulls[rule.level[j]] / (sizes[rule.level[j]] + 1e-300)
+            total += rule.precision * means[j] * lift / 2
+            frailties[j] += rises[j] - shrinkage[j] * lift
+            rises[j] += (1 - shrinkage[j]) * lift
+            moved += expected[j] * rises[j] ** 2 + lift**2
+        if not moved > rule.tolerance**2:
+            break
+    for j in range(count):
+        rises[j] = exp(rises[j]) - 1
+    for i in range(len(eta)):
+        more = out[2, i] * rises[np.uint32(codes[i])]
+        out[1, i], out[2, i] = out[1, i] - more, out[2, i] + more
+    return total
+
+
+@kernel
+def _of_count(
+    events: float, expected: float, at: float, rule: Quadrature
+) -> tuple[float, float, float]:
+    """For a count with that mean where u = at: its log integral over u, beside its density there.
+
+    Then the conditional mean of u, and the log of that of exp(u - at).
+    """
+    precision, mode, mean = rule.precision, at, expected
+    for _ in range(_MOST_STEPS):
+        slope = events - mean - precision * mode
+        if not slope**2 > _SCALAR_TOLERANCE**2 * (mean + precision):
+            break
+        mode += min(max(slope / (mean + precision), -_LONGEST_STEP), _LONGEST_STEP)
+        mean = expected * exp(mode - at)
+    sd, total, first, ratio = 1 / math.sqrt(mean + precision), 0.0, 0.0, 0.0
+    for node in range(len(rule.nodes)):
+        step = sd * rule.nodes[node]
+        growth = exp(step)
+        prior = precision * step * (mode + step / 2)
+        weight = exp(rule.log_weights[node] + events * step - mean * (growth - 1) - prior)
+        total, first, ratio = total + weight, first + weight * step, ratio + weight * growth
+    peak = events * (mode - at) - (mean - expected) - precision * mode**2 / 2
+    gain = peak + math.log(total * sd * math.sqrt(precision))
+    return gain, mode + first / total, mode - at + math.log(ratio / total)
+
+
+@kernel
+def log_likelihoods(
+    density: Density, y: Floats, mean: Floats, distances: Floats, shapes: Floats, rule: Quadrature
+) -> Floats:
+    """For each draw, from its etas' distances from `mean`, of shape (draws, rows)."""
+    eta, out, found = np.empty(len(mean)), np.empty((3, len(mean))), np.empty(len(distances))
+    for draw in range(len(distances)):
+        distance = distances[draw]
+        for i in range(len(mean)):
+            eta[i] = mean[i] + distance[i]
+        integrate(density, y, eta, shapes[draw], rule, np.bool_(False), out)
+        found[draw] = out[0, 0]
+    return found
