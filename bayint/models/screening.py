@@ -206,5 +206,5 @@ def _design_effects(table: Table, slope: Floats, curvature: Floats) -> Floats:
     if table.weights is None or table.unit_codes is None:
         return np.ones((len(table.x) + 1,) * 2)
     units = RowGroups(table.unit_codes)
-    excess = max(np.sum(units.sums(slope) ** 2) / (slope @ slope + 1e-300) - 1, 0)
+    excess = np.maximum(np.sum(units.sums(slope) ** 2) / (slope @ slope + 1e-300) - 1, 0)
     return np.asarray(1 + excess * units.shares_between(table.x, curvature))
