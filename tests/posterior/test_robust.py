@@ -20,7 +20,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import bayint
-from bayint.posterior import robust
+from bayint.posterior import robust, stretch
 from bayint.terms.factors import Standardized
 from bayint.terms.terms import INTERCEPT, Terms
 
@@ -58,7 +58,7 @@ def test_the_informed_directions_stand_for_all(monkeypatch):
         return quick_fit(data, "y", model=model, draws=300).shapley().draws().std(["chain", "draw"])
 
     few = spread()
-    monkeypatch.setattr(robust, "_SPARE_DIRECTIONS", 500)
+    monkeypatch.setattr(stretch, "_SPARE_DIRECTIONS", 500)
     ratios = few / spread()
     assert 0 < np.quantile(np.abs(np.log(ratios)), 0.9) < 0.1
 
