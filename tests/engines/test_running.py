@@ -71,6 +71,17 @@ def test_a_longer_run_keeps_its_draws_only_if_the_chains_agreed(data, monkeypatc
     np.testing.assert_array_equal(coef(100, [3, 2, 1]), expected)
 
 
+def test_a_run_that_is_a_little_short_grows_a_little(data, monkeypatch):
+    def coef(draws, extensions):
+        monkeypatch.setattr(gibbs, "_extension", lambda *_: extensions.pop(0))
+        return inside(quick_fit(data, "y", draws=draws, warmup=50, robust=False)).draws.coef
+
+    monkeypatch.setattr(gibbs, "_SETTLED_R_HAT", np.inf)
+    kept = np.arange(4, 401, 4)  # thinned by 3 at most at first, and then by 4
+    kept[kept <= 300] -= kept[kept <= 300] % 3
+    np.testing.assert_array_equal(coef(100, [8, 1.25, 1]), coef(400, [1])[:, kept - 1])
+
+
 def test_progress_is_shown_on_request_only(data, engine, capfd):
     quick_fit(data, "y", engine=engine)
     assert capfd.readouterr() == ("", "")

@@ -19,6 +19,8 @@ from bayint.engines.records import Diagnose, Draws
 _BURST_SECONDS = 0.05  # a kernel cannot be interrupted, so it must return this often
 _THINNING_CAPS = (8, 256)  # for the costliest and the cheapest sweeps
 _SETTLED_R_HAT = 1.1
+# One rare excursion can make the ESS of a short run far too low, so a run grows by steps.
+_MOST_GROWTH = 3
 _CELLS_PER_DRAW = 20_000_000  # between those caps, the work allowed for one kept draw
 
 
@@ -93,17 +95,17 @@ class Chains:
             self._advance(sampler, Sweeps(self.done, stop, warmup, warmup, self.thin), records)
             draws = sampler.unpack(records)
             diagnostics = diagnose(draws)
-            longer = min(
-                _extension(diagnostics, n_draws, sampler.ess_margin),
-                math.ceil(most_thinning / self.thin),
-            )
-            if longer == 1:
+            growth = _extension(diagnostics, n_draws, sampler.ess_margin)
+            if growth == 1 or self.thin >= most_thinning:
                 return draws, diagnostics
             if diagnostics.r_hat < _SETTLED_R_HAT:
-                records[:, : n_draws // longer] = records[:, longer - 1 :: longer]
+                thin = math.ceil(self.thin * min(growth, _MOST_GROWTH))
+                kept = np.arange(thin, self.thin * n_draws + 1, thin) // self.thin - 1
+                records[:, : len(kept)] = records[:, kept]
             else:  # the chains may still have been on their way, so all that was warm-up
-                warmup = stop
-            self.thin *= longer
+                warmup, thin = stop, math.ceil(self.thin * max(growth, 2))
+            self.thin = thin
+            self.bar.set_description("Sampling on, to converge", refresh=False)
 
     def more(self, sampler: Sampler, n_draws: int) -> Draws:
         """The next draws, thinned as the last were."""
@@ -143,11 +145,11 @@ class Chains:
         self.done = sweeps.stop
 
 
-def _extension(diagnostics: Diagnostics, n_draws: int, margin: float) -> int:
+def _extension(diagnostics: Diagnostics, n_draws: int, margin: float) -> float:
     """How many times longer the next run should be; 1 if there is no point in another."""
     ess, wanted = diagnostics.ess / diagnostics.chains, margin * MIN_ESS_PER_CHAIN
     enough = diagnostics.mixed and ess >= min(wanted, n_draws / 2)
     too_few_draws = n_draws < 2 * MIN_ESS_PER_CHAIN and ess >= n_draws / 4
     if enough or too_few_draws or not math.isfinite(ess):
         return 1
-    return int(np.clip(math.ceil(1.4 * wanted / ess), 2, 8))
+    return float(np.clip(1.1 * wanted / ess, 1.25, 8))

@@ -16,13 +16,23 @@ from bayint.engines.gibbs.exact import (
     Normalizer,
     Position,
     Rows,
+    add_term,
+    decide,
+    evaluate_trial,
     move_shape,
     refresh,
     try_coef,
     try_stretch,
 )
 from bayint.engines.gibbs.hamiltonian import move_jointly
-from bayint.engines.gibbs.regression import copy, dot, move_to, set_residual, terms_above
+from bayint.engines.gibbs.regression import (
+    Regression,
+    copy,
+    dot,
+    move_to,
+    set_residual,
+    terms_above,
+)
 from bayint.engines.gibbs.rules.horseshoe import (
     Horseshoe,
     Scales,
@@ -42,8 +52,8 @@ N_KINDS = 4  # of proposal from the surrogate
 _SINGLES, _SWAPS, _RESIZES, _TAU = range(N_KINDS)
 # Many moves at once are refused as a whole, so warm-up cuts them into parts until this share pass.
 _TARGET_ACCEPTANCE, _MOST_PARTS = 0.5, 8.0
-# A step of tau changes every rule, and is costly to judge, so several are made in some sweeps.
-_TAU_EVERY, _TAU_STEPS = 2, 4
+_TAU_STEPS = 4  # in one proposal, since they cost less than its judging
+_ROUNDING = 1e-12  # a relative change that is no move
 
 
 @kernel
@@ -68,23 +78,23 @@ def exact_sweeps(
             refresh(density, rows, position)
             set_residual(surrogate, state)
         move_to(surrogate, state, _changed(prior, position.coef, state.coef))
-        for kind in range(_TAU + (sweep % _TAU_EVERY == 0)):
+        for kind in range(N_KINDS):
             n_parts, n_accepted = int(chain.tuning.n_parts[kind] + 0.5), 0
             for turn in range(sweep * n_parts, (sweep + 1) * n_parts):
-                held, before = (
-                    Scales(scales.variance.copy(), scales.sigma_tau.copy()),
-                    state.coef.copy(),
-                )
+                held = Scales(scales.variance.copy(), scales.sigma_tau.copy())
+                before, residual = state.coef.copy(), state.residual.copy()
                 gain = _move_on_surrogate(
                     surrogate, horseshoe, counts, chain, kind, turn, n_parts, rate, rng
                 )
                 proposed = _original(prior, position.coef, before, state.coef)
-                if try_coef(density, rows, position, proposed, -gain, rng):
+                growth = scales.sigma_tau[0] / held.sigma_tau[0]
+                if _try_grown(density, rows, position, proposed, growth, -gain, rng):
                     n_accepted += 1
                 else:
                     copy(held.variance, scales.variance)
                     copy(held.sigma_tau, scales.sigma_tau)
-                    move_to(surrogate, state, before)
+                    copy(before, state.coef)
+                    copy(residual, state.residual)
             if kind != _TAU:
                 more = math.exp(rate * (_TARGET_ACCEPTANCE - n_accepted / n_parts))
                 parts = min(chain.tuning.n_parts[kind] * more, _MOST_PARTS)
@@ -96,7 +106,9 @@ def exact_sweeps(
         large = terms_above(surrogate.gram, scales.variance, _LARGE)
         move_jointly(density, rows, position, variance, large, rate, rng)
         _stretch_rules(density, rows, position, horseshoe, scales, rng)
+        tau = scales.sigma_tau[0]
         _stretch_all(density, rows, position, horseshoe, prior.linear_variance, scales, rate, rng)
+        _grow(surrogate, state, scales.sigma_tau[0] / tau)
         move_shape(density, normalizer, rows, position, rate, rng)
         changed = _changed(prior, position.coef, state.coef)
         keep_draw(sweeps, sweep, changed, scales.sigma_tau, position.shape[0], out)
@@ -131,6 +143,40 @@ def _move_on_surrogate(
     return (before - dot(residual, residual)) / 2
 
 
+@kernel
+def _differ(one: float, other: float) -> bool:
+    return abs(one - other) > _ROUNDING * abs(one)
+
+
+@large_kernel
+def _try_grown(
+    density: Density,
+    rows: Rows,
+    position: Position,
+    coef: Floats,
+    growth: float,
+    log_ratio: float,
+    rng: Generator,
+) -> bool:
+    """As `try_coef`, at the cost of those that are not `growth` times what they were."""
+    for i in range(len(rows.offset)):
+        position.trial_eta[i] = rows.offset[i] + growth * (position.eta[i] - rows.offset[i])
+    for term in range(len(coef)):
+        if _differ(coef[term], growth * position.coef[term]):
+            add_term(rows, term, coef[term] - growth * position.coef[term], position.trial_eta)
+    proposed = evaluate_trial(density, rows, position, position.shape[0])
+    return decide(position, coef, proposed, log_ratio, rng)
+
+
+@kernel
+def _grow(surrogate: Condensed, state: Regression, growth: float) -> None:
+    """Multiply every coefficient, without reading any column."""
+    for term in range(len(state.coef)):
+        state.coef[term] *= growth
+    for i, target in enumerate(surrogate.target):
+        state.residual[i] = target - growth * (target - state.residual[i])
+
+
 @large_kernel
 def _original(prior: HorseshoePrior, coef: Floats, before: Floats, after: Floats) -> Floats:
     """What becomes of `coef` in a move of the changed variables, at the cost of those that move."""
@@ -151,7 +197,7 @@ def _changed(prior: HorseshoePrior, coef: Floats, earlier: Floats) -> Floats:
     """A rule that has not moved keeps its `earlier` value to the last bit, and so costs nothing."""
     changed, n_linear = earlier.copy(), len(prior.projection)
     for rule, length in enumerate(prior.length):
-        if earlier[n_linear + rule] / length != coef[n_linear + rule]:
+        if _differ(earlier[n_linear + rule], coef[n_linear + rule] * length):
             changed[n_linear + rule] = coef[n_linear + rule] * length
     for term in range(n_linear):
         changed[term] = coef[term] + dot(prior.projection[term], changed[n_linear:])
