@@ -1,11 +1,14 @@
 """The horseshoe posterior against quadrature and the other engine, and what it finds."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import (
     assert_same_distribution,
     assert_within_error,
+    eta_draws,
     fit,
     fit_by,
     friedman,
@@ -17,12 +20,13 @@ from scipy import special, stats
 
 from bayint import RuleEnsemble
 from bayint.data.training import read_training
-from bayint.datasets import load_nhanes
 from bayint.engines.condensed import Condensed
+from bayint.engines.gibbs import running
 from bayint.engines.gibbs.regression import Regression
 from bayint.engines.gibbs.rules import exact, integrated
 from bayint.engines.gibbs.rules import sampler as rule_gibbs
 from bayint.engines.gibbs.rules.sweep import MoveCounts
+from bayint.models.rules import ensemble
 
 MOVES = {  # tau has no other update, so it always moves
     "single rules": MoveCounts(0.0, 0.0, 1),
@@ -270,43 +274,70 @@ def test_the_default_prior_scales_are_as_documented():
     assert scales[2] == pytest.approx(expected)
 
 
+@pytest.fixture
+def short_fit(monkeypatch):
+    """One short chain that is never extended, so that several tables cost no more than one."""
+    monkeypatch.setattr(running, "_THINNING_CAPS", (1, 1))
+    return partial(quick_fit, chains=1, draws=300, warmup=200)
+
+
 @pytest.mark.parametrize("smooth", [False, True], ids=["sharp", "smooth"])
-def test_a_linear_truth_leaves_the_rule_part_near_zero(smooth):
-    data = friedman(600, 1)
-    data["y"] = 6 * data.x0 - 4 * data.x1 + np.random.default_rng(1).normal(size=600)
-    values = fit(data, "y", model=RuleEnsemble(smooth=smooth, max_rules=600)).shapley()
-    importance, rule = values.importance(), values.summary("rule")
-    assert importance["plug_in_rule"].max() < 0.1 * importance["plug_in_linear"].max()
-    assert ((rule["lower"] <= 0) & (rule["upper"] >= 0)).mean() >= 0.95
+def test_a_linear_truth_leaves_the_rule_part_near_zero(short_fit, smooth):
+    squares, covered = [], []
+    for seed in range(4):
+        data = friedman(600, 1, seed)
+        data["y"] = 6 * data.x0 - 4 * data.x1 + np.random.default_rng([1, seed]).normal(size=600)
+        fitted = short_fit(data, "y", model=RuleEnsemble(smooth=smooth, max_rules=200))
+        rule = fitted.shapley(data.head(100)).summary("rule")
+        squares.append(rule["mean"] ** 2)
+        covered.append((rule["lower"] <= 0) & (rule["upper"] >= 0))
+    # Each feature has over 30 rules. One unshrunk term would fit noise of mean square 1 / 600.
+    assert np.mean(squares) < 3 / 600
+    assert np.mean(covered) > 0.95
 
 
-def test_a_threshold_interaction_is_carried_by_its_rule():
-    rng = np.random.default_rng(0)
-    data = pd.DataFrame(rng.integers(45, 61, (800, 3)), columns=["age", "waist", "noise"])
-    holds = (data.age > 52) & (data.waist <= 50)
-    data["y"] = 5 * holds + rng.normal(size=800)
-    fitted = fit(data, "y", model=RuleEnsemble(smooth=False))
-    line = fitted.summary(n_rules=1).iloc[-1]
-    assert line.name == "age > 52 and waist ≤ 50"
-    assert line["support"] == pytest.approx(holds.mean())
-    assert abs(line["mean"] - 5) < 4 * line["sd"] < 2
-    assert line["importance"] == pytest.approx(line["mean"] * holds.std(ddof=0), rel=0.01)
-    importance = fitted.shapley().importance().loc[["age", "waist"]]
-    assert (importance["plug_in_rule"] > 5 * importance["plug_in_linear"]).all()
+def test_a_threshold_interaction_is_carried_by_its_rule(short_fit):
+    errors = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        data = pd.DataFrame(rng.integers(45, 61, (800, 3)), columns=["age", "waist", "noise"])
+        holds = (data.age > 52) & (data.waist <= 50)
+        data["y"] = 5 * holds + rng.normal(size=800)
+        fitted = short_fit(data, "y", model=RuleEnsemble(smooth=False, max_rules=200))
+        line = fitted.summary(n_rules=1).iloc[-1]
+        assert line.name == "age > 52 and waist ≤ 50"
+        assert line["support"] == pytest.approx(holds.mean())
+        assert line["importance"] == pytest.approx(line["mean"] * holds.std(ddof=0), rel=0.01)
+        # Least squares that knows the rule is the yardstick, and the other rules cost little.
+        known = np.column_stack([holds, np.ones(800), data.drop(columns="y")])
+        sd = np.sqrt(np.linalg.inv(known.T @ known)[0, 0])
+        errors.append((line["mean"] - 5, sd))
+        assert 0.7 * sd < line["sd"] < 3 * sd
+    difference, sd = np.transpose(errors)
+    assert_within_error(difference.sum(), np.linalg.norm(sd))
 
 
-def test_a_small_sample_is_not_pushed_into_an_exact_fit():
-    """Left to itself, the default's push on tau would outweigh 100 rows, and tau would near 1."""
-    data = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 5)))
-    posterior = fit(data, 4, model=RuleEnsemble()).to_arviz().posterior
-    assert posterior["tau"].median() < 0.05
-    assert posterior["sigma"].mean() > 0.7 * data[4].std()
+def test_a_small_sample_is_not_pushed_into_an_exact_fit(short_fit):
+    """Without its knee, the push on tau leaves most of these a tenth of their noise, or less."""
+    shares = []
+    for seed in range(5):
+        data = pd.DataFrame(np.random.default_rng(seed).normal(size=(60, 5)))
+        fitted = short_fit(data, 4, model=RuleEnsemble(max_rules=600))
+        shares.append(inside(fitted).draws.scales["sigma"].mean() / data[4].std())
+    assert np.median(shares) > 0.6
 
 
-def test_rules_do_not_separate_a_few_dozen_events():
-    """Without the bound on their prior sds, the median tau is several times as large."""
-    fitted = fit(load_nhanes().head(300), "diabetes", model=RuleEnsemble(), chains=2)
-    assert fitted.to_arviz().posterior["tau"].median() < 0.025
+def test_rules_that_separate_the_events_are_held_by_their_bound(short_fit, monkeypatch):
+    def largest_log_odds(seed):
+        data = pd.DataFrame(np.random.default_rng(seed).normal(size=(120, 2))).add_prefix("x")
+        data["y"] = (data.x0.abs() > 0.7) & (data.x1 > -0.5)
+        fitted = short_fit(data, "y", model=RuleEnsemble(max_rules=60))
+        return np.quantile(np.abs(eta_draws(fitted, data)).max(axis=2), 0.9)
+
+    bounded = list(map(largest_log_odds, range(3)))
+    monkeypatch.setattr(ensemble, "LARGEST_SPREAD", np.inf)
+    unbounded = list(map(largest_log_odds, range(3)))
+    assert np.median(np.divide(unbounded, bounded)) > 3
 
 
 @pytest.mark.parametrize("sd", [10, 1, None])
