@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayint._support.arrays import Ints
-from bayint._support.errors import InputError, InputTypeError
+from bayint._support.arrays import Floats, Ints
+from bayint._support.errors import InputError, InputTypeError, Remedy
 from bayint._support.labels import name_index
 from bayint._support.tables import Table
 from bayint.checks.accuracy import Accuracy, standard_error
@@ -85,15 +85,15 @@ def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
     best, lines = accuracies[ranked[0]].pointwise[orders[ranked[0]]], []
     for label in ranked:
         accuracy, fit = accuracies[label], given[label]
-        differences = accuracy.pointwise[orders[label]] - best
+        difference, error = accuracies[first].total(accuracy.pointwise[orders[label]] - best)
         lines.append(
             {
                 "model": "linked" if isinstance(fit.model, LinkedShrinkage) else "rules",
                 "family": fit.family,
                 "elpd": accuracy.elpd,
                 "se": accuracy.se,
-                "difference": differences.sum(),
-                "difference_se": standard_error(differences),
+                "difference": difference,
+                "difference_se": error,
                 "parameters": accuracy.parameters,
                 "reliable": accuracy.is_reliable,
             }
@@ -113,6 +113,11 @@ def _matching_rows(left: list[Training], right: list[Training], subject: str) ->
                 "their labels), so their accuracies cannot be compared. Drop the rows that are "
                 "incomplete for either, and fit both to that one table."
             )
+    if not np.array_equal(_design(left[0], np.arange(len(order))), _design(right[0], order)):
+        raise InputError(
+            f"{subject} differ in their clusters or survey design, and so in what is left out. ",
+            Remedy("Give both the same {cluster} or survey."),
+        )
     family, other = left[0].family, right[0].family
     if family.likelihood_kind != other.likelihood_kind:
         raise InputError(
@@ -131,6 +136,14 @@ def _matching_rows(left: list[Training], right: list[Training], subject: str) ->
             'ranked. Fit both to the same columns; in place of a log, try family="gamma".'
         )
     return order
+
+
+def _design(training: Training, order: Ints) -> Floats:
+    """Each row's unit, numbered as they come, and any weight."""
+    if (units := training.units) is None:
+        return np.empty(0)
+    weights = [] if units.weights is None else [units.weights[order]]
+    return np.array([pd.factorize(units.codes[order])[0], *weights], np.float64)
 
 
 def _outcome(training: Training) -> Any:

@@ -17,6 +17,7 @@ from bayint.models.model import Model
 from bayint.posterior.facts import fit_facts
 from bayint.posterior.games import explain_fit, explain_risk
 from bayint.posterior.gaps import missing_table, ready_for_gaps
+from bayint.posterior.intercepts import CLUSTER_CHOICES
 from bayint.posterior.posterior import Posterior
 from bayint.posterior.predictions import prediction_table, risk_table
 from bayint.posterior.term_table import chosen_terms, term_table
@@ -128,6 +129,7 @@ class Fit(TableMethods, Printable):
         *,
         at: float | Iterable[float] | None = None,
         since: float | None = None,
+        cluster: str = "typical",
     ) -> pd.DataFrame:
         """The posterior mean, lower and upper for each row, on the index of `new`.
 
@@ -151,15 +153,19 @@ class Fit(TableMethods, Printable):
         since
             The risk is then that of someone who is still free of any event at this time, such as
             an age. By default it counts from the start of follow-up.
+        cluster
+            With clusters: "typical", whose intercept is 0, while a new observation comes from a new
+            cluster; or "known", for each row's own, so that `new` needs that column.
         """
+        check_choice("cluster", cluster, CLUSTER_CHOICES)
         check_between("prob", prob, 0, 1)
         check_choice("scale", scale, ("response", "link"))
         check_choice("interval", interval, ("mean", "observation"))
         new = as_pandas(new)
         posteriors = ready_for_gaps(self._posteriors, new)
         if at is not None or since is not None:
-            return risk_table(posteriors, new, prob, scale, interval, at, since)
-        return prediction_table(posteriors, new, prob, scale, interval)
+            return risk_table(posteriors, new, prob, scale, interval, at, since, cluster)
+        return prediction_table(posteriors, new, prob, scale, interval, cluster)
 
     def shapley(
         self,

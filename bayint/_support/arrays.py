@@ -24,3 +24,9 @@ def check_size(what: str, remedy: Message, **shape: int) -> None:
             f"and the limit is {MAX_CELLS * 8 / 1e9:.0f} GB. ",
             remedy,
         )
+
+
+def shares_within(groups: Ints, weights: Floats | None = None) -> Floats:
+    """Each row's share of its group's weight."""
+    weights = np.ones(len(groups)) if weights is None else weights
+    return np.asarray(weights / np.maximum(np.bincount(groups, weights), 1e-300)[groups])

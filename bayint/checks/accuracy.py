@@ -8,6 +8,7 @@ import numpy as np
 from bayint._support.arrays import Floats
 from bayint.checks.influence import influential_rows
 from bayint.checks.left_out import LeftOut
+from bayint.data.units import Units
 from bayint.families.survival.estimates import concordance
 
 _UNRELIABLE_SHARE = 0.05  # of the rows; fewer hardly move the sum, beside its standard error
@@ -20,6 +21,7 @@ class Accuracy:
     n_unreliable: int  # rows for which the approximation fails
     is_reliable: bool
     measures: dict[str, float]  # by their names in a printout
+    units: Units | None  # if those are what is left out
 
     @classmethod
     def of(cls, copies: Sequence[Sequence[LeftOut]]) -> "Accuracy":
@@ -33,15 +35,24 @@ class Accuracy:
             int(np.ceil(np.sum(unreliable) / len(copies))),
             all(map(_is_reliable, every)),
             {name: float(np.mean([each[name] for each in measures])) for name in measures[0]},
+            every[0].training.units,
         )
 
     @property
     def elpd(self) -> float:
-        return float(self.pointwise.sum())
+        return self.total(self.pointwise)[0]
 
     @property
     def se(self) -> float:
-        return standard_error(self.pointwise)
+        return self.total(self.pointwise)[1]
+
+    def total(self, values: Floats) -> tuple[float, float]:
+        """Over the rows, with its standard error. A survey's weights count with a mean of 1."""
+        weights = np.ones(len(values))
+        if self.units and self.units.weights is not None:
+            weights = self.units.weights / self.units.weights.mean()
+        centred = weights * (values - np.average(values, weights=weights))
+        return float(np.sum(weights * values)), standard_error(centred, self.units)
 
     @property
     def figures(self) -> dict[str, float]:
@@ -49,8 +60,10 @@ class Accuracy:
         return figures | {"unreliable_rows": self.n_unreliable}
 
 
-def standard_error(pointwise: Floats) -> float:
+def standard_error(pointwise: Floats, units: Units | None) -> float:
     """Of the sum."""
+    if units:
+        return float(units.standard_errors(pointwise[:, None])[0])
     return float(np.sqrt(len(pointwise) * pointwise.var(ddof=1)))
 
 
@@ -66,9 +79,10 @@ def _is_reliable(left_out: LeftOut) -> bool:
 
 def _measures(left_out: LeftOut) -> dict[str, float]:
     if (follow_up := left_out.training.follow_up) is not None:
-        return {"concordance": concordance(follow_up, _tied(left_out))}
-    error = float(np.mean(left_out.residual**2))
-    return {"rmse": np.sqrt(error), "r2": 1 - error / left_out.training.y.var()}
+        return {"concordance": concordance(follow_up, _tied(left_out), left_out.weights)}
+    error = float(np.average(left_out.residual**2, weights=left_out.weights))
+    variance = np.cov(left_out.training.y, aweights=left_out.weights, ddof=0)
+    return {"rmse": np.sqrt(error), "r2": 1 - error / float(variance)}
 
 
 def _tied(left_out: LeftOut) -> Floats:

@@ -8,6 +8,7 @@ from scipy.special import ndtr
 
 from bayint._support.arrays import Floats, Ints
 from bayint._support.parallel import in_threads, single_threaded_blas
+from bayint.checks.accuracy import standard_error
 from bayint.checks.groups import Groups, Misfit, Scores, among
 from bayint.checks.influence import influential_rows
 from bayint.checks.interactions import contrasts_of, missed_interactions
@@ -53,14 +54,15 @@ class Evidence:
             left_out, *_ = causes = LeftOut.of_causes(posterior)
             training, columns = left_out.training, posterior.columns
             size = left_out.effective_rows
-            scores = Scores(left_out.score, left_out.information)
+            scores = left_out.scores(left_out.score, left_out.information)
             varying = [j for j, column in enumerate(columns) if not isinstance(column, Constant)]
             groups = in_threads(
                 lambda j: Groups.of_column(columns[j], training.x[j], size), varying
             )
-            by_predictor = dict(zip(varying, groups, strict=True))
+            weighted = (each._replace(weights=training.weights) for each in groups)
+            by_predictor = dict(zip(varying, weighted, strict=True))
             # By a draw: the means of rows with equal predictors differ only by their outcomes.
-            by_prediction = Groups.of_number(left_out.drawn, size)
+            by_prediction = Groups.of_number(left_out.drawn, size)._replace(weights=training.weights)
             spread = {j: _spread(each, left_out.drawn) for j, each in by_predictor.items()}
             contrasts = [
                 contrast
@@ -107,10 +109,11 @@ def _between_each(scores: Scores, groupings: dict[tuple[int, ...], Groups]) -> l
 def _noise(left_out: LeftOut, groupings: dict[tuple[int, ...], Groups]) -> Noise:
     # A left-out residual also holds the error of its prediction, which grows with the leverage.
     squares = left_out.pearson**2 * (1 - left_out.leverage)
-    ratio, ones = float(squares.mean()), np.ones(len(squares))
-    unequal = _between_each(Scores(squares - ratio, ones), groupings)[0]
+    ratio, ones = float(np.average(squares, weights=left_out.weights)), np.ones(len(squares))
+    unequal = _between_each(left_out.scores(squares - ratio, ones), groupings)[0]
     groups = groupings[unequal.predictors]
     sds = np.sqrt(groups.means(squares)[groups.counts >= np.median(groups.counts) / 2])
     size = sds.max() / max(sds.min(), 1e-3 * sds.max(), np.finfo(float).tiny)
-    z = (ratio - 1) * np.sqrt(len(squares)) / max(squares.std(), np.finfo(float).eps)
+    error = standard_error(left_out.weights * (squares - ratio), left_out.training.units)
+    z = (ratio - 1) * left_out.weights.sum() / max(error, np.finfo(float).eps)
     return Noise(unequal._replace(size=float(size)), ratio, float(ndtr(-z)))

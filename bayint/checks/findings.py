@@ -200,7 +200,8 @@ def _accuracy(accuracy: Accuracy, copies: Sequence[Evidence]) -> Finding:
         for name, value in accuracy.measures.items()
     )
     elpd = f"{accuracy.elpd:,.0f} ± {accuracy.se:,.0f}"
-    figures: Message = f"For left-out rows: {measures}, elpd {elpd}. "
+    unit = accuracy.units.grouping.unit_name if accuracy.units else "row"
+    figures: Message = f"For left-out {unit}s: {measures}, elpd {elpd}. "
     if any(outlying(each.left_out.residual).any() for each in copies):
         figures = Wording(figures, "The figures are not shown, as a few rows dominate them. ")
     doubtful = Wording(
@@ -209,7 +210,7 @@ def _accuracy(accuracy: Accuracy, copies: Sequence[Evidence]) -> Finding:
     if accuracy.is_reliable:
         caveat = (", though not for ", doubtful) if accuracy.n_unreliable else ""
         return Finding("accuracy", (figures, "The approximation is reliable", caveat, "."))
-    text = figures, "The approximation fails for ", doubtful, f" (Pareto k > {LARGEST_PARETO_K})."
+    text = figures, "The approximation fails for ", doubtful, f" (Pareto k > {LARGEST_PARETO_K})" * (not accuracy.units), "."
     advice = "The figures may be too good. Compare models on held-out rows, or use fewer terms."
     return Finding("accuracy", text, advice, is_caveat=True)
 

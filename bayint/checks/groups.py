@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtr, stdtr
+
+from bayint.data.units import Units
 
 from bayint._support.arrays import Floats, Ints
 from bayint.data.columns import Categorical, Column
@@ -18,6 +20,7 @@ class Groups(NamedTuple):
 
     codes: NDArray[np.unsignedinteger]  # (rows,)
     counts: Ints  # (groups,)
+    weights: Floats | None = None  # a survey's
 
     @classmethod
     def of_number(cls, values: Floats, effective_rows: float) -> "Groups":
@@ -43,7 +46,12 @@ class Groups(NamedTuple):
         return np.bincount(self.codes, values).astype(np.float64)
 
     def means(self, values: Floats) -> Floats:
-        return self.sums(values) / np.maximum(self.counts, 1)
+        weighted = values if self.weights is None else self.weights * values
+        return self.sums(weighted) / np.maximum(self.sizes, np.finfo(float).tiny)
+
+    @property
+    def sizes(self) -> Floats:
+        return self.counts.astype(np.float64) if self.weights is None else self.sums(self.weights)
 
 
 class Misfit(NamedTuple):
@@ -99,6 +107,49 @@ class Scores:
         shifts = total / np.maximum(information, np.finfo(float).tiny)
         size = np.sqrt(shifts @ total / max(information.sum(), np.finfo(float).tiny))
         return Misfit(float(chdtrc(len(z), z @ z)), float(size))
+
+    def p_value(self, contrast: Floats) -> float:
+        """Two-sided, of the scores' sum with these multipliers."""
+        squares = contrast**2
+        sums = squares @ self.squares, (squares * contrast) @ self.cubes, squares @ self.information
+        return float(2 * ndtr(-self.z(contrast @ self.values, *sums)))
+
+
+class ScoresOfUnits(Scores):
+    """Those of rows in clusters or PSUs. A survey's weights are in the values and information."""
+
+    def __init__(self, values: Floats, information: Floats, units: Units) -> None:
+        super().__init__(values, information)
+        self._units = units
+
+    def errors(self, groups: Groups) -> Floats:
+        by_unit = self._units.deviations(self._totals(groups, self.values))
+        return np.maximum(super().errors(groups), np.linalg.norm(by_unit, axis=0))
+
+    def between(self, groups: Groups) -> Misfit:
+        """The largest t of a group against the rest: the units are too few for a joint test."""
+        totals, information = (self._totals(groups, each) for each in (self.values, self.information))
+        shares = information.sum(axis=0) / max(information.sum(), np.finfo(float).tiny)
+        contrasts = totals - np.outer(totals.sum(axis=1), shares)
+        of_rows = super().errors(groups)
+        errors = np.linalg.norm(self._units.deviations(contrasts), axis=0)
+        cubes, squares = groups.sums(self.cubes), np.maximum(errors, of_rows) ** 2
+        t = self.z(contrasts.sum(axis=0), squares, cubes, 0 * squares).max()
+        return super().between(groups)._replace(p_value=min(1.0, len(shares) * self._tails(t)))
+
+    def p_value(self, contrast: Floats) -> float:
+        (error,) = self._units.standard_errors((contrast * self.values)[:, None])
+        t = abs(contrast @ self.values) / (error + np.finfo(float).tiny)
+        return max(super().p_value(contrast), self._tails(t))
+
+    def _totals(self, groups: Groups, values: Floats) -> Floats:
+        """Shape (the units' groups, these groups)."""
+        units, count = self._units.groups, len(groups.counts)
+        cells = np.bincount(units.codes * count + groups.codes, values, len(units) * count)
+        return cells.astype(np.float64).reshape(-1, count)
+
+    def _tails(self, t: float) -> float:
+        return float(2 * stdtr(self._units.grouping.degrees_of_freedom, -t))
 
 
 def among(misfits: list[Misfit], n_tests: int) -> list[Misfit]:

@@ -40,7 +40,7 @@ class Contrast(NamedTuple):
 
 def contrasts_of(predictor: int, column: Column, groups: Groups) -> list[Contrast]:
     """A number's normal scores and their square, or each level against the rest."""
-    shares = groups.counts / groups.counts.sum()
+    shares = groups.sizes / groups.sizes.sum()
 
     def standardized(numbers: Floats) -> Floats:
         centred = numbers - shares @ numbers
@@ -127,5 +127,4 @@ def _test(contrasts: Sequence[Contrast], scores: Scores) -> Misfit:
     total, information = new @ scores.values, squares @ scores.information
     if information <= _SPANNED * gram[-1, -1]:
         return Misfit(1.0, 0.0)
-    z = scores.z(total, squares @ scores.squares, (squares * new) @ scores.cubes, information)
-    return Misfit(float(2 * ndtr(-z)), float(abs(total) / np.sqrt(information * gram[0, 0])))
+    return Misfit(scores.p_value(new), float(abs(total) / np.sqrt(information * gram[0, 0])))

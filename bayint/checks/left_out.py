@@ -10,17 +10,22 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, ndtri
 
 from bayint._support.arrays import Bools, Floats
 from bayint._support.intervals import draw_blocks
 from bayint._support.parallel import in_threads, single_threaded_blas
+from bayint.checks.groups import Scores, ScoresOfUnits
+from bayint.checks.left_out_units import WithoutUnits
+from bayint.families.family import even_shares
+from bayint.posterior.residuals import eta_moments
 from bayint.data.training import Training
 from bayint.posterior.posterior import Posterior, family_parameters, with_person_time
 
 LARGEST_PARETO_K = 0.7  # beyond it, a row's weights rest on too few draws
 # Every row gets about so many rows times draws. The more rows, the less each one's error matters.
 _CELLS, _LEAST_DRAWS, _MOST_DRAWS = 1_500_000, 48, 500
+_UNIT_DRAWS = 128  # with clusters, whose intercepts they integrate over
 _UNEVEN = 0.6  # the sd of a row's log weights, from which they are smoothed
 _UNUSABLE = 1.5  # and from which they cannot be trusted unsmoothed
 _MOST_SMOOTHED, _MOST_SMOOTHED_DRAWS = 60, 4000
@@ -55,6 +60,9 @@ class LeftOut:
     pareto_k: Floats  # NaN where the weights needed no smoothing
     uncertainty: Floats  # the posterior variance of its expected outcome, when it is not left out
     variance: Floats  # of its outcome, by the family
+    # Of a time to event with clusters: their sd, and the factor of each row's own.
+    cluster_sd: float = 0.0
+    frailty: Floats | float = 1.0
 
     @classmethod
     def of_causes(cls, posterior: Posterior) -> list["LeftOut"]:
@@ -66,6 +74,8 @@ class LeftOut:
     @classmethod
     def _of(cls, posterior: Posterior, training: Training) -> "LeftOut":
         n_rows = len(training.y)
+        if training.units:
+            return cls._of_units(posterior, training)
         count = int(np.clip(_CELLS // n_rows, _LEAST_DRAWS, _MOST_DRAWS))
         at = _under_draws(posterior, training, count)
 
@@ -79,14 +89,52 @@ class LeftOut:
             with single_threaded_blas():
                 many = _under_draws(posterior, training, _MOST_SMOOTHED_DRAWS)
                 figures[:, uneven] = _weighted(*many(uneven), 0, smoothed=True)
-        found, family = _Figures(*figures), posterior.family
-        parameters = family_parameters([posterior])
-        typical = {name: family.typical(values) for name, values in parameters.items()}
-        return cls(training, *found, family.variance(found.expected, typical))
+        found = _Figures(*figures)
+        return cls(training, *found, _family_variance(posterior, found.expected))
+
+    @classmethod
+    def _of_units(cls, posterior: Posterior, training: Training) -> "LeftOut":
+        """Whole clusters or PSUs are left out, so a row is predicted for a new cluster."""
+        with single_threaded_blas():
+            shift, slope = WithoutUnits.of(posterior)
+        sd, n_rows = float(np.median(posterior.cluster_sd)), len(shift)
+        count = min(_UNIT_DRAWS if sd else _LEAST_DRAWS, posterior.coef.shape[1])
+        at, new = _under_draws(posterior, training, count, shift), sd * ndtri(even_shares(count))
+        terms, link = posterior.design.terms, posterior.family.link
+
+        def of_block(rows: slice) -> Floats:
+            log_likelihood, mean, _ = at(rows, new)
+            expected, elpd = mean.mean(axis=1), logsumexp(log_likelihood, axis=1) - np.log(count)
+            if training.follow_up:  # the frail fall away, so their hazards count for less
+                expected = np.log(count) - logsumexp(-mean, axis=1)
+            own = _family_variance(posterior, mean).mean(axis=1) + mean.var(axis=1)
+            return np.array([elpd, expected, expected if training.follow_up else own])
+
+        elpd, expected, variance = np.hstack(list(in_threads(of_block, draw_blocks(n_rows, count))))
+        eta, spread = eta_moments(terms, training.x, posterior.draws.coef)
+        prediction = link.mean(eta + shift) if training.follow_up else expected
+        uncertainty, frailty = link.slope(expected) ** 2 * spread, np.ones(n_rows)
+        if training.follow_up:
+            likelihood = posterior.likelihood
+            frailty = np.exp(likelihood.given_intercepts(eta, 1.0).outcome.offset - likelihood.outcome.offset)
+        influence, unsmoothed = np.abs(slope) * np.sqrt(spread), np.full(n_rows, np.nan)
+        found = elpd, expected, prediction, prediction, influence, unsmoothed, uncertainty
+        return cls(training, *found, variance, sd, frailty)
+
+    @property
+    def weights(self) -> Floats:
+        """A survey's, or ones."""
+        return np.ones(len(self.elpd)) if self.training.weights is None else self.training.weights
+
+    def scores(self, values: Floats, information: Floats) -> Scores:
+        """For tests of these residuals, by the study's independent units."""
+        if units := self.training.units:
+            return ScoresOfUnits(self.weights * values, self.weights * information, units)
+        return Scores(values, information)
 
     @property
     def effective_rows(self) -> float:
-        return self.training.family.effective_rows(self.training.y)
+        return self.training.likelihood.effective_rows
 
     @property
     def residual(self) -> Floats:
@@ -119,12 +167,18 @@ class LeftOut:
         return np.where(unsmoothed, self.influence > _UNUSABLE, self.pareto_k > LARGEST_PARETO_K)
 
 
+def _family_variance(posterior: Posterior, mean: Floats) -> Floats:
+    family, parameters = posterior.family, family_parameters([posterior])
+    return family.variance(mean, {name: family.typical(each) for name, each in parameters.items()})
+
+
 def _under_draws(
-    posterior: Posterior, training: Training, most: int
-) -> Callable[[Any], tuple[Floats, Floats, Floats]]:
+    posterior: Posterior, training: Training, most: int, shift: Floats | None = None
+) -> Callable[..., tuple[Floats, Floats, Floats]]:
     """From some rows to their log-likelihoods, expected outcomes and predictions.
 
     Each has shape (rows, draws), for at most so many draws that are evenly spread over the chains.
+    `shift` is added to each row's eta, and any `intercepts` to each draw's.
     """
     total, family, terms = posterior.coef.shape[1], posterior.family, posterior.design.terms
     kept = np.linspace(0, total - 1, min(most, total)).astype(np.intp)
@@ -137,8 +191,10 @@ def _under_draws(
         thinned = replace(baseline, increments=baseline.increments[:, kept])
         over_time = thinned.with_expected(training.follow_up)
 
-    def at(rows: Any) -> tuple[Floats, Floats, Floats]:
+    def at(rows: Any, intercepts: Floats | float = 0.0) -> tuple[Floats, Floats, Floats]:
         eta = terms.evaluate(training.x[:, rows]).T @ coef
+        if shift is not None:
+            eta += shift[rows, None] + intercepts
         eta = with_person_time(eta, training.person_time, rows)
         mean = family.link.mean(eta)
         if over_time:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import logsumexp, ndtr
 
 from bayint._support.arrays import Floats
 from bayint.checks.groups import LEVEL, Groups, Misfit, Scores
@@ -16,6 +16,7 @@ from bayint.families.follow_up import FollowUp
 from bayint.families.survival.baseline import Baseline
 from bayint.families.survival.estimates import Curve, aalen_johansen, number_at_risk
 from bayint.families.survival.partial import PartialLikelihood
+from bayint.posterior.intercepts import over_clusters
 from bayint.posterior.posterior import Posterior
 
 _STEPS = 40
@@ -80,11 +81,13 @@ class OverTime:
             follow_up,
             [_mean_baseline(each.baseline) for each in posterior.causes if each.baseline],
             [each.prediction for each in causes],
+            causes[0].weights,
+            list(over_clusters([np.array([each.cluster_sd]) for each in causes])),
         )
         return cls(
             _mean_curve(hazards),
             _calibration(hazards, causes[0], at),
-            *changing_hazards(contrasts, follow_up, likelihood.risk_sets, causes[0].prediction),
+            *changing_hazards(contrasts, follow_up, likelihood.risk_sets, causes[0]),
         )
 
 
@@ -105,6 +108,8 @@ class _Hazards(NamedTuple):
     follow_up: FollowUp
     baselines: list[Baseline]
     ratios: list[Floats]
+    weights: Floats  # a survey's, or ones
+    frailties: list[tuple[float, list[Floats]]]  # as from `over_clusters`
 
     @property
     def has_delayed_entry(self) -> bool:
@@ -122,15 +127,18 @@ class _Hazards(NamedTuple):
         of the event and of ending by any cause.
         """
         increments = [np.diff(self.cumulative(k, limits), axis=0) for k in range(len(self.ratios))]
-        risk, alive = np.zeros_like(self.ratios[0]), np.ones_like(self.ratios[0])
+        shares, logs = zip(*self.frailties, strict=True)
+        ratios = np.exp(logs).swapaxes(0, 1) * np.array(self.ratios)[:, None]  # (causes, nodes, rows)
+        risk, alive = np.zeros_like(self.ratios[0]), np.array(shares)[:, None] + 0 * ratios[0]
         for step in zip(*increments, strict=True):
-            pairs = zip(self.ratios, step, strict=True)
+            pairs = zip(ratios, step, strict=True)
             own, *others = (ratio * each[self.follow_up.stratum] for ratio, each in pairs)
             total = sum(others, own) + np.finfo(float).tiny
             ending = -np.expm1(-total)
             event = ending * (own / total)
-            risk, alive = risk + alive * event, alive * (1 - ending)
-            yield risk, event, ending
+            left = alive + np.finfo(float).tiny
+            risk, alive = risk + np.sum(alive * event, axis=0), alive * (1 - ending)
+            yield risk, np.average(event, 0, left), np.average(ending, 0, left)
 
 
 def _grid(follow_up: FollowUp, times: Floats, count: int) -> Floats:
@@ -155,10 +163,11 @@ def _mean_curve(hazards: _Hazards) -> MeanCurve | None:
     counts, mean_risks = [], []
     for start, (risk, event, ending) in zip(limits, hazards.steps(limits), strict=False):
         at_risk = (follow_up.time > start) & (follow_up.entry <= start if delayed else True)
-        counts.append([at_risk.sum(), event @ at_risk, ending @ at_risk])
-        mean_risks.append(risk.mean())
+        sizes = at_risk * hazards.weights
+        counts.append([sizes.sum(), event @ sizes, ending @ sizes])
+        mean_risks.append(np.average(risk, weights=hazards.weights))
     expected = Curve.of_steps(*np.transpose(counts))
-    observed = aalen_johansen(follow_up, limits[1:], since)
+    observed = aalen_johansen(follow_up, limits[1:], since, hazards.weights)
     error = np.sqrt(np.maximum(observed.variance, expected.variance) + np.finfo(float).eps)
 
     def gap(risk: Floats) -> Gap:
@@ -179,23 +188,27 @@ def _calibration(hazards: _Hazards, left_out: LeftOut, at: float) -> Calibration
     cut = FollowUp(entry, time, whole.cause * (whole.time <= at), whole.stratum)
     pointwise = hazards.baselines[0].with_expected(cut)
     expected = left_out.prediction * pointwise(np.zeros((len(time), 1)), slice(None))[1][:, 0]
+    shares, logs = zip(*hazards.frailties, strict=True)
+    expected = -logsumexp(-np.exp(logs)[:, 0] * expected, 0, np.array(shares)[:, None])
     by_then = hazards.cumulative(0, np.array([at]))[0, whole.stratum]
     size = left_out.training.family.effective_rows(cut.y)
     groups, scores = (
-        Groups.of_number(left_out.drawn * by_then, size),
-        Scores(cut.y - expected, expected),
+        Groups.of_number(left_out.drawn * by_then, size)._replace(weights=hazards.weights),
+        left_out.scores(cut.y - expected, expected),
     )
     if hazards.has_delayed_entry:
-        exposure = groups.sums(time - entry)
+        exposure = groups.means(time - entry)
         exposure[exposure == 0] = np.inf
-        counts = groups.sums(expected), groups.sums(cut.y), scores.errors(groups)
+        counts = groups.means(expected), groups.means(cut.y), scores.errors(groups) / groups.sizes
         figures = counts[0] / exposure, counts[1] / exposure, counts[2] / exposure
     else:
         for risk, _, _ in hazards.steps(_grid(whole, np.array([-np.inf, at]), _STEPS // 2)):
             predicted = groups.means(risk)
-        members = (whole.subset(groups.codes == group) for group in range(len(groups.counts)))
-        observed, variance = np.hstack([aalen_johansen(each, np.array([at])) for each in members])
-        least = predicted * (1 - predicted) / groups.counts  # for a group without events
+        members = (groups.codes == group for group in range(len(groups.counts)))
+        observed, variance = np.hstack(
+            [aalen_johansen(whole.subset(m), np.array([at]), weights=hazards.weights[m]) for m in members]
+        )
+        least = predicted * (1 - predicted) / groups.sizes  # for a group without events
         figures = predicted, observed, np.sqrt(np.maximum(variance, least))
     is_risk = not hazards.has_delayed_entry
     return Calibration(at, is_risk, groups, cut.y, *figures, scores.between(groups))

@@ -27,7 +27,7 @@ def panels_of(evidence: Evidence) -> list[Panel]:
 
 def _calibration(evidence: Evidence) -> Panel:
     left_out, groups = evidence.left_out, evidence.by_prediction
-    training, scores = left_out.training, Scores(left_out.residual, left_out.variance)
+    training, scores = left_out.training, left_out.scores(left_out.residual, left_out.variance)
     units = training.family.observation_scale.brief
     return Panel(
         "calibration",
@@ -36,7 +36,7 @@ def _calibration(evidence: Evidence) -> Panel:
         "observed",
         groups.means(left_out.expected),
         groups.means(training.y),
-        _Z * scores.errors(groups) / groups.counts,
+        _Z * scores.errors(groups) / groups.sizes,
         flagged=evidence.calibration.p_value < LEVEL,
         is_dominated=_is_dominated(groups, training.y, left_out.expected),
     )

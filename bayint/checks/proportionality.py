@@ -14,6 +14,7 @@ from bayint._support.arrays import Floats
 from bayint._support.parallel import in_threads
 from bayint.checks.groups import Groups, Misfit, among
 from bayint.checks.interactions import Contrast
+from bayint.checks.left_out import LeftOut
 from bayint.families.follow_up import FollowUp
 from bayint.families.survival.risk_sets import RiskSets
 
@@ -31,12 +32,13 @@ class Periods(NamedTuple):
 
 
 def changing_hazards(
-    contrasts: Sequence[Contrast], follow_up: FollowUp, sets: RiskSets, hazard: Floats
+    contrasts: Sequence[Contrast], follow_up: FollowUp, sets: RiskSets, left_out: LeftOut
 ) -> tuple[list[Misfit], Periods]:
     """A misfit for each predictor, the clearest first; and the periods of that one."""
-    events = np.flatnonzero(follow_up.y)
+    events, units = np.flatnonzero(follow_up.y), left_out.training.units
+    hazard, weights = left_out.weights * left_out.frailty * left_out.prediction, left_out.weights[events]
     piece, time = sets.bins[events, 0], follow_up.time[events]
-    ordered, counts = np.sort(time), np.maximum(sets.events, 1)
+    ordered, counts = np.sort(time), np.maximum(np.bincount(piece), 1)
     ranks = (ordered.searchsorted(time) + ordered.searchsorted(time, "right")) / (2 * len(time))
     clock = (np.bincount(piece, ranks, len(counts)) / counts)[piece]
 
@@ -46,7 +48,8 @@ def changing_hazards(
         total, first, second = sets.sums((hazard * np.vander(values, 3, True).T).T)[piece].T
         total = np.maximum(total, np.finfo(float).tiny)
         mean = first / total
-        return values[events] - mean, np.maximum(second / total - mean**2, _CONSTANT)
+        variance = np.maximum(second / total - mean**2, _CONSTANT)
+        return weights * (values[events] - mean), weights * variance
 
     def test(contrast: Contrast) -> Misfit:
         residual, variance = schoenfeld(contrast)
@@ -54,7 +57,9 @@ def changing_hazards(
         score, information = centred @ residual, max(centred**2 @ variance, _CONSTANT)
         # A rare level's few events may vary more than the model says.
         z = abs(score) / np.sqrt(max(information, centred**2 @ residual**2))
-        size = abs(score) / np.sqrt(information * len(events))
+        if units:
+            z = min(z, abs(score) / (units.standard_errors((centred * residual)[:, None], events)[0] + 1e-300))
+        size = abs(score) / np.sqrt(information * weights.sum())
         return Misfit(float(2 * ndtr(-z)), float(size), (contrast.predictor,))
 
     tests = list(in_threads(test, contrasts))

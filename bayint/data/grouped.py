@@ -13,10 +13,9 @@ from bayint._support.errors import InputError, InputTypeError, Message, Remedy, 
 from bayint.data.frames import incomplete_rows, row_values, select_columns
 from bayint.data.kinds import as_floats, holds_numbers
 from bayint.data.survey import Survey
-from bayint.data.units import Grouping, Units
+from bayint.data.units import LEAST_DEGREES_OF_FREEDOM, Grouping, Units
 from bayint.families.follow_up import FollowUp
 
-LEAST_DEGREES_OF_FREEDOM = 3  # with fewer, a t distribution has no variance
 _FEW_EFFECTIVE_ROWS = 10
 _TRUTHS = {True: True, False: False, "yes": True, "no": False, "true": True, "false": False}
 

@@ -14,6 +14,7 @@ from bayint.data.survey import Survey
 from bayint.families.clusters.groups import RowGroups, renumbered
 from bayint.families.family import even_shares
 
+LEAST_DEGREES_OF_FREEDOM = 3  # with fewer, a t distribution has no variance
 MOST_GROUPS = 1000  # their totals give a standard error to 2%
 
 
@@ -31,6 +32,12 @@ class Grouping:
     @property
     def degrees_of_freedom(self) -> int:
         return self.n_units - len(self.sizes)
+
+    @property
+    def unit_name(self) -> str:
+        if self.survey is None:
+            return "cluster"
+        return "row" if self.survey.psu is None else "PSU"
 
     @property
     def columns(self) -> list[Hashable]:
@@ -103,9 +110,16 @@ class Units:
         signs = np.random.default_rng(0).choice([-1.0, 1.0], len(found))  # of very many strata
         return RowGroups(np.arange(len(found)) % MOST_GROUPS).sums(found * signs[:, None])
 
-    def student_scales(self, n_draws: int) -> Floats:
-        """What turns each draw's normal error into a t, with the design's degrees of freedom."""
-        half = min(self.grouping.degrees_of_freedom, MOST_GROUPS) / 2
+    def standard_errors(self, values: Floats, rows: Ints | slice = slice(None)) -> Floats:
+        """Of the sum of each column of `values`, by the design."""
+        return np.asarray(np.linalg.norm(self.deviations(self.totals(values, rows)), axis=0))
+
+    def student_scales(self, n_draws: int, rows: Ints | slice = slice(None)) -> Floats:
+        """What turns each draw's normal error into a t, with those rows' degrees of freedom."""
+        n_units, n_strata = (
+            np.count_nonzero(np.bincount(c[rows])) for c in (self.codes, self.stratum)
+        )
+        half = np.clip(n_units - n_strata, LEAST_DEGREES_OF_FREEDOM, MOST_GROUPS) / 2
         return np.asarray(np.sqrt(half / gammaincinv(half, even_shares(n_draws))))
 
     @cached_property

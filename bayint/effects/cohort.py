@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayint._support.arrays import Floats, check_size
+from bayint._support.arrays import Floats, check_size, shares_within
 from bayint._support.errors import InputError
 from bayint._support.intervals import Intervals
-from bayint._support.parallel import single_threaded_blas
+from bayint._support.parallel import add_up, single_threaded_blas
 from bayint.data.coding import Rows
 from bayint.data.imputations import Frames, per_imputation
 from bayint.data.strata import read_strata
@@ -23,7 +23,8 @@ from bayint.effects.exposures import Exposure
 from bayint.effects.overlap import ROWS_PER_TERM, check_informed, outside
 from bayint.effects.scenarios import Scenario, Scenarios
 from bayint.families.links import Measure, Transform
-from bayint.posterior.posterior import Posterior, read_each
+from bayint.posterior.intercepts import over_clusters
+from bayint.posterior.posterior import Posterior, read_each, row_weights
 
 _COLUMNS = (
     *("contrast", "value", "against", "measure", "kind", "rows", *Intervals._fields),
@@ -60,6 +61,8 @@ class Cohort:
         self.strata = read_strata(
             by, [r.given for r in self.rows] if data is None else frames, _COLUMNS
         )
+        self.weights = row_weights(posteriors, data)
+        self.shares = [shares_within(codes, self.weights) for codes in self.strata.codes]
         remedy = "Compare fewer values, or pass fewer rows."
         n_values = math.prod(map(len, settings)) if crossed else sum(map(len, settings))
         check_size("This effect", remedy, values=n_values, rows=self.rows[0].x.shape[1])
@@ -89,21 +92,18 @@ class Cohort:
 
         With several times, each scenario takes a line for each.
         """
-        transform, each = (
-            self._transform(on_scale),
-            list(zip(self.rows, self.strata.codes, strict=True)),
-        )
-        if self.period:
-            pairs = zip(self.by_time, each, strict=True)
-            return np.dstack(
-                [t.averages(scenarios, r.x, codes, transform) for t, (r, codes) in pairs]
-            )
-        return np.dstack(
-            [
-                Scenarios(p.design.terms, p.coef, scenarios).averages(rows.x, codes, transform)
-                for p, (rows, codes) in zip(self.posteriors, each, strict=True)
-            ]
-        )
+        found = []
+        for number, posterior in enumerate(self.posteriors):
+            rows = self.rows[number].x, self.strata.codes[number], self.shares[number]
+            sds = [cause.cluster_sd for cause in posterior.causes]
+            transform = self._transform(on_scale, sds[0])
+            if self.period:
+                by_time = self.by_time[number].over_clusters([] if on_scale else sds)
+                found.append(by_time.averages(scenarios, *rows, transform))
+            else:
+                under = Scenarios(posterior.design.terms, posterior.coef, scenarios)
+                found.append(under.averages(*rows, transform))
+        return np.dstack(found)
 
     def on_scale(self, scenarios: Sequence[Scenario], conditional: bool) -> Floats:
         """A marginal measure averages the outcome first, and a conditional one last."""
@@ -111,11 +111,18 @@ class Cohort:
             return self.means(scenarios, on_scale=True)
         return marginal(self.means(scenarios), self.measure)
 
-    def _transform(self, on_scale: bool) -> Transform:
-        """From a row's eta, or its outcome by a time, to what is averaged."""
+    def _transform(self, on_scale: bool, cluster_sd: Floats) -> Transform:
+        """From a row's eta, or its outcome by a time, to what is averaged.
+
+        A mean outcome is that over all clusters; one on the measure's scale is a typical one's.
+        """
         if self.period:
             return (self.measure.from_mean if on_scale else None) or np.asarray
-        return (self.measure.from_eta if on_scale else self.family.link.mean) or np.asarray
+        link = self.family.link
+        if on_scale or link.is_identity or not cluster_sd.any():
+            return (self.measure.from_eta if on_scale else link.mean) or np.asarray
+        nodes = list(over_clusters([cluster_sd]))
+        return lambda eta: add_up(weight * link.mean(eta + shift) for weight, (shift,) in nodes)
 
 
 def _outside(exposure: Exposure, posterior: Posterior, rows: Rows) -> NDArray[Any]:

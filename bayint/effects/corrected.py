@@ -13,13 +13,12 @@ from bayint.data.imputations import per_imputation
 from bayint.data.training import Training
 from bayint.effects.adjustment import adjustment
 from bayint.effects.cohort import Cohort, Question
+from bayint.effects.noise import UnitNoise, row_errors
 from bayint.effects.overlap import ROWS_PER_TERM, NoOverlapError, check_informed
-from bayint.effects.refit import Refit, Refitter, centred_normals
-from bayint.effects.scenarios import Scenario, Scenarios, group_errors
+from bayint.effects.refit import Refit, Refitter
+from bayint.effects.scenarios import Scenario, Scenarios
 from bayint.families.links import IDENTITY
 from bayint.posterior.posterior import Posterior
-
-_ROW_GROUPS = 128  # whose means stand for the rows', in the error of taking them for a population
 
 
 class CorrectedCohort(Cohort):
@@ -29,9 +28,12 @@ class CorrectedCohort(Cohort):
 
     def _prepare(self) -> None:
         self._refits = []  # by imputation, cause and stratum
+        self._noises: list[UnitNoise | None] = []
         for number, posterior in enumerate(self.posteriors):
             rng, causes = np.random.default_rng([self._seed, number]), posterior.causes
-            own = self.rows[number], self.strata.codes[number], rng
+            units = posterior.own_rows("").units
+            self._noises.append(UnitNoise(units, rng, posterior.coef.shape[1]) if units else None)
+            own = self.rows[number], self.strata.codes[number], rng, self._noises[-1]
             self._refits.append(
                 [self._refit(c, *own) for c in (causes if self.period else causes[:1])]
             )
@@ -56,23 +58,31 @@ class CorrectedCohort(Cohort):
         """Each scenario's mean, and draws of its error. Every call draws the same noise."""
         posterior, x = self.posteriors[imputation], self.rows[imputation].x
         rng = np.random.default_rng([self._seed, imputation, 1 + stratum])
-        n_groups = _ROW_GROUPS if np.array_equal(x, posterior.own_rows("").x) else 0
-        row_noise = centred_normals(rng, n_groups, posterior.coef.shape[1])
-        rows, transform = (
-            np.flatnonzero(self.strata.codes[imputation] == stratum),
-            self._transform(on_scale),
-        )
+        rows = np.flatnonzero(self.strata.codes[imputation] == stratum)
+        shares, noise = self.shares[imputation][rows], self._noises[imputation]
+        sds = [np.median(cause.cluster_sd, keepdims=True) for cause in posterior.causes]
+        transform = self._transform(on_scale, sds[0])
         refits = [of_cause[stratum] for of_cause in self._refits[imputation]]
+        if on_scale:  # a mean over all clusters stays put when their sd moves the coefficients
+            refits = [each._replace(noise=each.noise + each.with_sd) for each in refits]
         if self.period:
-            by_time = self.by_time[imputation]
-            return by_time.linearised(refits, scenarios, x, rows, transform, row_noise, rng)
-        (refit,) = refits
-        under = Scenarios(refit.adjusted.terms, refit.coef[:, None], scenarios)
-        values, gradients = under.linearised(x[:, rows], transform)
-        errors = refit.deviations(gradients) + group_errors(values, n_groups) @ row_noise
-        return values.mean(axis=1), errors
+            by_time = self.by_time[imputation].over_clusters([] if on_scale else sds)
+            cohort = x, rows, shares
+            values, errors = by_time.linearised(refits, scenarios, *cohort, transform, noise, rng)
+        else:
+            (refit,) = refits
+            under = Scenarios(refit.adjusted.terms, refit.coef[:, None], scenarios)
+            values, gradients = under.linearised(x[:, rows], shares, transform)
+            errors = refit.deviations(gradients)
+        means = values @ shares
+        if np.array_equal(x, posterior.own_rows("").x):  # they are a sample of the population
+            parts, n_draws = (values - means[:, None]) * shares, errors.shape[1]
+            errors += noise.of_rows(parts, rows) if noise else row_errors(parts, rng, n_draws)
+        return means, errors
 
-    def _refit(self, posterior: Posterior, rows: Rows, codes: Ints, rng: Generator) -> list[Refit]:
+    def _refit(
+        self, posterior: Posterior, rows: Rows, codes: Ints, rng: Generator, noise: UnitNoise | None
+    ) -> list[Refit]:
         """For each stratum. Strata that differ only in the exposure are refitted together."""
         training, names = posterior.own_rows(""), [column.name for column in posterior.columns]
         chosen = [exposure.predictor for exposure in self.exposures]
@@ -90,7 +100,7 @@ class CorrectedCohort(Cohort):
             )
         adjusted = adjustment(posterior.design.terms, training.x, self.exposures, pairs)
         check_informed(adjusted, training.x, self.exposures, posterior.columns, "")
-        refitter = Refitter(posterior, adjusted, rng)
+        refitter = Refitter(posterior, adjusted, rng, noise)
         if positions is None:
             return [refitter.refit(np.arange(len(training.y)), "")] * len(labels)
         groups = labels.groupby(list(labels.columns), sort=False, dropna=False, observed=True)

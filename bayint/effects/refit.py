@@ -8,10 +8,13 @@ from numpy.random import Generator
 from bayint._support.arrays import Floats, Ints
 from bayint._support.parallel import add_up, in_threads
 from bayint.effects.adjustment import Adjustment
+from bayint.effects.noise import UnitNoise, centred_normals
 from bayint.engines.records import shape_and_dispersion
+from bayint.families.clusters.likelihood import Clustered
 from bayint.families.likelihood import Likelihood
 from bayint.models.pilot import LEAST_CURVATURE, fit_pilot
 from bayint.models.unpenalized import weak_variances
+from bayint.posterior.by_units import UnitScores
 from bayint.posterior.posterior import Posterior
 from bayint.posterior.residuals import MOST_LEVERAGE
 
@@ -31,6 +34,7 @@ class Refit(NamedTuple):
     spread: Floats  # (terms, draws): the posterior's, about its mean
     pull: Floats  # (free terms, terms): how the free terms make up for a change in any other
     noise: Floats  # (free terms, draws)
+    with_sd: Floats | float  # likewise: how they move with the draws of the clusters' sd
 
     def deviations(self, gradients: Floats) -> Floats:
         """Shape (functions, draws), for linear functions of shape (functions, terms)."""
@@ -41,9 +45,12 @@ class Refit(NamedTuple):
 class Refitter:
     """For one imputation, with its training rows."""
 
-    def __init__(self, posterior: Posterior, adjusted: Adjustment, rng: Generator) -> None:
+    def __init__(
+        self, posterior: Posterior, adjusted: Adjustment, rng: Generator, noise: UnitNoise | None
+    ) -> None:
         training = posterior.own_rows("")
-        self._x, self._likelihood, self._adjusted = training.x, training.likelihood, adjusted
+        self._x, self._likelihood, self._adjusted = training.x, posterior.likelihood, adjusted
+        self._unit_noise, self._sd_ratios = noise, posterior.relative_cluster_sd
         self._rng, outcome = rng, self._likelihood.outcome
         coef = np.pad(posterior.coef, ((0, len(adjusted.terms) - len(posterior.coef)), (0, 0)))
         mean = coef.mean(axis=1)
@@ -77,19 +84,32 @@ class Refitter:
         if likelihood.couples_rows:
             crossed += likelihood.coupling(terms, x, pilot.eta, weight)[:-1, :-1][free]
         precision = crossed[:, free] + np.diag(1 / variance)
-        scores = crossed[:, free]
-        if likelihood.family.free_variance:
-            found = self._score_variances(likelihood, x, precision, pilot.slope, weight)
-            scores = refitted.cross_products(x, found, found)[:-1, :-1]
-        covariance = np.linalg.inv(precision)
-        sandwich = covariance @ (scores + np.diag(self._dispersion / variance)) @ covariance
-        outcome = self._likelihood.outcome
-        noise = _root(sandwich) @ centred_normals(self._rng, len(sandwich), self._spread.shape[1])
+        covariance, outcome = np.linalg.inv(precision), self._likelihood.outcome
+        sandwich = np.diag(self._dispersion / variance)  # the prior's part
+        noise = np.zeros((len(variance), self._spread.shape[1]))
+        if self._unit_noise:
+            root = np.linalg.cholesky(precision / self._dispersion)
+            shape, axes = (pilot.shape, self._dispersion), np.linalg.inv(root)
+            units = self._unit_noise.units
+            found = UnitScores.of(likelihood, refitted, x, pilot.eta, shape, axes, units, rows)
+            noise = axes.T @ self._unit_noise.of_deviations(found.deviations, rows)
+            sandwich += self._dispersion**2 * root @ found.fallback @ root.T
+        elif likelihood.family.free_variance:
+            variances = self._score_variances(likelihood, x, precision, pilot.slope, weight)
+            sandwich += refitted.cross_products(x, variances, variances)[:-1, :-1]
+        else:
+            sandwich += crossed[:, free]
+        normals = centred_normals(self._rng, len(sandwich), self._spread.shape[1])
+        noise = outcome.unit * (noise + _root(covariance @ sandwich @ covariance) @ normals)
+        with_sd: Floats | float = 0.0
+        if isinstance(likelihood, Clustered) and not likelihood.family.link.is_identity:
+            score = refitted.sums(likelihood.slopes_in_progress(pilot.eta, pilot.shape)[None], x)[0]
+            with_sd = np.outer(covariance @ score, likelihood.progress(self._sd_ratios))
         coef *= outcome.unit
         coef[0] += outcome.centre
         spread = np.where(replaced[:, None], 0, self._spread)
         return Refit(
-            self._adjusted, rows, where, coef, spread, covariance @ crossed, outcome.unit * noise
+            self._adjusted, rows, where, coef, spread, covariance @ crossed, noise, with_sd
         )
 
     def _score_variances(
@@ -118,12 +138,6 @@ class Refitter:
         share = np.minimum(share, _FEW)
         doubt = np.maximum(share / _FEW, leverage) ** 2
         return np.asarray((1 - doubt) * squares / (1 - share) ** 3 + doubt * expected)
-
-
-def centred_normals(rng: Generator, count: int, n_draws: int) -> Floats:
-    """Shape (count, draws), each row with mean 0, to add no Monte Carlo error to a mean."""
-    normals = rng.normal(size=(count, n_draws))
-    return np.asarray(normals - normals.mean(axis=1, keepdims=True))
 
 
 def _root(covariance: Floats) -> Floats:

@@ -31,13 +31,6 @@ def changed(x: Floats, scenario: Scenario) -> Floats:
     return copy
 
 
-def group_errors(values: Floats, n_groups: int) -> Floats:
-    """Shape (quantities, groups): what each group of rows adds to the error of a mean over all."""
-    centred = (values - values.mean(axis=1, keepdims=True)) / values.shape[1]
-    sums = [centred[:, group::n_groups].sum(axis=1) for group in range(n_groups)]
-    return np.reshape(sums, (n_groups, len(values))).T
-
-
 class _Touched:
     """Terms that the scenarios change. Under each, a term is a constant times one of a `basis`.
 
@@ -97,12 +90,12 @@ class Scenarios:
         self._others, self._other_coef = terms.subset(~touched), coef[~touched]
         self._scenarios, self._n_draws, self._terms = scenarios, coef.shape[1], terms
 
-    def averages(self, x: Floats, strata: Ints, transform: Transform) -> Floats:
+    def averages(self, x: Floats, strata: Ints, row_shares: Floats, transform: Transform) -> Floats:
         """Shape (scenarios, strata, draws): each stratum's mean of the transformed eta."""
-        sizes = np.bincount(strata)[:, None]
+        labels = np.arange(strata.max() + 1)[:, None]
 
         def shares(rows: slice) -> Floats:
-            return np.asarray((strata[rows] == np.arange(len(sizes))[:, None]) / sizes)
+            return np.asarray((strata[rows] == labels) * row_shares[rows])
 
         if transform is np.asarray:  # the mean of eta follows from the means of the terms
             blocks = self._others.blocks(x.shape[1])
@@ -126,7 +119,7 @@ class Scenarios:
 
         return add_up(in_threads(of_block, draw_blocks(x.shape[1], self._n_draws)))
 
-    def linearised(self, x: Floats, transform: Transform) -> tuple[Floats, Floats]:
+    def linearised(self, x: Floats, shares: Floats, transform: Transform) -> tuple[Floats, Floats]:
         """For one draw, by scenario: each row's transformed eta, and their mean's gradient."""
         values = np.empty((len(self._scenarios), x.shape[1]))
 
@@ -136,9 +129,9 @@ class Scenarios:
             values[:, rows], slopes = transform(eta), np.ones_like(eta)
             if transform is not np.asarray:
                 slopes = (transform(eta + _STEP) - transform(eta - _STEP)) / (2 * _STEP)
-            return self._sums(slopes, *parts)
+            return self._sums(slopes * shares[rows], *parts)
 
-        return values, add_up(in_threads(of_block, self._terms.blocks(x.shape[1]))) / x.shape[1]
+        return values, add_up(in_threads(of_block, self._terms.blocks(x.shape[1])))
 
     def etas(self, x: Floats) -> Floats:
         """Shape (scenarios, rows), for one draw."""

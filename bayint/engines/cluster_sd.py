@@ -14,7 +14,6 @@ from bayint.engines.records import Draws, Problem, shape_and_dispersion
 from bayint.families.clusters.likelihood import Clustered
 from bayint.models.cluster_sd import SdProfile, likeliest
 
-_STEP = 0.05  # in the log sd, over which the scores' change is measured
 _GRID = np.array([-8, -5.5, -3.5, -2, -1, 0, 1, 2, 3.5, 5.5])  # in standard errors from the mode
 _SPREAD_DRAWS = 128
 # The engine runs again if the mode lies further from the sd that it was given than this, and than a
@@ -34,17 +33,13 @@ class SdPosterior:
         spread = some / math.sqrt(len(some) * dispersion)
         self._profile = profile = SdProfile.of(likelihood, terms, x, eta, shape, spread)
         self._given, likelihood = math.log(likelihood.sd), profile.likelihood
-        stepped = likelihood.with_sd(math.exp(self._given + _STEP))
-        change = (stepped.at(eta, shape)[1] - likelihood.at(eta, shape)[1]) / dispersion
-        score = terms.sums(change[None], x)[0] / self._progress(self._given + _STEP)
+        score = terms.sums(likelihood.slopes_in_progress(eta, shape)[None], x)[0] / dispersion
         along = distances @ score
         self._shift, self._gain = along @ distances / len(flat), float(along @ along / len(flat))
         self._mode = likeliest(self._density, likelihood.sd, profile.error)
 
     def _progress(self, log_sd: float) -> float:
-        """The relative change in what the clusters' means say. Unlike the log sd, it is bounded."""
-        kept = np.average(self._profile.kept(log_sd), weights=self._profile.likelihood.shrinkage)
-        return float((kept - 1) / max(kept, 1))
+        return float(self._profile.likelihood.progress(math.exp(log_sd)))
 
     def _density(self, log_sd: float) -> float:
         return self._profile.density(log_sd) + self._gain * self._progress(log_sd) ** 2 / 2
@@ -66,6 +61,6 @@ class SdPosterior:
         masses = np.exp(density - density.max())
         cumulative = (np.cumsum(masses) - masses / 2) / masses.sum()
         log_sd: Floats = np.interp(rng.random(draws.coef.shape[:2]), cumulative, fine)
-        progress = CubicSpline(grid, [self._progress(at) for at in grid])(log_sd)
+        progress = self._profile.likelihood.progress(np.exp(log_sd))
         scales = draws.scales | {"cluster_sd": np.exp(log_sd) * draws.scales.get("sigma", 1.0)}
         return replace(draws, coef=draws.coef + progress[..., None] * self._shift, scales=scales)

@@ -80,7 +80,9 @@ def parts(
 def grid(explanation: Explanation, features: Any, part: str, max_rows: int | None, ax: Any) -> Any:
     explanation.check_part(part)
     if features is None:
-        players = style.largest(reductions.plug_in(explanation.values(part))[0], None).tolist()
+        players = style.largest(
+            reductions.plug_in(explanation.values(part), None, explanation.weights)[0], None
+        ).tolist()
     else:
         players = [explanation.position("features", name) for name in as_tuple(features)]
         check_count("The number of features", len(players), 1)

@@ -39,6 +39,11 @@ def arviz_tree(posteriors: Sequence[Posterior], log_likelihood: bool) -> xr.Data
                 "Each imputation has its own likelihood, so LOO applies to one at a time. Use "
                 "fit.imputations[k].to_arviz(log_likelihood=True), and average what ArviZ finds."
             )
+        if first.grouping:
+            raise InputError(
+                "ArviZ would take the rows as independent and of equal weight. Use fit.check() or "
+                f"bayint.compare, which leave out each {first.grouping.unit_name}."
+            )
         groups["log_likelihood"] = {"y": _log_likelihood(first.as_sampled())}
 
     attrs = {"inference_library": "bayint", "outcome": first.family.description}

@@ -19,6 +19,7 @@ from bayint.families.likelihood import Likelihood
 from bayint.families.survival.baseline import Baseline
 from bayint.models.pilot import LEAST_CURVATURE, information_at
 from bayint.posterior.stretch import Stretch
+from bayint.terms.design import Design
 from bayint.terms.terms import Terms
 
 _INFORMED = 0.002  # the data's precision over the prior's, under which a direction is left alone
@@ -34,7 +35,8 @@ _USUAL_DOUBTS, _FULL_DOUBT = 3.0, 0.33
 class UnitScores(NamedTuple):
     """Their variance is deviations' deviations + fallback. The last axes are whitened ones."""
 
-    deviations: Floats  # as from `Units.deviations`
+    totals: Floats  # (groups, axes): minus how far leaving each out moves the coefficients
+    deviations: Floats  # of those, as from `Units.deviations`
     fallback: Floats  # the family's own variance, where too few units or events show another
 
     @classmethod
@@ -87,7 +89,7 @@ class UnitScores(NamedTuple):
             totals[present[codes[run[0]] : codes[run[-1]] + 1]] = own
             fallback += its_fallback
         # Leaving out has made up for the fitted mean, as does the divisor of the design's variance.
-        return cls(units.deviations(totals) * np.sqrt(1 - 1 / len(totals)), fallback)
+        return cls(totals, units.deviations(totals) * np.sqrt(1 - 1 / len(totals)), fallback)
 
 
 def _left_out(score: Floats, roots: Floats) -> Floats:
@@ -110,20 +112,37 @@ def _decided(roots: Floats) -> Floats:
     return np.asarray(np.linalg.matrix_power(roots.T @ roots, 4))
 
 
+class InformedDirections:
+    """Those of the coefficients that the data inform, as `axes` for `UnitScores`."""
+
+    def __init__(
+        self, coef: Floats, design: Design, x: Floats, likelihood: Likelihood, noise: tuple[float, float]
+    ) -> None:
+        """On the standardised scale, with the family's shape and dispersion."""
+        terms, (shape, dispersion) = design.terms, noise
+        self.eta, self._stretch = terms.combine(coef.mean(axis=(0, 1)), x), Stretch(coef, design.shrunk)
+        self._rows = likelihood, terms, x, self.eta, noise
+        information = information_at(terms, x, likelihood, self.eta, shape) / dispersion
+        directions = self._stretch.directions(lambda some: some @ information)
+        sizes, rotation = np.linalg.eigh(directions @ information @ directions.T)
+        informed = sizes >= min(_INFORMED, sizes[-1])
+        self._directions, self._lengths = rotation.T[informed] @ directions, np.sqrt(1 + sizes[informed])
+        self._curved, self.axes = self._directions @ information, self._directions / self._lengths[:, None]
+
+    def scores(self, units: Units) -> UnitScores:
+        return UnitScores.of(*self._rows, self.axes, units, np.arange(len(self.eta)))
+
+    def stretched(self, scores: UnitScores) -> Floats:
+        variance = scores.deviations.T @ scores.deviations + scores.fallback
+        variance *= np.outer(self._lengths, self._lengths)
+        return self._stretch.applied(self._directions, self._curved, variance)
+
+
 def draws_by_units(problem: Problem, draws: Draws, units: Units) -> Floats:
     """The stretched coefficients, with t tails. They and `draws` are on the standardised scale."""
-    terms, x, likelihood = problem.terms, problem.x, problem.likelihood
-    mean, (shape, dispersion) = draws.coef.mean(axis=(0, 1)), shape_and_dispersion(draws)
-    eta, stretch = terms.combine(mean, x), Stretch(draws.coef, problem.plan.design.shrunk)
-    information = information_at(terms, x, likelihood, eta, shape) / dispersion
-    directions = stretch.directions(lambda some: some @ information)
-    sizes, rotation = np.linalg.eigh(directions @ information @ directions.T)
-    informed = sizes >= min(_INFORMED, sizes[-1])
-    directions, lengths = rotation.T[informed] @ directions, np.sqrt(1 + sizes[informed])
-    axes, rows = directions / lengths[:, None], np.arange(len(eta))
-    found = UnitScores.of(likelihood, terms, x, eta, (shape, dispersion), axes, units, rows)
-    scores = (found.deviations.T @ found.deviations + found.fallback) * np.outer(lengths, lengths)
-    coef = stretch.applied(directions, directions @ information, scores)
+    design, noise = problem.plan.design, shape_and_dispersion(draws)
+    informed = InformedDirections(draws.coef, design, problem.x, problem.likelihood, noise)
+    coef, mean = informed.stretched(informed.scores(units)), draws.coef.mean(axis=(0, 1))
     scales = units.student_scales(coef[..., 0].size).reshape(*coef.shape[:2], 1)
     return np.asarray(mean + scales * (coef - mean))
 
@@ -151,5 +170,5 @@ def baseline_by_units(
     further = np.maximum(variance[:, None] * scales**2 - own[:, None], 0)
     further[own > 1] = 0  # without events, the baseline's own draws are far wider
     errors = np.sqrt(further) * rng.normal(size=further.shape)
-    pieces = np.repeat(level, [len(knots) - 1 for knots in baseline.knots])
-    return replace(baseline, increments=baseline.increments * np.exp(errors[pieces]))
+    factors = np.exp(errors[baseline.of_pieces(level)])
+    return replace(baseline, increments=baseline.increments * factors)

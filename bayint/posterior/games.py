@@ -12,7 +12,7 @@ from bayint._support.parallel import single_threaded_blas
 from bayint.data.coding import Rows, decode_column
 from bayint.data.columns import Column
 from bayint.data.imputations import Frames, per_imputation
-from bayint.posterior.posterior import Posterior, read_each
+from bayint.posterior.posterior import Posterior, read_each, row_weights
 from bayint.posterior.risks import Risks, read_period, risk_scale, strata_column, time_needed
 from bayint.shapley.closed_form import background_means
 from bayint.shapley.estimated.games import Estimated
@@ -62,7 +62,16 @@ def explain_fit(
             words = method.in_words(problem.coalitions, len(weights))
     units = family.link_scale if linear else family.response_scale
     return Explanation(
-        games, columns, copies, features, player_of, prob, units, words, not interventional
+        games,
+        columns,
+        copies,
+        features,
+        player_of,
+        prob,
+        units,
+        words,
+        not interventional,
+        row_weights(posteriors, data),
     )
 
 
@@ -110,7 +119,16 @@ def explain_risk(
     words = method.in_words(problem.coalitions, len(weights))
     units = risk_scale(family, times, start)
     return Explanation(
-        games, columns, copies, features, player_of, prob, units, words, not interventional
+        games,
+        columns,
+        copies,
+        features,
+        player_of,
+        prob,
+        units,
+        words,
+        not interventional,
+        row_weights(posteriors, data),
     )
 
 

@@ -49,10 +49,15 @@ class ResidualShape(NamedTuple):
         quantiles = _quantiles(errors / np.sqrt(expected))
         return cls(*quantiles, variance * outcome.unit**2, -np.inf if is_negative else 0.0)
 
-    def error(self, share: float, ratio: Floats, eta_variance: Floats) -> Floats:
-        """Each row's quantile. Beyond the outer knots, the last piece goes on straight."""
+    def error(self, share: float, ratio: Floats, eta_variance: Floats, between: float) -> Floats:
+        """Each row's quantile. Beyond the outer knots, the last piece goes on straight.
+
+        `between` is the part of `eta_variance` that a new cluster adds, which is normal.
+        """
         quantile = make_interp_spline(self.scores, self.quantiles, k=1)(ndtri(share))
-        return np.asarray(quantile * np.sqrt(self.variance * ratio + eta_variance))
+        own = self.variance * ratio + np.maximum(eta_variance - between, 0)
+        squares = quantile * abs(quantile) * own + ndtri(share) * abs(ndtri(share)) * between
+        return np.asarray(np.copysign(np.sqrt(np.abs(squares)), squares))
 
 
 def _quantiles(errors: Floats) -> tuple[Floats, Floats]:

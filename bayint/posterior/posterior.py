@@ -58,15 +58,20 @@ class Posterior:
         return np.ravel(self.draws.scales.get("cluster_sd", 0 * self.draws.coef[..., 0]))
 
     @property
+    def relative_cluster_sd(self) -> Floats:
+        """The same, in sds of the noise for a family that has one."""
+        return np.asarray(self.cluster_sd / np.ravel(self.draws.scales.get("sigma", 1.0)))
+
+    @property
     def likelihood(self) -> Likelihood:
         """Of the training rows, with any clusters' intercepts integrated out at their median sd."""
         training = self.own_rows("")
         likelihood, clusters = training.likelihood, training.clusters
         if clusters is None:
             return likelihood
-        outcome, noise = likelihood.outcome, np.ravel(self.draws.scales.get("sigma", 1.0))
+        outcome = likelihood.outcome
         eta = self.design.terms.combine(self.coef.mean(axis=1), training.x)
-        clustered = Clustered.of(likelihood, clusters, float(np.median(self.cluster_sd / noise)))
+        clustered = Clustered.of(likelihood, clusters, float(np.median(self.relative_cluster_sd)))
         shape, _ = shape_and_dispersion(self.draws)
         return clustered.tuned((eta - outcome.centre) / outcome.unit, shape)
 
@@ -225,6 +230,11 @@ def read_each(posteriors: Sequence[Posterior], argument: str, frames: Frames | N
     """The rows for each imputation."""
     each = per_imputation(argument, frames, len(posteriors))
     return [p.read(argument, frame) for p, frame in zip(posteriors, each, strict=True)]
+
+
+def row_weights(posteriors: Sequence[Posterior], data: Frames | None) -> Floats | None:
+    """A survey's, which are the same in every imputation."""
+    return posteriors[0].row_weights(per_imputation("data", data, len(posteriors))[0])
 
 
 def family_parameters(posteriors: Sequence[Posterior]) -> Parameters:

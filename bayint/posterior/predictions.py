@@ -1,6 +1,6 @@
 """The table of predictions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from bayint._support.intervals import (
 from bayint._support.labels import with_scale
 from bayint._support.parallel import in_threads
 from bayint.data.imputations import Frames, per_imputation
+from bayint.posterior.intercepts import KnownIntercepts, new_intercepts
 from bayint.posterior.posterior import (
     Posterior,
     count_draws,
@@ -30,7 +31,12 @@ from bayint.posterior.risks import Risks, read_period, risk_scale, time_needed
 
 
 def prediction_table(
-    posteriors: Sequence[Posterior], new: Frames | None, prob: float, scale: str, interval: str
+    posteriors: Sequence[Posterior],
+    new: Frames | None,
+    prob: float,
+    scale: str,
+    interval: str,
+    cluster: str,
 ) -> pd.DataFrame:
     family = posteriors[0].family
     if family.takes_time and (scale, interval) != ("link", "mean"):
@@ -41,19 +47,27 @@ def prediction_table(
             Remedy("Use {scale}, or {interval}.", scale="response", interval="mean"),
         )
     copies = read_each(posteriors, "new", new)
+    frames = per_imputation("new", new, len(posteriors))
+    is_new = (interval, cluster) == ("observation", "typical")
+    intercepts = [
+        _intercepts(*pair, cluster, is_new) for pair in zip(posteriors, frames, strict=True)
+    ]
+    between = is_new * float(np.mean([each.cluster_sd**2 for each in posteriors]))
 
     def etas(block: slice) -> list[Floats]:
-        return [each.eta(rows.x[:, block]) for each, rows in zip(posteriors, copies, strict=True)]
+        each = zip(posteriors, copies, intercepts, strict=True)
+        return [shift(posterior.eta(rows.x[:, block]), block) for posterior, rows, shift in each]
 
     if interval == "observation":
         units = family.observation_scale
-        frames = per_imputation("new", new, len(posteriors))
         times = [p.person_time("new", frame) for p, frame in zip(posteriors, frames, strict=True)]
 
         def of_block(block: slice) -> Intervals:
             pairs = zip(etas(block), times, strict=True)
             each = [with_person_time(eta, time, block) for eta, time in pairs]
-            return _for_observations(posteriors, [rows.x[:, block] for rows in copies], each, prob)
+            return _for_observations(
+                posteriors, [rows.x[:, block] for rows in copies], each, between, prob
+            )
 
     else:
         units = family.link_scale if scale == "link" else family.response_scale
@@ -70,8 +84,23 @@ def prediction_table(
     return with_scale(table, units)
 
 
+def _intercepts(
+    posterior: Posterior, frame: pd.DataFrame | None, cluster: str, is_new: bool = False
+) -> Callable[[Floats, slice], Floats]:
+    """Adds the clusters' intercepts to the eta of some rows."""
+    if cluster == "known":
+        known = KnownIntercepts(posterior, "new", frame)
+        return lambda eta, rows: eta + known.of(rows)
+    new = new_intercepts(posterior)
+    return lambda eta, _: eta + new if is_new else eta
+
+
 def _for_observations(
-    posteriors: Sequence[Posterior], copies: Sequence[Floats], etas: Sequence[Floats], prob: float
+    posteriors: Sequence[Posterior],
+    copies: Sequence[Floats],
+    etas: Sequence[Floats],
+    between: float,
+    prob: float,
 ) -> Intervals:
     """From each imputation's encoded rows, and their draws of eta with the person-time."""
     family, parameters, eta = (
@@ -92,7 +121,8 @@ def _for_observations(
 
     def end(share: float) -> Floats:
         errors = [
-            each.error(share, ratio, sd**2) for each, ratio in zip(shapes, ratios, strict=True)
+            each.error(share, ratio, sd**2, between)
+            for each, ratio in zip(shapes, ratios, strict=True)
         ]
         least = min(each.least for each in shapes)
         return np.maximum(family.link.mean(centre + np.mean(errors, axis=0)), least)
@@ -108,6 +138,7 @@ def risk_table(
     interval: str,
     at: Any,
     since: Any,
+    cluster: str,
 ) -> pd.DataFrame:
     """For a list of times, the index gains a last level of those."""
     family = posteriors[0].family
@@ -116,9 +147,15 @@ def risk_table(
         raise _no_observation()
     copies, frames = read_each(posteriors, "new", new), per_imputation("new", new, len(posteriors))
     risks = [Risks(p, "new", f, times, start) for p, f in zip(posteriors, frames, strict=True)]
+    pairs = zip(posteriors, frames, strict=True)
+    frailties = [[_intercepts(cause, frame, cluster) for cause in p.causes] for p, frame in pairs]
 
     def of_block(block: slice) -> Intervals:
-        each = [r.of(rows.x[:, block], block) for r, rows in zip(risks, copies, strict=True)]
+        each = []
+        for risk, rows, shifts in zip(risks, copies, frailties, strict=True):
+            causes = zip(risk.posterior.causes, shifts, strict=True)
+            etas = [shift(cause.eta(rows.x[:, block]), block) for cause, shift in causes]
+            each.append(risk.incidence(etas, risk.strata[block]))
         by_row = [draws.swapaxes(0, 1).reshape(-1, draws.shape[2]) for draws in each]
         return intervals_of(side_by_side(by_row), prob)
 

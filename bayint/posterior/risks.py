@@ -48,10 +48,6 @@ class Risks:
         baselines = [cause.baseline for cause in posterior.causes if cause.baseline]
         self.incidence = Incidence(baselines, times, since)
 
-    def of(self, x: Floats, rows: slice | Ints = slice(None)) -> Floats:
-        """Shape (times, rows, draws), from the encoded predictors of those `rows` of the frame."""
-        return self.incidence([cause.eta(x) for cause in self.posterior.causes], self.strata[rows])
-
 
 def read_times(family: Family, argument: str, given: Any) -> Floats:
     """One time or several, as a user gave them."""

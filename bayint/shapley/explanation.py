@@ -40,6 +40,7 @@ class Explanation:
     scale: Scale
     method: str = "interventional, exact"
     conditional: bool = False  # so the values rest on an estimate of the predictors' dependence
+    weights: Floats | None = None  # a survey's, for means over the rows
     _summaries: dict[tuple[str, bool], Floats] = field(default_factory=dict)
     _pair_figures: dict[str, dict[str, Floats]] = field(default_factory=dict)
 
@@ -156,13 +157,13 @@ class Explanation:
         """Figures of shape (strata, features), named as `ShapleyValues.importance` has them."""
         tolerance = self._tolerance(self._singles) if tests and self.has_intervals else None
         per_draw, shares, tail_prob = reductions.importance(
-            self.values("total"), strata, self.prob, tolerance
+            self.values("total"), strata, self.prob, tolerance, self.weights
         )
         intervals = intervals_of(per_draw.reshape(-1, per_draw.shape[2]), self.prob)._asdict()
         figures = {name: values.reshape(shares.shape) for name, values in intervals.items()}
         for part in ("total", *self.parts):
             name = "plug_in" if part == "total" else f"plug_in_{part}"
-            figures[name] = reductions.plug_in(self.values(part), strata)
+            figures[name] = reductions.plug_in(self.values(part), strata, self.weights)
         return figures | {"share_excluding_zero": shares, "tail_prob": self._if_any(tail_prob)}
 
     def pair_figures(self, part: str) -> dict[str, Floats]:
@@ -180,7 +181,7 @@ class Explanation:
     def strength(self, part: str, pairs: Sequence[Players]) -> Floats:
         """Shape (4, pairs): the mean absolute value's mean and ends, and the tail probability."""
         outputs = self.outputs(part, pairs, _EVERY_ROW)
-        per_draw, tail_prob = reductions.strength(outputs, self._tolerance(pairs))
+        per_draw, tail_prob = reductions.strength(outputs, self._tolerance(pairs), self.weights)
         return np.array([*intervals_of(per_draw, self.prob), self._if_any(tail_prob)])
 
     def _if_any(self, tail_prob: Floats) -> Floats:

@@ -40,13 +40,16 @@ class Outputs(Protocol):
         """`shares`, of shape (mixtures, rows), times each array of `block`."""
         return (shares @ draws for draws in self.block(rows))
 
-    def distinct(self, rows: slice) -> Iterator[Distinct]:
-        """The rows in small pieces, without those that are known to add nothing."""
+    def distinct(self, rows: slice, shares: Floats) -> Iterator[Distinct]:
+        """The rows in small pieces, without those that are known to add nothing.
+
+        `shares` has every row's weight in a sum.
+        """
         every = np.arange(rows.start, rows.stop)
         for piece in draw_blocks(len(every), self.shape.draws):
             shifted = slice(rows.start + piece.start, rows.start + piece.stop)
             for output, draws in enumerate(self.block(shifted)):
-                yield Distinct(output, every[piece], np.ones(len(draws)), draws)
+                yield Distinct(output, every[piece], shares[shifted], draws)
 
 
 class Weights(Protocol):
@@ -84,9 +87,9 @@ class Linear(Outputs):
         for weights, coef in zip(self.source.weights(rows), self._coef_of, strict=True):
             yield shares @ weights.T @ coef
 
-    def distinct(self, rows: slice) -> Iterator[Distinct]:
+    def distinct(self, rows: slice, shares: Floats) -> Iterator[Distinct]:
         for output, weights in enumerate(self.source.weights(rows)):
-            kept, multiples = _proportional(weights)
+            kept, multiples = _proportional(weights, shares[rows])
             for piece in draw_blocks(len(kept), self.shape.draws):
                 draws = weights[:, kept[piece]].T @ self._coef_of[output]
                 yield Distinct(output, rows.start + kept[piece], multiples[piece], draws)
@@ -95,7 +98,7 @@ class Linear(Outputs):
         return Linear(self.source, self.coef.mean(axis=1, keepdims=True))
 
 
-def _proportional(weights: Floats) -> tuple[Ints, Floats]:
+def _proportional(weights: Floats, shares: Floats) -> tuple[Ints, Floats]:
     """The largest of each set of proportional columns, and the set's size in multiples of it.
 
     Equal rows so come down to one, as do all the rows of a pair that has a single term.
@@ -108,7 +111,7 @@ def _proportional(weights: Floats) -> tuple[Ints, Floats]:
     directions *= np.copysign(1, directions[:, :1])
     as_bytes = directions.view(f"V{directions[0].nbytes}").ravel()
     _, firsts, set_of = np.unique(as_bytes, return_index=True, return_inverse=True)
-    return order[firsts], np.bincount(set_of, sizes[order]) / sizes[order[firsts]]
+    return order[firsts], np.bincount(set_of, (shares * sizes)[order]) / sizes[order[firsts]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,9 +131,11 @@ class Pooled(Outputs):
         arrays = (each.mixed(rows, shares) for each in self.members)
         return map(side_by_side, zip(*arrays, strict=True))
 
-    def distinct(self, rows: slice) -> Iterator[Distinct]:
+    def distinct(self, rows: slice, shares: Floats) -> Iterator[Distinct]:
         # Rows that are proportional in one imputation are not so in another.
-        return super().distinct(rows) if len(self.members) > 1 else self.members[0].distinct(rows)
+        if len(self.members) > 1:
+            return super().distinct(rows, shares)
+        return self.members[0].distinct(rows, shares)
 
     def averaged(self) -> "Pooled":
         return Pooled([member.averaged() for member in self.members])

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from bayint._support.arrays import Floats, Ints
+from bayint._support.arrays import Floats, Ints, shares_within
 from bayint._support.compiled import kernel
 from bayint._support.intervals import draw_blocks, summary_of, tails_exclude_zero
 from bayint._support.parallel import add_up, in_threads, row_blocks
@@ -69,19 +69,12 @@ def band_summaries(outputs: Outputs, prob: float, tolerance: Tolerance) -> Float
     return bands.widened(result, tolerance.margin, extremes, n_outside)
 
 
-def averages(outputs: Outputs, strata: Ints) -> Floats:
-    """Shape (strata, draws): the mean of a single output within each row's stratum."""
-    sizes = np.bincount(strata)[:, None]
-
-    def add_rows(rows: slice) -> Floats:
-        members = strata[rows] == np.arange(len(sizes))[:, None]
-        return next(outputs.mixed(rows, members / sizes))
-
-    return add_up(in_threads(add_rows, row_blocks(len(strata), _LONG_BLOCK_ROWS)))
-
-
 def importance(
-    outputs: Outputs, strata: Ints | None, prob: float, tolerance: Tolerance | None
+    outputs: Outputs,
+    strata: Ints | None,
+    prob: float,
+    tolerance: Tolerance | None,
+    weights: Floats | None = None,
 ) -> Importance:
     """Without a `tolerance`, only the mean absolute value; the other figures are then NaN.
 
@@ -92,7 +85,7 @@ def importance(
     n_rows, n_outputs, n_draws = outputs.shape
     strata = np.zeros((1, n_rows), dtype=np.int64) if strata is None else strata
     n_strata, span = strata.max() + 1, max(1, n_draws // len(strata))
-    shares = np.array([1 / np.bincount(codes)[codes] for codes in strata])
+    shares = np.array([shares_within(codes, weights) for codes in strata])
 
     def add_rows(rows: slice) -> tuple[Floats, Floats]:
         totals = np.zeros((n_outputs, n_strata, n_draws + 1))  # the last is the share
@@ -115,23 +108,27 @@ def importance(
     )
 
 
-def strength(outputs: Outputs, tolerance: Tolerance) -> tuple[Floats, Floats]:
+def strength(
+    outputs: Outputs, tolerance: Tolerance, weights: Floats | None = None
+) -> tuple[Floats, Floats]:
     """The mean absolute value, of shape (outputs, draws), and each output's tail probability.
 
     Quicker than `importance` for outputs with few terms or few distinct rows, as pairs are.
     """
     n_rows, n_outputs, n_draws = outputs.shape
 
+    shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
+
     def add_rows(rows: slice) -> tuple[Floats, Floats]:
         totals = np.zeros((n_outputs, n_draws))
         extremes = bands.no_extremes(n_outputs, 1, n_draws=n_draws)
-        for at, kept, multiples, draws in outputs.distinct(rows):
+        for at, kept, multiples, draws in outputs.distinct(rows, shares):
             bands.record(draws, tolerance.of(kept, at), extremes[at])
             totals[at] += multiples @ np.abs(draws, out=draws)
         return totals, extremes[:, 0]
 
     totals, extremes = _merged(in_threads(add_rows, row_blocks(n_rows, _LONG_BLOCK_ROWS)))
-    return totals / n_rows, bands.tail_probabilities(extremes)
+    return totals, bands.tail_probabilities(extremes)
 
 
 def _merged(blocks: Iterable[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
@@ -157,9 +154,9 @@ def _add_absolute(
         total[-1] += share * last[row]
 
 
-def plug_in(outputs: Outputs, strata: Ints | None = None) -> Floats:
+def plug_in(outputs: Outputs, strata: Ints | None = None, weights: Floats | None = None) -> Floats:
     """Shape (strata, outputs): the mean absolute value of the posterior means."""
-    return importance(PosteriorMean(outputs), strata, np.nan, None).per_draw[..., 0]
+    return importance(PosteriorMean(outputs), strata, np.nan, None, weights).per_draw[..., 0]
 
 
 def _by_block(outputs: Outputs, of_rows: Callable[[slice], Result]) -> Iterator[Result]:

@@ -26,7 +26,8 @@ def fitted():
 def risk_draws(fitted, rows, since=None):
     """Shape (chains, draws, rows)."""
     posterior = inside(fitted)
-    risks = Risks(posterior, "rows", rows, np.array([5.0]), since).of(posterior.read("", rows).x)
+    by_five, x = Risks(posterior, "rows", rows, np.array([5.0]), since), posterior.read("", rows).x
+    risks = by_five.incidence([cause.eta(x) for cause in posterior.causes], by_five.strata)
     return risks[0].T.reshape(*posterior.draws.coef.shape[:2], -1)
 
 

@@ -28,6 +28,7 @@ _NODE_COUNTS = 3, 5, 7, 11, 15, 21, 31
 # tenth of their standard errors.
 _QUADRATURE_ERROR = 0.01
 _FINE, _COARSE = 1e-4, 0.3  # tolerances for the modes: for one eta, and for each of many draws
+_SD_STEP = 1.05  # over which the slopes' change is measured
 _RUN_ROWS, _RUN_CELLS, _MOST_DRAWS = 1024, 16_000_000, 1000
 
 
@@ -126,6 +127,25 @@ class Clustered(Likelihood):
     def shrinkage(self) -> Floats:
         """At the reference: how much of each cluster's mean residual its intercept takes up."""
         return self.groups.sums(self.rule.share)
+
+    def progress(self, sd: Floats | float) -> Floats:
+        """The relative change in what the clusters' means say, from this sd to those.
+
+        The scores change about in proportion. Unlike the log sd, it is bounded.
+        """
+        shrinkage = np.average(self.shrinkage, weights=self.shrinkage + 1e-300) + 1e-12
+        kept = 1 / (1 + shrinkage * ((sd / self.sd) ** 2 - 1))
+        return np.asarray((kept - 1) / np.maximum(kept, 1))
+
+    def slopes_in_progress(self, eta: Floats, shape: float) -> Floats:
+        """How each row's slope changes with `progress`."""
+        stepped = self.with_sd(self.sd * _SD_STEP)
+        change = stepped.at(eta, shape)[1] - self.at(eta, shape)[1]
+        return np.asarray(change / self.progress(stepped.sd))
+
+    def mean_intercepts(self, slope: Floats) -> Floats:
+        """Given the rows, whose slopes balance the prior's pull on each."""
+        return self.groups.sums(slope) / self.rule.precision
 
     def subset(self, rows: Ints | Bools) -> Self:
         (present, codes), old = renumbered(self.rule.codes[rows]), self.rule

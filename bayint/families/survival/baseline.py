@@ -16,7 +16,7 @@ from numpy.random import Generator
 from bayint._support.arrays import Floats, Ints
 from bayint.families.family import SampledOutcome
 from bayint.families.follow_up import FollowUp
-from bayint.families.likelihood import TermValues
+from bayint.families.likelihood import Likelihood, TermValues
 from bayint.families.survival.risk_sets import RiskSets, Span
 from bayint.privacy import FEW_ROWS, are_common, blurred, centre_and_scale
 
@@ -47,6 +47,10 @@ class Baseline:
         piece = np.minimum(position.astype(np.intp), len(own) - 1)
         before = np.cumsum(np.vstack([0 * own[0], own[:-1]]), axis=0)
         return np.asarray(before[piece] + (position - piece)[:, None] * own[piece])
+
+    def of_pieces(self, of_strata: Ints) -> Ints:
+        """Each stratum's value, for each of its pieces."""
+        return np.repeat(of_strata, np.diff(self._firsts))
 
     def repeated(self, count: int) -> "Baseline":
         return Baseline(self.knots, np.repeat(self.increments, count, axis=1))
@@ -87,10 +91,15 @@ class ProfiledBaseline:
         follow_up: FollowUp,
         knots: tuple[tuple[float, ...], ...],
         eta: Floats,
-        weights: Floats | float = 1.0,
+        likelihood: Likelihood,
     ) -> None:
-        self._sets = _risk_sets(follow_up, knots, weights * follow_up.y)
-        self._hazards = weights * np.exp(eta)
+        """`likelihood` is that of the same rows, with any weights or frailties."""
+        outcome = likelihood.given_intercepts(eta, 1.0).outcome
+        self._likelihood, self._y, self._strata = likelihood, outcome.y, follow_up.stratum
+        self._sets, self._hazards = (
+            _risk_sets(follow_up, knots, self._y),
+            np.exp(eta + outcome.offset),
+        )
         self._at_risk = np.maximum(self._sets.sums(self._hazards[:, None]), _LEAST_AT_RISK)
         self.estimate = Baseline(knots, self._sets.events[:, None] / self._at_risk)
         self.log_sd = np.maximum(self._sets.events, 1) ** -0.5  # of each piece, given eta
@@ -98,6 +107,29 @@ class ProfiledBaseline:
     def slopes_in_eta(self, slopes: Floats) -> Floats:
         """Shape (functions, rows), from the functions' slopes in each piece's log hazard."""
         return np.asarray(-self._sets.accumulated(slopes.T / self._at_risk).T * self._hazards)
+
+    def influence(self, slopes: Floats) -> Floats:
+        """From the same: what each row's residual adds to the functions' error.
+
+        Frailties take up most of their clusters' residuals, so what is left counts for more.
+        """
+        sets, increments = self._sets, self.estimate.increments
+        per_event = slopes.T / np.where(sets.events > 0, sets.events, np.inf)[:, None]
+        expected = self._hazards[:, None] * sets.accumulated(
+            np.hstack([increments, per_event * increments])
+        )
+        influence = self._y[:, None] * per_event[sets.bins[:, 0]] - expected[:, 1:]
+        level, information = self._likelihood.baseline_levels(expected[:, 0])
+        of_pieces, of_rows = self.estimate.of_pieces(level), level[self._strata]
+        events = np.bincount(of_rows, self._y, len(information))
+        gain = np.divide(
+            events - information,
+            events * information,
+            out=0 * events,
+            where=events * information > 0,
+        )
+        on_levels = (of_pieces == np.arange(len(information))[:, None]) @ slopes.T * gain[:, None]
+        return np.asarray((influence + (self._y - expected[:, 0])[:, None] * on_levels[of_rows]).T)
 
 
 def draw_baseline(

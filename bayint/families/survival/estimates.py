@@ -33,25 +33,31 @@ class Curve(NamedTuple):
         return cls(risk, np.maximum(variance, 0))
 
 
-def number_at_risk(follow_up: FollowUp, times: Floats) -> Ints:
+def number_at_risk(follow_up: FollowUp, times: Floats, weights: Floats | None = None) -> Floats:
     """Everyone who enters at 0 is at risk at time 0, as is a row that ends as it enters."""
-    entries, exits = np.sort(_entries(follow_up)), np.sort(follow_up.time)
-    return np.asarray(entries.searchsorted(times) - exits.searchsorted(times))
+
+    def passed(moments: Floats) -> Floats:
+        order = np.argsort(moments)
+        sizes = np.ones(len(order)) if weights is None else weights[order]
+        return np.asarray(np.append(0, np.cumsum(sizes))[moments[order].searchsorted(times)])
+
+    return passed(_entries(follow_up)) - passed(follow_up.time)
 
 
-def aalen_johansen(follow_up: FollowUp, times: Floats, since: float = -np.inf) -> Curve:
+def aalen_johansen(follow_up: FollowUp, times: Floats, since: float = -np.inf, weights: Floats | None = None) -> Curve:
     """The risk of the event by these times, of someone alive at `since`.
 
     Without competing causes it is one less Kaplan-Meier's estimate.
     """
     ended = (follow_up.cause > 0) & (follow_up.time > since)
     steps, which = np.unique(follow_up.time[ended], return_inverse=True)
-    counts = np.bincount(which, follow_up.y[ended]), np.bincount(which)
-    curve = Curve.of_steps(*np.array([number_at_risk(follow_up, steps), *counts], np.float64))
+    sizes = np.ones(len(which)) if weights is None else weights[ended]
+    counts = np.bincount(which, sizes * follow_up.y[ended]), np.bincount(which, sizes)
+    curve = Curve.of_steps(*np.array([number_at_risk(follow_up, steps, weights), *counts], np.float64))
     return Curve(*(np.append(0, each)[steps.searchsorted(times, "right")] for each in curve))
 
 
-def concordance(follow_up: FollowUp, hazard: Floats) -> float:
+def concordance(follow_up: FollowUp, hazard: Floats, weights: Floats | None = None) -> float:
     """Harrell's C: how often an event had a higher hazard than another row that was then at risk.
 
     Only rows of one stratum are compared, and not events at the same time. A tie counts half.
@@ -65,17 +71,18 @@ def concordance(follow_up: FollowUp, hazard: Floats) -> float:
     actions = np.concatenate([np.full(n_rows, 3), 2 * ~is_event, np.full(is_event.sum(), 1)])
     order = np.lexsort([actions, times, follow_up.stratum[rows]])
     changes = np.array([-1, 0, -1, 1])[actions[order]]
-    concordant, pairs = _count_pairs(ranks[rows[order]], changes, n_rows)
+    sizes = np.ones(len(rows)) if weights is None else weights[rows[order]]
+    concordant, pairs = _count_pairs(ranks[rows[order]], changes, sizes, n_rows)
     return float(concordant / pairs) if pairs else np.nan
 
 
 @kernel
-def _count_pairs(ranks: Ints, changes: Ints, n_ranks: int) -> tuple[float, float]:
+def _count_pairs(ranks: Ints, changes: Ints, sizes: Floats, n_ranks: int) -> tuple[float, float]:
     """Each change adds a rank to a Fenwick tree or removes it; a change of 0 compares it."""
     tree, equal = np.zeros(n_ranks + 1), np.zeros(n_ranks)
     size, concordant, pairs = 0.0, 0.0, 0.0
     for at in range(len(ranks)):
-        rank, change = ranks[at], changes[at]
+        rank, change, own = ranks[at], changes[at] * sizes[at], sizes[at]
         if change:
             size, node = size + change, rank + 1
             equal[rank] += change
@@ -83,9 +90,9 @@ def _count_pairs(ranks: Ints, changes: Ints, n_ranks: int) -> tuple[float, float
                 tree[node] += change
                 node += node & -node
         else:
-            concordant, pairs, node = concordant + equal[rank] / 2, pairs + size, rank
+            concordant, pairs, node = concordant + own * equal[rank] / 2, pairs + own * size, rank
             while node > 0:
-                concordant += tree[node]
+                concordant += own * tree[node]
                 node -= node & -node
     return concordant, pairs
 

@@ -1,0 +1,43 @@
+"""Draws of the error in a sum over the training rows, by their independent units."""
+
+import numpy as np
+from numpy.random import Generator
+
+from bayint._support.arrays import Floats, Ints
+from bayint.data.units import Units
+
+_ROW_GROUPS = 128  # whose sums stand for those of independent rows
+
+
+def centred_normals(rng: Generator, count: int, n_draws: int) -> Floats:
+    """Shape (count, draws), each row with mean 0, to add no Monte Carlo error to a mean."""
+    normals = rng.normal(size=(count, n_draws))
+    return np.asarray(normals - normals.mean(axis=1, keepdims=True))
+
+
+def row_errors(contributions: Floats, rng: Generator, n_draws: int) -> Floats:
+    """Shape (sums, draws), from independent rows' centred contributions, as (sums, rows)."""
+    groups = [contributions[:, first::_ROW_GROUPS].sum(axis=1) for first in range(_ROW_GROUPS)]
+    return np.asarray(np.transpose(groups) @ centred_normals(rng, _ROW_GROUPS, n_draws))
+
+
+class UnitNoise:
+    """A normal multiplier for each unit and draw.
+
+    Every stratum, cause and part of an error shares them, since their rows share units.
+    """
+
+    def __init__(self, units: Units, rng: Generator, n_draws: int) -> None:
+        self.units = units
+        count = len(units.deviations(np.zeros((len(units.groups), 1))))
+        self._normals = centred_normals(rng, count, n_draws)
+
+    def of_deviations(self, deviations: Floats, rows: Ints) -> Floats:
+        """Shape (sums, draws), with the degrees of freedom of those rows' units."""
+        scales = self.units.student_scales(self._normals.shape[1], rows)
+        return np.asarray(deviations.T @ self._normals * scales)
+
+    def of_rows(self, contributions: Floats, rows: Ints) -> Floats:
+        """The same, from the contributions of those rows, of shape (sums, rows)."""
+        totals = self.units.totals(contributions.T, rows)
+        return self.of_deviations(self.units.deviations(totals), rows)
