@@ -10,7 +10,7 @@ from bayint._support.arrays import Floats, Ints
 from bayint._support.errors import InputError, InputTypeError, Remedy
 from bayint._support.labels import name_index
 from bayint._support.tables import Table
-from bayint.checks.accuracy import Accuracy, standard_error
+from bayint.checks.accuracy import Accuracy
 from bayint.checks.left_out import LeftOut
 from bayint.data.columns import Categorical
 from bayint.data.training import Training

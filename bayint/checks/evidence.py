@@ -62,7 +62,9 @@ class Evidence:
             weighted = (each._replace(weights=training.weights) for each in groups)
             by_predictor = dict(zip(varying, weighted, strict=True))
             # By a draw: the means of rows with equal predictors differ only by their outcomes.
-            by_prediction = Groups.of_number(left_out.drawn, size)._replace(weights=training.weights)
+            by_prediction = Groups.of_number(left_out.drawn, size)._replace(
+                weights=training.weights
+            )
             spread = {j: _spread(each, left_out.drawn) for j, each in by_predictor.items()}
             contrasts = [
                 contrast

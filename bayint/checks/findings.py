@@ -210,7 +210,13 @@ def _accuracy(accuracy: Accuracy, copies: Sequence[Evidence]) -> Finding:
     if accuracy.is_reliable:
         caveat = (", though not for ", doubtful) if accuracy.n_unreliable else ""
         return Finding("accuracy", (figures, "The approximation is reliable", caveat, "."))
-    text = figures, "The approximation fails for ", doubtful, f" (Pareto k > {LARGEST_PARETO_K})" * (not accuracy.units), "."
+    text = (
+        figures,
+        "The approximation fails for ",
+        doubtful,
+        f" (Pareto k > {LARGEST_PARETO_K})" * (not accuracy.units),
+        ".",
+    )
     advice = "The figures may be too good. Compare models on held-out rows, or use fewer terms."
     return Finding("accuracy", text, advice, is_caveat=True)
 

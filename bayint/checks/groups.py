@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc, ndtr, stdtr
 
-from bayint.data.units import Units
-
 from bayint._support.arrays import Floats, Ints
 from bayint.data.columns import Categorical, Column
+from bayint.data.units import Units
 
 LEVEL = 0.01  # each check's chance of a false alarm, after its search is allowed for
 _ROWS_PER_GROUP, _LEAST_GROUPS, _MOST_GROUPS = 40, 3, 10
@@ -124,11 +123,13 @@ class ScoresOfUnits(Scores):
 
     def errors(self, groups: Groups) -> Floats:
         by_unit = self._units.deviations(self._totals(groups, self.values))
-        return np.maximum(super().errors(groups), np.linalg.norm(by_unit, axis=0))
+        return np.asarray(np.maximum(super().errors(groups), np.linalg.norm(by_unit, axis=0)))
 
     def between(self, groups: Groups) -> Misfit:
         """The largest t of a group against the rest: the units are too few for a joint test."""
-        totals, information = (self._totals(groups, each) for each in (self.values, self.information))
+        totals, information = (
+            self._totals(groups, each) for each in (self.values, self.information)
+        )
         shares = information.sum(axis=0) / max(information.sum(), np.finfo(float).tiny)
         contrasts = totals - np.outer(totals.sum(axis=1), shares)
         of_rows = super().errors(groups)

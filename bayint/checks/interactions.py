@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
 from bayint._support.arrays import Floats, Ints
 from bayint._support.parallel import add_up, in_threads, row_blocks

@@ -17,10 +17,10 @@ from bayint._support.intervals import draw_blocks
 from bayint._support.parallel import in_threads, single_threaded_blas
 from bayint.checks.groups import Scores, ScoresOfUnits
 from bayint.checks.left_out_units import WithoutUnits
-from bayint.families.family import even_shares
-from bayint.posterior.residuals import eta_moments
 from bayint.data.training import Training
+from bayint.families.family import even_shares
 from bayint.posterior.posterior import Posterior, family_parameters, with_person_time
+from bayint.posterior.residuals import eta_moments
 
 LARGEST_PARETO_K = 0.7  # beyond it, a row's weights rest on too few draws
 # Every row gets about so many rows times draws. The more rows, the less each one's error matters.
@@ -116,7 +116,9 @@ class LeftOut:
         uncertainty, frailty = link.slope(expected) ** 2 * spread, np.ones(n_rows)
         if training.follow_up:
             likelihood = posterior.likelihood
-            frailty = np.exp(likelihood.given_intercepts(eta, 1.0).outcome.offset - likelihood.outcome.offset)
+            frailty = np.exp(
+                likelihood.given_intercepts(eta, 1.0).outcome.offset - likelihood.outcome.offset
+            )
         influence, unsmoothed = np.abs(slope) * np.sqrt(spread), np.full(n_rows, np.nan)
         found = elpd, expected, prediction, prediction, influence, unsmoothed, uncertainty
         return cls(training, *found, variance, sd, frailty)

@@ -22,7 +22,11 @@ class WithoutUnits(NamedTuple):
 
     @classmethod
     def of(cls, posterior: Posterior) -> "WithoutUnits":
-        training, likelihood, design = posterior.own_rows(""), posterior.likelihood, posterior.design
+        training, likelihood, design = (
+            posterior.own_rows(""),
+            posterior.likelihood,
+            posterior.design,
+        )
         assert training.units is not None
         outcome, terms, x = likelihood.outcome, design.terms, training.x
         coef, (shape, variance) = posterior.draws.coef.copy(), shape_and_dispersion(posterior.draws)

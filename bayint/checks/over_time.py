@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import logsumexp, ndtr
 
 from bayint._support.arrays import Floats
-from bayint.checks.groups import LEVEL, Groups, Misfit, Scores
+from bayint.checks.groups import LEVEL, Groups, Misfit
 from bayint.checks.interactions import Contrast
 from bayint.checks.left_out import LeftOut
 from bayint.checks.proportionality import Periods, changing_hazards
@@ -128,7 +128,9 @@ class _Hazards(NamedTuple):
         """
         increments = [np.diff(self.cumulative(k, limits), axis=0) for k in range(len(self.ratios))]
         shares, logs = zip(*self.frailties, strict=True)
-        ratios = np.exp(logs).swapaxes(0, 1) * np.array(self.ratios)[:, None]  # (causes, nodes, rows)
+        ratios = (
+            np.exp(logs).swapaxes(0, 1) * np.array(self.ratios)[:, None]
+        )  # (causes, nodes, rows)
         risk, alive = np.zeros_like(self.ratios[0]), np.array(shares)[:, None] + 0 * ratios[0]
         for step in zip(*increments, strict=True):
             pairs = zip(ratios, step, strict=True)
@@ -206,7 +208,10 @@ def _calibration(hazards: _Hazards, left_out: LeftOut, at: float) -> Calibration
             predicted = groups.means(risk)
         members = (groups.codes == group for group in range(len(groups.counts)))
         observed, variance = np.hstack(
-            [aalen_johansen(whole.subset(m), np.array([at]), weights=hazards.weights[m]) for m in members]
+            [
+                aalen_johansen(whole.subset(m), np.array([at]), weights=hazards.weights[m])
+                for m in members
+            ]
         )
         least = predicted * (1 - predicted) / groups.sizes  # for a group without events
         figures = predicted, observed, np.sqrt(np.maximum(variance, least))

@@ -6,7 +6,7 @@ from scipy.special import ndtri
 from bayint._support.arrays import Floats
 from bayint.checks.evidence import Evidence
 from bayint.checks.findings import observed_curve_name, time_label
-from bayint.checks.groups import LEVEL, Groups, Misfit, Scores
+from bayint.checks.groups import LEVEL, Groups, Misfit
 from bayint.checks.over_time import Calibration, MeanCurve, OverTime
 from bayint.data.columns import Categorical
 from bayint.plots.panel import Panel

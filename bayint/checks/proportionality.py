@@ -36,7 +36,10 @@ def changing_hazards(
 ) -> tuple[list[Misfit], Periods]:
     """A misfit for each predictor, the clearest first; and the periods of that one."""
     events, units = np.flatnonzero(follow_up.y), left_out.training.units
-    hazard, weights = left_out.weights * left_out.frailty * left_out.prediction, left_out.weights[events]
+    hazard, weights = (
+        left_out.weights * left_out.frailty * left_out.prediction,
+        left_out.weights[events],
+    )
     piece, time = sets.bins[events, 0], follow_up.time[events]
     ordered, counts = np.sort(time), np.maximum(np.bincount(piece), 1)
     ranks = (ordered.searchsorted(time) + ordered.searchsorted(time, "right")) / (2 * len(time))
@@ -58,7 +61,11 @@ def changing_hazards(
         # A rare level's few events may vary more than the model says.
         z = abs(score) / np.sqrt(max(information, centred**2 @ residual**2))
         if units:
-            z = min(z, abs(score) / (units.standard_errors((centred * residual)[:, None], events)[0] + 1e-300))
+            z = min(
+                z,
+                abs(score)
+                / (units.standard_errors((centred * residual)[:, None], events)[0] + 1e-300),
+            )
         size = abs(score) / np.sqrt(information * weights.sum())
         return Misfit(float(2 * ndtr(-z)), float(size), (contrast.predictor,))
 

@@ -88,6 +88,11 @@ variables = together(
     option("--entry", metavar="NAME", help="And the column where it starts, if not at 0."),
     option("--censored", metavar="LEVEL", help="With competing causes: the level for no event."),
     names("--baseline-strata", "Columns whose levels have baseline hazards of their own."),
+    option("--cluster", metavar="NAME", help="The column of centres, families or participants."),
+    option("--weights", metavar="NAME", help="For a survey: the column of sampling weights."),
+    option("--strata", metavar="NAME", help="And that of its strata."),
+    option("--psu", metavar="NAME", help="And that of its primary sampling units."),
+    option("--subset", metavar="NAME", help="And a column that is 1 or yes for the rows to use."),
 )
 since = option("--since", type=float, help="And the time from which it counts, if not the start.")
 period = together(

@@ -87,7 +87,7 @@ class UnitColumns(NamedTuple):
         else:
             return None
         units = read_units(used, grouping)
-        _check_enough(units)
+        check_enough(units)
         return units
 
 
@@ -150,11 +150,14 @@ def _numbered(values: "pd.Series[Any]") -> tuple[Ints, "pd.Index[Any]"]:
 
 
 def _sizes(survey: Survey, whole: pd.DataFrame, used: pd.DataFrame) -> tuple[int, ...]:
-    psu = pd.Series(range(len(whole)), whole.index) if survey.psu is None else whole[survey.psu]
+    psu = np.arange(len(whole)) if survey.psu is None else _numbered(whole[survey.psu])[0]
     if survey.strata is None:
-        return (psu.nunique(),)
-    sizes = psu.groupby(whole[survey.strata].array, observed=True).nunique()
-    return tuple(sizes.loc[_numbered(used[survey.strata])[1]].tolist())
+        return (len(np.unique(psu[psu >= 0])),)
+    stratum, labels = _numbered(whole[survey.strata])
+    known = (psu >= 0) & (stratum >= 0)
+    units = np.unique(stratum[known] * len(whole) + psu[known])
+    positions = labels.get_indexer(_numbered(used[survey.strata])[1])
+    return tuple(np.bincount(units // len(whole))[positions].tolist())
 
 
 def _read_weights(values: "pd.Series[Any]") -> Floats:
@@ -193,7 +196,7 @@ def _read_subset(values: "pd.Series[Any]") -> Bools:
     return inside
 
 
-def _check_enough(units: Units) -> None:
+def check_enough(units: Units) -> None:
     grouping, least = units.grouping, LEAST_DEGREES_OF_FREEDOM
     if grouping.survey is None and grouping.degrees_of_freedom < least:
         raise InputError(

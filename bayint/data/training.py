@@ -19,7 +19,7 @@ from bayint.data.follow_up import (
     read_time_to_event,
 )
 from bayint.data.frames import check_frame, choose_predictors, gaps_of, select_columns
-from bayint.data.grouped import UnitColumns, check_outcome_varies, read_units, unit_cautions
+from bayint.data.grouped import UnitColumns, check_enough, check_outcome_varies, read_units, unit_cautions
 from bayint.data.kinds import check_not_identifier, read_column
 from bayint.data.missing import MISSING, read_auxiliary, usable_rows
 from bayint.data.outcome import read_outcome, read_person_time
@@ -93,6 +93,8 @@ class Training:
         family = replace(self.family, outcome=outcome)
         time = None if self.person_time is None else self.person_time[positions]
         x, units = encode(rows, columns), self.units and self.units.subset(positions)
+        if units:
+            check_enough(units)
         return Training(
             columns, family, rows, x, y, 0, time, (), follow_up, None, units
         ).in_population()

@@ -60,8 +60,8 @@ class Likelihood:
 
     @property
     def kernel_input(self) -> Floats:
-        """The first argument of `Family.density`."""
-        return self.outcome.y
+        """The first argument of `Family.density`. pandas may have made it read-only."""
+        return np.require(self.outcome.y, requirements="CW")
 
     @property
     def kernel_weights(self) -> Floats:

@@ -116,18 +116,32 @@ class InformedDirections:
     """Those of the coefficients that the data inform, as `axes` for `UnitScores`."""
 
     def __init__(
-        self, coef: Floats, design: Design, x: Floats, likelihood: Likelihood, noise: tuple[float, float]
+        self,
+        coef: Floats,
+        design: Design,
+        x: Floats,
+        likelihood: Likelihood,
+        noise: tuple[float, float],
     ) -> None:
         """On the standardised scale, with the family's shape and dispersion."""
         terms, (shape, dispersion) = design.terms, noise
-        self.eta, self._stretch = terms.combine(coef.mean(axis=(0, 1)), x), Stretch(coef, design.shrunk)
+        self.eta, self._stretch = (
+            terms.combine(coef.mean(axis=(0, 1)), x),
+            Stretch(coef, design.shrunk),
+        )
         self._rows = likelihood, terms, x, self.eta, noise
         information = information_at(terms, x, likelihood, self.eta, shape) / dispersion
         directions = self._stretch.directions(lambda some: some @ information)
         sizes, rotation = np.linalg.eigh(directions @ information @ directions.T)
         informed = sizes >= min(_INFORMED, sizes[-1])
-        self._directions, self._lengths = rotation.T[informed] @ directions, np.sqrt(1 + sizes[informed])
-        self._curved, self.axes = self._directions @ information, self._directions / self._lengths[:, None]
+        self._directions, self._lengths = (
+            rotation.T[informed] @ directions,
+            np.sqrt(1 + sizes[informed]),
+        )
+        self._curved, self.axes = (
+            self._directions @ information,
+            self._directions / self._lengths[:, None],
+        )
 
     def scores(self, units: Units) -> UnitScores:
         return UnitScores.of(*self._rows, self.axes, units, np.arange(len(self.eta)))

@@ -1,8 +1,8 @@
 """The clusters' intercepts, which a fit does not keep: drawn when needed, or averaged over."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd

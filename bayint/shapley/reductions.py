@@ -9,7 +9,7 @@ import numpy as np
 from bayint._support.arrays import Floats, Ints, shares_within
 from bayint._support.compiled import kernel
 from bayint._support.intervals import draw_blocks, summary_of, tails_exclude_zero
-from bayint._support.parallel import add_up, in_threads, row_blocks
+from bayint._support.parallel import in_threads, row_blocks
 from bayint.shapley import bands
 from bayint.shapley.bands import Tolerance
 from bayint.shapley.outputs import Outputs, PosteriorMean

@@ -34,6 +34,8 @@ class Simulation(KnownFunction):
     shape
         Of a negative binomial or gamma outcome. The smaller it is, the larger the variance.
         For a time to event, the baseline's cumulative hazard is time to this power.
+    design
+        `Clusters` or `TwoStageSample`. By default the rows are independent.
     n_predictors, correlation
         The predictors are equally correlated, through a Gaussian copula.
 

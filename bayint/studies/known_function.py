@@ -13,13 +13,14 @@ from numpy.random import Generator
 
 from bayint._support.arguments import as_tuple, check_between, check_choice
 from bayint._support.arrays import Floats, check_size
-from bayint._support.errors import InputTypeError
+from bayint._support.errors import InputError, InputTypeError
 from bayint._support.scales import Scale
 from bayint.data.foreign import as_pandas
 from bayint.data.training import Training, read_training
 from bayint.families.choosing import FAMILIES
 from bayint.families.family import Family
 from bayint.shapley.closed_form import shapley_formula
+from bayint.studies.designs import Clusters, Population, TwoStageSample
 from bayint.studies.truth import Target, Truth
 
 OUTCOME, TIME = "y", "y_time"
@@ -37,6 +38,7 @@ class KnownFunction(Truth):
     family: str = "gaussian"
     threshold: float = 0.0
     shape: float = 2.0
+    design: Clusters | TwoStageSample | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.components, Mapping):
@@ -47,9 +49,15 @@ class KnownFunction(Truth):
         check_between("sd", self.sd, 0, math.inf)
         check_choice("family", self.family, FAMILIES)
         check_between("shape", self.shape, 0, math.inf)
+        if not isinstance(self.design, Clusters | TwoStageSample | None):
+            raise InputTypeError(
+                f"design must be studies.Clusters or studies.TwoStageSample, but got {self.design!r}."
+            )
 
     def sample(self, n_rows: int, seed: int | Generator | None = None) -> pd.DataFrame:
         """The predictors, and the outcome `y`; for a time to event, also its time `y_time`.
+
+        A design adds its own columns.
 
         Parameters
         ----------
@@ -59,10 +67,18 @@ class KnownFunction(Truth):
             Makes them repeatable.
         """
         rng = np.random.default_rng(seed)
-        rows = self._predictors(n_rows, rng)
-        rows[OUTCOME] = self._kind.simulate(self.eta(rows), self.sd, self.shape, rng)
+        if self.design is None:
+            rows = self._predictors(n_rows, rng)
+            return self._with_outcome(rows, self.eta(rows), rng)
+        if taken := [name for name in self.design._columns if name in self._names]:
+            raise InputError(f"The design needs the name {taken[0]!r}. Rename that predictor.")
+        population = Population(self._predictors, self.eta, self._with_outcome)
+        return self.design._sample(population, n_rows, rng)
+
+    def _with_outcome(self, rows: pd.DataFrame, eta: Floats, rng: Generator) -> pd.DataFrame:
+        rows[OUTCOME] = self._kind.simulate(eta, self.sd, self.shape, rng)
         if self._kind.takes_time:
-            event, censoring = rows[OUTCOME], rng.uniform(0, _LONGEST_FOLLOW_UP, n_rows)
+            event, censoring = rows[OUTCOME], rng.uniform(0, _LONGEST_FOLLOW_UP, len(rows))
             rows[OUTCOME], rows[TIME] = event <= censoring, np.minimum(event, censoring)
         return rows
 
@@ -103,7 +119,8 @@ class KnownFunction(Truth):
 
     def training(self, n_train: int, target: Target, rng: Generator) -> Training:
         rows, time = self.sample(n_train, rng), TIME if self._kind.takes_time else None
-        return read_training(rows, OUTCOME, predictors=self._names, family=self.family, time=time)
+        options = {"family": self.family, "time": time, **(self.design.options if self.design else {})}
+        return read_training(rows, OUTCOME, predictors=self._names, **options)
 
     @abstractmethod
     def _predictors(self, n_rows: int, rng: Generator) -> pd.DataFrame: ...

@@ -16,6 +16,7 @@ from bayint.data.training import Training
 from bayint.families.likelihood import Likelihood
 from bayint.models.linked import LinkedShrinkage
 from bayint.models.pilot import fit_pilot
+from bayint.posterior.sampling import planned, problem_of
 from bayint.shapley import closed_form, reductions
 from bayint.shapley.outputs import Linear
 from bayint.studies.estimates import Comparator, Estimate
@@ -39,7 +40,8 @@ class _Solution(NamedTuple):
 class LeastSquares(Comparator):
     """Least squares with its exact t intervals, as a model in a study.
 
-    For the other families it is maximum likelihood with Wald intervals.
+    For the other families it is maximum likelihood with Wald intervals. Clusters get random
+    intercepts, and a survey its weights, but the intervals are the model's and not the design's.
 
     Parameters
     ----------
@@ -61,9 +63,9 @@ class LeastSquares(Comparator):
     def estimate(self, training: Training, x: Floats, prob: float) -> Estimate:
         check_flag("curvature", self.curvature)
         model = LinkedShrinkage(interactions=self.interactions, curvature=False)
-        likelihood = training.likelihood
         with single_threaded_blas():
-            terms = model.plan(training, likelihood, np.random.SeedSequence(0)).design.terms
+            problem = problem_of(training, planned(training, model, np.random.SeedSequence(0)))
+            terms, likelihood = problem.terms, problem.likelihood
             if self.curvature:
                 numbers = [f for f in terms.factors if isinstance(f, Standardized)]
                 curves = [(c,) for f in numbers for c in _splines(f, training.x[f.predictor])]
@@ -90,7 +92,7 @@ def _splines(straight: Standardized, values: Floats) -> list[Spline]:
 
 
 def _solve(terms: Terms, x: Floats, likelihood: Likelihood, tail: float) -> _Solution:
-    n_rows, outcome = x.shape[1], likelihood.outcome
+    n_rows, outcome = likelihood.n_rows, likelihood.outcome
     refusal = InputError(
         f"Least squares has no single solution for {len(terms):,} terms on these "
         f"{n_rows:,} rows. Use more rows or fewer interactions, or merge rare levels."
@@ -100,7 +102,8 @@ def _solve(terms: Terms, x: Floats, likelihood: Likelihood, tail: float) -> _Sol
     try:
         pilot = fit_pilot(terms, x, likelihood, prior_variance=np.inf)
         if likelihood.family.quadratic:
-            sigma, critical_value = np.sqrt(pilot.slope @ pilot.slope / spare), stdtrit(spare, tail)
+            squares = abs(pilot.slope @ (outcome.y - pilot.eta))
+            sigma, critical_value = np.sqrt(squares / spare), stdtrit(spare, tail)
             converged = True
         else:
             # Under separation the gains vanish, but the steps do not. So look at one more.

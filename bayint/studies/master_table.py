@@ -30,7 +30,8 @@ class MasterTable(Truth):
         The columns that are negative controls, such as those from `add_noise`.
     **options
         Those of `bayint.fit` that describe the table: predictors, exclude, family, event,
-        person_time, categorical, missing, and those of a time to event.
+        person_time, categorical, missing, cluster, survey, and those of a time to event. A training
+        set has whole clusters; that of a survey has rows of all its PSUs, with their weights.
 
     Examples
     --------
@@ -48,7 +49,8 @@ class MasterTable(Truth):
     def __repr__(self) -> str:
         whole = self._whole
         arrays = (each for each in (whole.x, whole.y, whole.person_time) if each is not None)
-        content = b"".join(each.tobytes() for each in (*arrays, *(whole.follow_up or ())))
+        design = (each for each in (whole.unit_codes, whole.weights) if each is not None)
+        content = b"".join(each.tobytes() for each in (*arrays, *(whole.follow_up or ()), *design))
         checksum = hashlib.sha256(content).hexdigest()[:16]
         outcome, family = whole.family.outcome.name, whole.family.name
         return f"MasterTable({len(whole.y):,} rows, {outcome=}, {family=}, {checksum=})"
@@ -72,4 +74,7 @@ class MasterTable(Truth):
 
     def training(self, n_train: int, target: Target, rng: Generator) -> Training:
         others = np.delete(np.arange(len(self._whole.y)), target.rows.index.to_numpy())
-        return self._whole.subset(rng.choice(others, n_train, replace=False))
+        if (clusters := self._whole.clusters) is None:
+            return self._whole.subset(rng.choice(others, n_train, replace=False))
+        turns = rng.permutation(clusters.max() + 1)[clusters[others]]
+        return self._whole.subset(others[np.argsort(turns, kind="stable")[:n_train]])

@@ -31,7 +31,7 @@ class Plasmode(KnownFunction):
         The predictors, without missing values. A column that no component names has no effect.
     categorical
         Numeric columns that are codes of a category.
-    name, sd, family, threshold, shape
+    name, sd, family, threshold, shape, design
         As for `Simulation`.
 
     Examples
@@ -73,7 +73,8 @@ class Plasmode(KnownFunction):
     def __repr__(self) -> str:
         hashes = pd.util.hash_pandas_object(self._table, index=False).to_numpy()
         checksum = hashlib.sha256(hashes.tobytes()).hexdigest()[:16]
-        names = "name", "sd", "family", "threshold", "shape", "categorical"
+        names: tuple[str, ...] = "name", "sd", "family", "threshold", "shape", "categorical"
+        names += ("design",) * (self.design is not None)
         settings = ", ".join(f"{name}={getattr(self, name)!r}" for name in names)
         return f"{type(self).__name__}({len(self._table):,} rows, {settings}, {checksum=})"
 

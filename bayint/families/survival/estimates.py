@@ -44,7 +44,9 @@ def number_at_risk(follow_up: FollowUp, times: Floats, weights: Floats | None = 
     return passed(_entries(follow_up)) - passed(follow_up.time)
 
 
-def aalen_johansen(follow_up: FollowUp, times: Floats, since: float = -np.inf, weights: Floats | None = None) -> Curve:
+def aalen_johansen(
+    follow_up: FollowUp, times: Floats, since: float = -np.inf, weights: Floats | None = None
+) -> Curve:
     """The risk of the event by these times, of someone alive at `since`.
 
     Without competing causes it is one less Kaplan-Meier's estimate.
@@ -53,7 +55,9 @@ def aalen_johansen(follow_up: FollowUp, times: Floats, since: float = -np.inf, w
     steps, which = np.unique(follow_up.time[ended], return_inverse=True)
     sizes = np.ones(len(which)) if weights is None else weights[ended]
     counts = np.bincount(which, sizes * follow_up.y[ended]), np.bincount(which, sizes)
-    curve = Curve.of_steps(*np.array([number_at_risk(follow_up, steps, weights), *counts], np.float64))
+    curve = Curve.of_steps(
+        *np.array([number_at_risk(follow_up, steps, weights), *counts], np.float64)
+    )
     return Curve(*(np.append(0, each)[steps.searchsorted(times, "right")] for each in curve))
 
 
