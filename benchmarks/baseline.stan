@@ -16,6 +16,8 @@ data {
   int<lower=0> n_pieces;              // of a piecewise constant baseline hazard
   matrix[n_rows, n_pieces] exposure;  // each row's time at risk in each
   vector[n_pieces] events;
+  int<lower=0> n_clusters;
+  array[n_clusters ? n_rows : 0] int cluster;
 }
 transformed data {
   int n_counts = (family > 1 && family < 5) * n_rows;
@@ -30,10 +32,17 @@ parameters {
   array[family == 1] real<lower=0> sigma_squared;
   array[family == 4 || family == 5] real<lower=0> dispersion;
   array[family == 6] simplex[max(n_pieces, 1)] baseline;
+  vector[n_clusters] intercept;
+  array[n_clusters > 0] real<lower=0> cluster_sd;
 }
 model {
   real sigma = family == 1 ? sqrt(sigma_squared[1]) : 1;
   vector[n_rows] eta = alpha + x_main * b_main + x_int * b_int;
+  if (n_clusters) {
+    eta += intercept[cluster];
+    intercept ~ normal(0, cluster_sd[1]);
+    cluster_sd ~ cauchy(0, sigma);
+  }
   alpha ~ normal(0, 10);
   tau ~ cauchy(0, 1);
   sigma_squared ~ inv_gamma(1, 0.001);

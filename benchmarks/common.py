@@ -109,6 +109,8 @@ def run_baseline(data, outcome, seed, **reading):
         "y": sampled.y,
         "eta_offset": sampled.offset,
         **_pieces(training.follow_up),
+        "n_clusters": 0 if training.clusters is None else training.clusters.max() + 1,
+        "cluster": [] if training.clusters is None else training.clusters + 1,
     }
     with cmdstanpy.disable_logging(), TemporaryDirectory() as folder:
         source = Path(__file__).with_name("baseline.stan").read_text(encoding="utf-8")

@@ -88,6 +88,11 @@ def explain(**options: Any) -> None:
     type=Choice(["mean", "observation"]),
     help="For the mean by default. A new count needs its person-time in FILE.",
 )
+@option(
+    "--cluster",
+    type=Choice(["typical", "known"]),
+    help="A typical one by default. Each row's own needs a fit that was saved with its rows.",
+)
 @shared.together(shared.period, shared.reading, shared.results)
 def predict(**options: Any) -> None:
     """Predict each row in FILE, as CSV.

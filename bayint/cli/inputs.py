@@ -10,8 +10,9 @@ import pandas as pd
 
 from bayint._support.arguments import check_known, listing
 from bayint._support.errors import BayintWarning, InputError
-from bayint.cli.options import LINKED, READING, RULES, Options, given
+from bayint.cli.options import LINKED, READING, RULES, SURVEY, Options, given
 from bayint.data.spelling import as_label, folded
+from bayint.data.survey import Survey
 from bayint.models.linked import LinkedShrinkage
 from bayint.models.rules.ensemble import RuleEnsemble
 from bayint.readers import read_table
@@ -50,17 +51,17 @@ def check_exposures(table: pd.DataFrame, options: Options) -> None:
 
 
 def excluded_columns(options: Options) -> list[str]:
-    """Excluding a column of time, strata or auxiliary values only keeps it from the predictors."""
-    needed = [*_time_columns(options), *(options.get("auxiliary") or ())]
+    """Excluding a column of time, design or auxiliary values only keeps it from the predictors."""
+    needed = [*_design_columns(options), *(options.get("auxiliary") or ())]
     return [name for name in options.get("exclude") or () if name not in needed]
 
 
 def _outcome_columns(options: Options) -> list[str]:
-    return [*given(options, "outcome").values(), *_time_columns(options)]
+    return [*given(options, "outcome").values(), *_design_columns(options)]
 
 
-def _time_columns(options: Options) -> list[str]:
-    single = given(options, "person_time", "time", "entry").values()
+def _design_columns(options: Options) -> list[str]:
+    single = given(options, "person_time", "time", "entry", "cluster", *SURVEY).values()
     return [*single, *(options.get("baseline_strata") or ())]
 
 
@@ -68,6 +69,11 @@ def table_arguments(table: pd.DataFrame, options: Options) -> Options:
     """Those of `bayint.fit` that say how a table is used."""
     arguments = given(options, "outcome", "family", "event", "person_time", "missing")
     arguments |= given(options, "time", "entry", "censored", "baseline_strata", "auxiliary")
+    arguments |= given(options, "cluster")
+    if survey := given(options, *SURVEY):
+        if "weights" not in survey:
+            raise InputError(f"--{next(iter(survey))} describes a survey, so it needs --weights.")
+        arguments["survey"] = Survey(**survey)
     kept = table.columns.difference(options["exclude"] or [], sort=False)
     for key in ("predictors", "categorical"):
         if options[key]:

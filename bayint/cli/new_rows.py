@@ -14,6 +14,7 @@ from bayint.cli.failures import NOT_CONVERGED
 from bayint.cli.options import Options, given
 from bayint.data.columns import Categorical, Constant
 from bayint.data.frames import incomplete_rows
+from bayint.data.grouped import UnitColumns
 from bayint.data.imputations import Frames
 from bayint.data.kinds import holds_numbers
 from bayint.data.spelling import MISSING, as_label, folded
@@ -25,7 +26,7 @@ from bayint.result import Fit, load
 def explain(options: Options) -> None:
     fitted = load_fit(options)
     background = options["background"] and read_rows(
-        fitted, options["background"], options | {"id": None}
+        fitted, options["background"], options | {"id": None}, as_population=True
     )
     values = fitted.shapley(
         read_rows(fitted, options["file"], options),
@@ -40,8 +41,12 @@ def explain(options: Options) -> None:
 def predict(options: Options) -> None:
     fitted = load_fit(options)
     timed = options["interval"] == "observation" and fitted.person_time is not None
-    rows = read_rows(fitted, options["file"], options, besides=[fitted.person_time] * timed)
-    table = fitted.predict(rows, **given(options, "scale", "interval", "prob"), **_period(options))
+    known = options["cluster"] == "known" and fitted.cluster is not None
+    besides = [fitted.person_time] * timed + [fitted.cluster] * known
+    rows = read_rows(fitted, options["file"], options, besides=besides)
+    table = fitted.predict(
+        rows, **given(options, "scale", "interval", "prob", "cluster"), **_period(options)
+    )
     finish(fitted, table.rename_axis(["row", *table.index.names[1:]]), options)
 
 
@@ -67,10 +72,12 @@ def read_rows(
     as_training: bool = False,
     by: Sequence[Hashable] = (),
     besides: Sequence[Hashable] = (),
+    as_population: bool = False,
 ) -> Frames:
     """As the training file was read: a code for missing must not turn into a number here.
 
     `as_training` adds the outcome's columns. The columns `by` may have gaps; those `besides` not.
+    With that or `as_population`, the rows of a survey are those of its subset, with their weights.
     """
     before = fitted.notes.get("reading", {})
     codes = [*before.get("na_values", ()), *(options["na_values"] or ())]
@@ -85,6 +92,11 @@ def read_rows(
     if as_training:
         besides = outcome_columns(fitted._family)
         options["missing"] = options["missing"] or ("drop" if fitted.n_dropped else None)
+    survey = fitted.survey if as_training or as_population else None
+    if survey:
+        by = [*by, *(name for (name,) in UnitColumns(None, survey).named.values())]
+    elif as_training and fitted.cluster is not None:
+        besides = [*besides, fitted.cluster]
     used = [column.name for column in columns if not isinstance(column, Constant)]
     used += [name for name in besides if name not in used]
     levels = {c.name: c.levels for c in columns if isinstance(c, Categorical)}
@@ -98,7 +110,7 @@ def read_rows(
     kept = {
         name: also + [t for t in MISSING if {t, merged(t)} & {*own}] for name, own in labels.items()
     }
-    read = [*used, *(name for name in by if name not in used)]
+    read = [*used, *(name for name in dict.fromkeys(by) if name not in used)]
     rows = inputs.read_file(
         file, options, read, categorical=list(labels), numeric=numeric, not_missing=kept
     )
@@ -111,9 +123,8 @@ def read_rows(
             rows[name] = rows[name].mask(rows[name] == "NA")
         found = rows[name].cat.categories
         rows[name] = rows[name].map({t: level_of.get(t, level_of.get(merged(t), t)) for t in found})
-    copies = [
-        _complete(fitted, copy[read], used, file, options) for copy in unstacked(str(file), rows)
-    ]
+    inside = map(UnitColumns(None, survey).inside, unstacked(str(file), rows))
+    copies = [_complete(fitted, copy[read], used, file, options) for copy in inside]
     return copies if len(copies) > 1 else copies[0]
 
 

@@ -73,6 +73,7 @@ reading = together(
 identifier = option(
     "--id", metavar="NAME", help="The column that labels participants in the output."
 )
+SURVEY = "weights", "strata", "psu", "subset"
 variables = together(
     names("--predictors", "The columns to use; by default all others."),
     names("--exclude", "Columns to leave out."),

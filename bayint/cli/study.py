@@ -9,7 +9,7 @@ from bayint import studies
 from bayint._support.errors import InputError
 from bayint.cli import inputs, outputs
 from bayint.cli.failures import NOT_CONVERGED
-from bayint.cli.options import READING, SAMPLING, Options, given
+from bayint.cli.options import READING, SAMPLING, SURVEY, Options, given
 from bayint.studies.store import count_finished
 
 _GENERATORS: dict[str, Any] = {
@@ -23,6 +23,8 @@ _OF_A_TABLE = (
     "entry",
     "censored",
     "baseline_strata",
+    "cluster",
+    *SURVEY,
     "predictors",
     "exclude",
     "categorical",

@@ -19,7 +19,13 @@ from bayint.data.follow_up import (
     read_time_to_event,
 )
 from bayint.data.frames import check_frame, choose_predictors, gaps_of, select_columns
-from bayint.data.grouped import UnitColumns, check_enough, check_outcome_varies, read_units, unit_cautions
+from bayint.data.grouped import (
+    UnitColumns,
+    check_enough,
+    check_outcome_varies,
+    read_units,
+    unit_cautions,
+)
 from bayint.data.kinds import check_not_identifier, read_column
 from bayint.data.missing import MISSING, read_auxiliary, usable_rows
 from bayint.data.outcome import read_outcome, read_person_time

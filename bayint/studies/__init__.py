@@ -1,6 +1,7 @@
 """Simulation studies of Shapley intervals."""
 
 from bayint.studies.approaches import Approximation, approximation
+from bayint.studies.designs import Clusters, TwoStageSample
 from bayint.studies.generators import Simulation, friedman, null, steps, two_way
 from bayint.studies.least_squares import LeastSquares
 from bayint.studies.master_table import MasterTable
@@ -12,11 +13,13 @@ from bayint.studies.running import coverage
 
 __all__ = [
     "Approximation",
+    "Clusters",
     "Coverage",
     "LeastSquares",
     "MasterTable",
     "Plasmode",
     "Simulation",
+    "TwoStageSample",
     "add_noise",
     "approximation",
     "coverage",

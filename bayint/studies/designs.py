@@ -58,7 +58,10 @@ class Clusters:
 
     def __post_init__(self) -> None:
         check_count("count", self.count, 1)
-        for name, sd in {"sd": self.sd, **{f"slopes[{k!r}]": v for k, v in self.slopes.items()}}.items():
+        for name, sd in {
+            "sd": self.sd,
+            **{f"slopes[{k!r}]": v for k, v in self.slopes.items()},
+        }.items():
             if sd != 0:
                 check_between(name, sd, 0, math.inf)
         object.__setattr__(self, "between", as_tuple(self.between))
@@ -134,7 +137,7 @@ class TwoStageSample:
         return ["weight", "stratum", "psu"]
 
     def _sample(self, population: Population, n_rows: int, rng: Generator) -> pd.DataFrame:
-        """About so many rows. Independent rows are sorted into PSUs, which leaves the truth alone."""
+        """About so many rows. Independent ones are sorted into PSUs, so the truth stays."""
         size = math.ceil(_ROWS_PER_SAMPLED * n_rows / (self.n_strata * self.n_psus))
         rows = population.predictors(self.n_strata * _PSUS_IN_STRATUM * size, rng)
         eta = population.eta(rows)
@@ -145,7 +148,9 @@ class TwoStageSample:
         strata = np.argsort(risk + 2 * rng.normal(size=len(eta))).reshape(self.n_strata, -1)
         place = math.sqrt(self.correlation) * residual
         place += math.sqrt(1 - self.correlation) * rng.normal(size=len(eta))
-        psus = np.take_along_axis(strata, np.argsort(place[strata]), 1).reshape(self.n_strata, -1, size)
+        psus = np.take_along_axis(strata, np.argsort(place[strata]), 1).reshape(
+            self.n_strata, -1, size
+        )
         drawn = rng.integers(_PSUS_IN_STRATUM, size=(self.n_strata, self.n_psus, 1))
         members = np.take_along_axis(psus, drawn, 1)
         # The tie between outcome and sampling is closest at high risk, so that it biases slopes.

@@ -51,7 +51,7 @@ class KnownFunction(Truth):
         check_between("shape", self.shape, 0, math.inf)
         if not isinstance(self.design, Clusters | TwoStageSample | None):
             raise InputTypeError(
-                f"design must be studies.Clusters or studies.TwoStageSample, but got {self.design!r}."
+                f"design must be a Clusters or a TwoStageSample, but got {self.design!r}."
             )
 
     def sample(self, n_rows: int, seed: int | Generator | None = None) -> pd.DataFrame:
@@ -119,7 +119,11 @@ class KnownFunction(Truth):
 
     def training(self, n_train: int, target: Target, rng: Generator) -> Training:
         rows, time = self.sample(n_train, rng), TIME if self._kind.takes_time else None
-        options = {"family": self.family, "time": time, **(self.design.options if self.design else {})}
+        options = {
+            "family": self.family,
+            "time": time,
+            **(self.design.options if self.design else {}),
+        }
         return read_training(rows, OUTCOME, predictors=self._names, **options)
 
     @abstractmethod
