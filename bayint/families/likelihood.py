@@ -61,7 +61,7 @@ class Likelihood:
     @property
     def kernel_input(self) -> Floats:
         """The first argument of `Family.density`. pandas may have made it read-only."""
-        return np.require(self.outcome.y, requirements="CW")
+        return np.require(self.outcome.y, requirements=["C", "W"])
 
     @property
     def kernel_weights(self) -> Floats:

@@ -103,7 +103,7 @@ def _solve(terms: Terms, x: Floats, likelihood: Likelihood, tail: float) -> _Sol
         pilot = fit_pilot(terms, x, likelihood, prior_variance=np.inf)
         if likelihood.family.quadratic:
             squares = abs(pilot.slope @ (outcome.y - pilot.eta))
-            sigma, critical_value = np.sqrt(squares / spare), stdtrit(spare, tail)
+            sigma, critical_value = float(np.sqrt(squares / spare)), stdtrit(spare, tail)
             converged = True
         else:
             # Under separation the gains vanish, but the steps do not. So look at one more.
