@@ -16,9 +16,10 @@ from bayint.posterior.posterior import Posterior, read_each, row_weights
 from bayint.posterior.risks import Risks, read_period, risk_scale, strata_column, time_needed
 from bayint.shapley.closed_form import background_means
 from bayint.shapley.estimated.games import Estimated
+from bayint.shapley.estimated.means import InverseLink, LinearPredictor, Mean
 from bayint.shapley.estimated.method import Method
-from bayint.shapley.estimated.response import Response
-from bayint.shapley.estimated.risk import Cause, RiskResponse
+from bayint.shapley.estimated.response import solve_for_mean
+from bayint.shapley.estimated.risk import risk_of
 from bayint.shapley.estimated.solving import Problem, solve
 from bayint.shapley.estimated.term_worth import TermValuer
 from bayint.shapley.explanation import Explanation
@@ -108,12 +109,12 @@ def explain_risk(
             given = rows.given.copy()
             given[column.name] = decode_column(risks.strata.astype(float), column, "object")
             rows, x = Rows(given, np.vstack([rows.x, risks.strata])), np.vstack([x, others.strata])
-        causes = [Cause(cause.design.terms, cause.coef) for cause in posterior.causes]
+        causes = [LinearPredictor(cause.design.terms, cause.coef) for cause in posterior.causes]
         n_strata = len(strata[0].levels) if strata else 1
         with single_threaded_blas():
             problem = _problem(posterior, columns, rows.x, player_of, x, weights, method, number)
-            response = RiskResponse(causes, risks.incidence, n_strata, x, weights)
-            solution, baseline = response.solution(problem, method.n_samples)
+            risk = risk_of(causes, risks.incidence, n_strata, len(columns))
+            solution, baseline = solve_for_mean(problem, risk, x, weights, method.n_samples)
         games.append(Estimated(solution, baseline.reshape(posterior.draws.coef.shape[:2])))
         copies.append(rows)
     words = method.in_words(problem.coalitions, len(weights))
@@ -171,8 +172,8 @@ def _estimated(
 ) -> Estimated:
     terms, coef = posterior.design.terms, posterior.draws.coef
     if not linear:
-        response = Response(terms, posterior.family.link, posterior.coef, background, weights)
-        solution, baseline = response.solution(problem, n_samples)
+        mean = Mean.of([LinearPredictor(terms, posterior.coef)], InverseLink(posterior.family.link))
+        solution, baseline = solve_for_mean(problem, mean, background, weights, n_samples)
         return Estimated(solution, baseline.reshape(coef.shape[:2]))
     operator = problem.operator(len(terms))
     valuer = TermValuer(terms, posterior.coef.mean(axis=1), n_samples, len(weights))

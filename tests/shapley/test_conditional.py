@@ -97,7 +97,6 @@ def test_risks_and_rates_are_a_game_of_their_own(model, family, mean, scale, spl
     fitted = family_fit(family, model=model)
     background, weights = cohort(900, seed=2), np.arange(900.0)
     monkeypatch.setattr(response, "DIRECT_WORK", 0 if split else np.inf)
-    monkeypatch.setattr(response.Response, "noise", 0.05)  # so that even this posterior is split
     values = fitted.shapley(ROWS, background, background_weights=weights, scale="response", **QUIET)
     players = [[name] for name in fitted.predictors]
     exact = brute_shapley(coalition_values(fitted, ROWS, background, players, weights, mean))
@@ -107,10 +106,23 @@ def test_risks_and_rates_are_a_game_of_their_own(model, family, mean, scale, spl
         assert (
             1e-20
             < np.mean((values.draws() - exact) ** 2)
-            < (2 * 0.05) ** 2 * exact.var(axis=(0, 1)).mean()
+            < (1.5 * response.NOISE) ** 2 * exact.var(axis=(0, 1)).mean()
         )
     else:
         assert_allclose(values.draws(), exact, atol=1e-12)
+
+
+@pytest.mark.parametrize("approach", ["ctree", "gaussian", "empirical"])
+def test_the_tangent_and_the_rest_follow_any_approach(approach, monkeypatch):
+    fitted = family_fit("binomial", predictors=["age", "bmi"], draws=100)
+
+    def draws(direct_work):
+        monkeypatch.setattr(response, "DIRECT_WORK", direct_work)
+        values = fitted.shapley(cohort(12, 3), approach=approach, scale="response", **QUIET)
+        return values.draws().to_numpy()
+
+    whole, split = draws(np.inf), draws(0)
+    assert 1e-20 < np.mean((split - whole) ** 2) < response.NOISE**2 * 2 * whole.var((0, 1)).mean()
 
 
 def test_a_gaussian_outcome_has_one_scale(gaussian_fit):

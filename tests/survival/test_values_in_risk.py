@@ -49,7 +49,6 @@ def test_they_are_those_of_the_definition_with_the_stratum_as_a_player(fitted, s
 def test_splitting_off_the_tangent_changes_them_little(fitted, monkeypatch):
     rows, whole = DATA.head(4), fitted.shapley(DATA.head(4), **RISK).draws().to_numpy()
     monkeypatch.setattr(response, "DIRECT_WORK", 0)
-    monkeypatch.setattr(response.Response, "_samples_of_the_rest", lambda *_: 40)
     values = fitted.shapley(rows, **RISK)
     split = values.draws().to_numpy()
     assert 0 < np.max((split - whole).std(axis=(0, 1)) / whole.std(axis=(0, 1))) < 0.1

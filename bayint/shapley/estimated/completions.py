@@ -105,6 +105,12 @@ class Completions:
         x, shifts = np.ascontiguousarray(self.x), np.ascontiguousarray(self.shifts)
         _fill(self.known, x, self.set_of, self.sets, self.source, shifts, self.margins, out, start)
 
+    def filled(self) -> Floats:
+        """Shape (columns, completions)."""
+        out = np.empty((len(self.known), self.size))
+        self.fill(out, 0)
+        return out
+
     def averages(self, values: Floats, start: int) -> tuple[Floats, Floats]:
         """Of values[:, start:]: means of shape (outputs, rows), and their deviations by batch."""
         batches = _batch_sums(values, start, self.set_of, self.sets)
@@ -134,7 +140,8 @@ def _sample_sets(
     sets: Sets, samples: int, whole: int, start: float
 ) -> tuple[Ints, Ints, Floats, Floats]:
     bounds, unsampled = np.zeros(len(sets.bounds), np.int64), np.zeros(len(sets.unsampled))
-    fillings, weights = np.empty(len(sets.fillings), np.int64), np.empty(len(sets.fillings))
+    room = len(sets.fillings) if whole >= samples else samples * len(unsampled)
+    fillings, weights = np.empty(room, np.int64), np.empty(room)
     for each in range(len(unsampled)):
         member, past, base = sets.bounds[each], sets.bounds[each + 1], bounds[each]
         size = past - member

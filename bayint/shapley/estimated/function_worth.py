@@ -38,7 +38,7 @@ class FunctionValuer:
             for piece in completions.pieces(capacity)
         )
         found: list[list[Worth]] = [[] for _ in tasks]
-        for pack, size in _packs(pieces, capacity):
+        for pack, size in packs(pieces, capacity):
             completed = np.empty((n_columns, size))
             for _, piece, start in pack:
                 piece.fill(completed, start)
@@ -54,7 +54,7 @@ def joined(runs: Iterable[Worth]) -> Worth:
     return Worth(*map(np.hstack, zip(*runs, strict=True)))
 
 
-def _packs(
+def packs(
     pieces: Iterable[tuple[int, Completions]], capacity: int
 ) -> Iterator[tuple[list[tuple[int, Completions, int]], int]]:
     """Small pieces share a call, since a call has a cost of its own. Each gets its start."""

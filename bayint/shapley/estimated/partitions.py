@@ -25,7 +25,6 @@ class Interventional:
 
     def __init__(self, background: Floats, weights: Floats) -> None:
         self._background, self._weights, self._keys = background, weights, row_keys(background)
-        self._n_values = np.array([len(np.unique(keys)) for keys in self._keys])
         self._unmerged = Sets.exact(_one_set(background), np.arange(len(weights)), weights)
 
     def given(self, known: Bools, budget: SampleBudget, rng: Generator) -> Conditional:
@@ -41,7 +40,8 @@ class Interventional:
         self, known: Bools, budget: SampleBudget
     ) -> tuple[Callable[[Floats], Ints], Sets]:
         """What gives each row's set, and the sets."""
-        if self._n_values[~known].max() > budget.whole:  # it would be sampled even if merged
+        keys = np.sort(self._keys[~known].sum(axis=0))
+        if np.count_nonzero(np.diff(keys)) >= budget.whole:  # it would be sampled even if merged
             return _one_set, self._unmerged
         return _one_set, self._merged(_one_set(self._background), known)
 

@@ -1,5 +1,6 @@
 """From the worth of coalitions to Shapley values, in blocks of rows and of coalitions."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
@@ -19,7 +20,7 @@ from bayint.shapley.estimated.completions import (
 )
 
 _BLOCK_CELLS = 2_000_000
-_COALITIONS_AT_ONCE = 16
+_COALITIONS_AT_ONCE = 16, 64  # as far as a block's cells allow, between these
 
 
 class Task(NamedTuple):
@@ -35,6 +36,12 @@ class Task(NamedTuple):
         """None takes every background row that there is."""
         budget = EVERY_ROW if n_samples is None else SampleBudget.of(n_samples, self.weight)
         return self.approach.given(self.known, budget, self.rng)(self.x)
+
+    def batches(self, per_batch: float) -> Iterator[Completions]:
+        """Each batch is a sample by itself: no set is taken whole, however small."""
+        unit = 1 if self.approach.borrows else 2  # normal samples come in pairs
+        samples = REPLICATES * unit * math.ceil(per_batch * self.weight / unit)
+        return self.approach.given(self.known, SampleBudget(samples, 0), self.rng)(self.x)
 
 
 class Worth(NamedTuple):
@@ -85,7 +92,8 @@ def solve(problem: Problem, valuer: Valuer, baseline: Floats, operator: Floats) 
         np.empty((n_rows, n_players)),
     )
     blocks = row_blocks(n_rows, max(1, _BLOCK_CELLS // max(len(baseline), REPLICATES * n_players)))
-    groups = [*row_blocks(len(members) - 1, _COALITIONS_AT_ONCE), slice(-1, None)]
+    at_once = int(np.clip(_BLOCK_CELLS // (len(baseline) * n_rows), *_COALITIONS_AT_ONCE))
+    groups = [*row_blocks(len(members) - 1, at_once), slice(-1, None)]
     with progress_bar(
         "Explaining", len(blocks) * len(members), "coalitions", problem.progress
     ) as bar:

@@ -7,11 +7,12 @@ Many terms have the same second product, here called a remainder.
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import eval_hermitenorm
 
-from bayint._support.arrays import Floats, Ints, check_size
+from bayint._support.arrays import Bools, Floats, Ints, check_size
 from bayint._support.parallel import in_threads, row_blocks
 from bayint.shapley.estimated.coalitions import REPLICATES
 from bayint.shapley.estimated.function_worth import joined
@@ -34,6 +35,22 @@ _NEGLIGIBLE_POWER = 0.005  # of a correlation. Times two factors' sds, it bounds
 _Means = tuple[Floats, Floats | None]
 
 
+class Split(NamedTuple):
+    """Each term as its known factors times a remainder, both given by their slots."""
+
+    known: Ints
+    remainders: Ints  # all different
+    remainder_of: Ints  # (terms,)
+
+    @classmethod
+    def of(cls, terms: Terms, known: Bools) -> "Split":
+        is_known = known[terms.predictors]
+        unknown = np.sort(np.where(is_known, -1, terms.slots), axis=1)
+        whole_rows = unknown.view(f"V{unknown[0].nbytes}")[:, 0]  # far quicker than axis=0
+        _, firsts, remainder_of = np.unique(whole_rows, return_index=True, return_inverse=True)
+        return cls(np.where(is_known, terms.slots, -1), unknown[firsts], remainder_of)
+
+
 class TermValuer:
     def __init__(self, terms: Terms, mean_coef: Floats, n_samples: int, n_background: int) -> None:
         shape = {"background rows": n_background, "terms": len(terms)}
@@ -51,10 +68,8 @@ class TermValuer:
 
     def _worth(self, task: Task) -> Worth:
         terms = self._terms
-        is_known = task.known[terms.predictors]
-        own = Terms(terms.factors, np.where(is_known, terms.slots, -1)).compacted().evaluate(task.x)
-        unknown = np.sort(np.where(is_known, -1, terms.slots), axis=1)
-        remainders, remainder_of = np.unique(unknown, axis=0, return_inverse=True)
+        known, remainders, remainder_of = Split.of(terms, task.known)
+        own = Terms(terms.factors, known).compacted().evaluate(task.x)
         found, start = [], 0
         for means, deviations in self._remainder_means(task, remainders):
             rows = slice(start, start := start + means.shape[1])
@@ -88,8 +103,7 @@ class TermValuer:
     def _over_samples(self, task: Task, remainders: Terms) -> Iterator[_Means]:
         for completions in task.completions(self._n_samples):
             for piece in completions.pieces(max(1, _BLOCK_CELLS // len(remainders))):
-                completed = np.empty((len(task.known), piece.size))
-                piece.fill(completed, 0)
+                completed = piece.filled()
                 yield piece.averages(remainders.evaluate(completed), 0)
 
 
