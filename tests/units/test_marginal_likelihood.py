@@ -53,7 +53,7 @@ def test_the_intercepts_are_integrated_out(family):
     ]
     assert_allclose([likelihood.at(eta, SHAPE)[0].sum() for eta in etas], expected, atol=1e-4)
     of_draws = likelihood.of_draws(TERMS, training.x, coef, np.full(3, SHAPE))
-    assert_allclose(of_draws, expected, atol=1e-3)
+    assert_allclose(of_draws, expected, atol=0.15)  # by a cheaper rule, within twice its error
 
 
 def test_a_frailty_is_integrated_out_at_the_best_baseline():
@@ -99,7 +99,7 @@ def test_slopes_curvature_and_influence_are_the_derivatives(family, more):
     if family == "survival":
         information -= np.outer(information[0], information[0]) / information[0, 0]
     sizes = np.sqrt(np.outer(np.diag(expected), np.diag(expected)))
-    assert_allclose(information[own, own] / sizes, expected / sizes, atol=0.06)
+    assert_allclose(information[own, own] / sizes, expected / sizes, atol=0.02)
 
     scores, roots = likelihood.influence(TERMS, x, eta, slope, weight)(np.arange(len(eta)))
     assert_allclose(scores.sum(axis=1), score, atol=1e-3)

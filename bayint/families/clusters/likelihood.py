@@ -28,6 +28,7 @@ _NODE_COUNTS = 3, 5, 7, 11, 15, 21, 31
 # tenth of their standard errors.
 _QUADRATURE_ERROR = 0.01
 _FINE, _COARSE = 1e-4, 0.3  # tolerances for the modes: for one eta, and for each of many draws
+_PROBES, _PROBE_ERROR = 16, 0.07  # an error of that sd moves no estimate by more of its own
 _SD_STEP = 1.05  # over which the slopes' change is measured
 _RUN_ROWS, _RUN_CELLS, _MOST_DRAWS = 1024, 16_000_000, 1000
 
@@ -151,7 +152,10 @@ class Clustered(Likelihood):
         (present, codes), old = renumbered(self.rule.codes[rows]), self.rule
         new = Clustered.of(self.base.subset(rows), codes, self.sd)
         rule = new.rule.with_nodes(len(old.nodes))._replace(
-            reference=old.reference[rows], mode=old.mode[present], share=old.share[rows]
+            tolerance=old.tolerance,
+            reference=old.reference[rows],
+            mode=old.mode[present],
+            share=old.share[rows],
         )
         return replace(self, outcome=new.outcome, base=new.base, groups=new.groups, rule=rule)
 
@@ -214,12 +218,16 @@ class Clustered(Likelihood):
         shrinkage = 1 - self.rule.precision / precisions
         common = self._common(sums / precisions[:, None], shrinkage)
         sizes = np.bincount(self.rule.level, shrinkage * (precisions - self.rule.precision))
-        falls = self._anchored(self.falls(sums, weight))
-        of_eta, frailties = falls[:, -1], self._anchored(self.integrated(eta, 1.0)[1])
+        falls, frailties = self.falls(sums, weight), self.integrated(eta, 1.0)[1]
+        # What is left is shifted, so that the events' mean, and with it the anchor, stays as it is.
+        shift, totals = self._at_events(falls), precisions - self.rule.precision
+        cross = np.outer(sums.sum(axis=0) - totals @ falls + totals.sum() * shift / 2, shift)
+        falls -= shift
+        of_eta, frailties = falls[:, -1], frailties - self._at_events(frailties)
         base = self.base.with_offset((frailties + of_eta)[self.rule.codes])
         within, eta = _Centred(terms, falls[:, :-1]), eta - of_eta[self.rule.codes]
         coupling += base.coupling(within, self._with_codes(x), eta, weight)
-        return np.asarray(coupling + (common.T * sizes) @ common)
+        return np.asarray(coupling + cross + cross.T + (common.T * sizes) @ common)
 
     def influence(
         self, terms: TermValues, x: Floats, eta: Floats, slope: Floats, weight: Floats
@@ -241,11 +249,12 @@ class Clustered(Likelihood):
         """The product is in single precision, but only of each draw's distance from their mean."""
         centre, density = coef.mean(axis=0), callback(self.family.density, DENSITY)
         distances = (coef - centre).astype(np.float32)
+        quick, constant = self._quick(terms, x, coef, shapes)
         runs = [np.arange(x.shape[1])] if len(self.rule.level) else self.groups.runs(_RUN_ROWS)
 
         def of_part(part: tuple[Ints, slice]) -> Floats:
             rows, draws = part
-            own = self if len(self.rule.level) else self.subset(rows)
+            own = quick if len(self.rule.level) else quick.subset(rows)
             mean, moves = own.outcome.offset.copy(), np.empty((len(coef[draws]), len(rows)), "f4")
             for block in terms.blocks(len(rows)):
                 values = terms.evaluate(x[:, rows[block]])
@@ -256,7 +265,7 @@ class Clustered(Likelihood):
         sizes = [min(max(_RUN_CELLS // len(rows), 1), _MOST_DRAWS) for rows in runs]
         pairs = zip(runs, sizes, strict=True)
         parts = [(rows, draws) for rows, size in pairs for draws in row_blocks(len(coef), size)]
-        total = np.zeros(len(coef))
+        total = np.full(len(coef), constant)
         for (_, draws), found in zip(parts, in_threads(of_part, parts), strict=True):
             total[draws] += found
         return total
@@ -266,6 +275,32 @@ class Clustered(Likelihood):
         level[self.baseline_strata] = of_rows
         kept = (self.rule.precision / self._precisions(weight))[self.rule.codes]
         return level, np.bincount(of_rows, weight * kept).astype(np.float64)
+
+    def _quick(
+        self, terms: TermValues, x: Floats, coef: Floats, shapes: Floats
+    ) -> tuple[Self, float]:
+        """With the cheapest rule that, on a few of these draws, errs only by a constant; and that."""
+        some = np.linspace(0, len(coef) - 1, _PROBES).astype(np.intp)
+        centre, density = coef.mean(axis=0), callback(self.family.density, DENSITY)
+        probes = np.vstack([centre, coef[some] - centre])
+        blocks = in_threads(
+            lambda rows: probes @ terms.evaluate(x[:, rows]), terms.blocks(x.shape[1])
+        )
+        etas = np.hstack(list(blocks))
+        inputs = (
+            self.kernel_input,
+            etas[0] + self.outcome.offset,
+            etas[1:].astype("f4"),
+            shapes[some],
+        )
+        accurate = log_likelihoods(density, *inputs, self.rule)
+        for count in (1, *_NODE_COUNTS)[bool(len(self.rule.level)) :]:
+            rule = self.rule.with_nodes(count)._replace(tolerance=np.inf)
+            if count > len(self.rule.nodes):
+                break
+            if (errors := accurate - log_likelihoods(density, *inputs, rule)).std() < _PROBE_ERROR:
+                return replace(self, rule=rule), float(errors.mean())
+        return self, 0.0
 
     def completed(
         self, terms: TermValues, x: Floats, coef: Floats, rng: Generator
@@ -289,10 +324,10 @@ class Clustered(Likelihood):
         levels = RowGroups(self.rule.level)
         return np.asarray(levels.sums(falls) / (levels.sums(shrinkage)[:, None] + 1e-300))
 
-    def _anchored(self, values: Floats) -> Floats:
-        """Less their mean over the events, which then leaves the anchor alone."""
+    def _at_events(self, values: Floats) -> Floats:
+        """The mean over the events, of values for each cluster."""
         events = self.groups.sums(self.rule.events)
-        return np.asarray(values - events @ values / max(events.sum(), 1))
+        return np.asarray(events @ values / max(events.sum(), 1))
 
     def _with_codes(self, x: Floats) -> Floats:
         return np.vstack([x, self.rule.codes])

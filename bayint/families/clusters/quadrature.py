@@ -17,7 +17,7 @@ from bayint._support.elementary import exp
 
 Density = Callable[[Floats, Floats, float, Floats], None]
 _MOST_STEPS, _LONGEST_STEP = 60, 1.0  # of Newton's method for a mode
-_SCALAR_TOLERANCE = 1e-3
+_FARTHEST_MODE = 1.0  # in sds, before the last step, where steps cost no pass over the rows
 
 
 class Quadrature(NamedTuple):
@@ -67,7 +67,7 @@ def integrate(
     """
     intercepts = _predicted(rule, eta)
     if len(rule.level):
-        total = _with_baseline(density, y, eta, shape, rule, intercepts, out)
+        total = _with_baseline(density, y, eta, shape, rule, with_slopes, intercepts, out)
     else:
         total = _row_by_row(density, y, eta, shape, rule, with_slopes, intercepts, out)
     log_density = out[0]
@@ -166,10 +166,24 @@ def _row_by_row(
     for moment in range(1, 3 if with_slopes else 1):
         for i in range(len(eta)):
             out[moment, i] /= totals[np.uint32(codes[i])]
-    total = count * (rule.log_weights[0] + math.log(precision) / 2)
+    total = count * rule.log_weights[0]
     for j in range(count):
-        total += sums[j, 0] - precision * modes[j] ** 2 / 2 + math.log(totals[j] * sds[j])
-    return float(total)
+        total += sums[j, 0] - precision * modes[j] ** 2 / 2
+        # One node is Laplace's approximation, which needs the height at the mode itself.
+        total += (len(rule.nodes) == 1) * sums[j, 1] ** 2 / (2 * sums[j, 2])
+        totals[j] *= sds[j] * math.sqrt(precision)
+    return float(total + _sum_of_logs(totals))
+
+
+@kernel
+def _sum_of_logs(values: Floats) -> float:
+    """By the logs of their products, which are far fewer."""
+    total, product = 0.0, 1.0
+    for value in values:
+        product *= value
+        if not 1e-100 < product < 1e100:
+            total, product = total + math.log(product), 1.0
+    return total + math.log(product)
 
 
 @kernel
@@ -179,6 +193,7 @@ def _with_baseline(
     eta: Floats,
     shape: float,
     rule: Quadrature,
+    with_slopes: np.bool_,
     frailties: Floats,
     out: Floats,
 ) -> float:
@@ -200,10 +215,10 @@ def _with_baseline(
         expected, total = _sums(codes, out[2], count), 0.0
         for i in range(len(eta)):
             total += out[0, i]
+        total += _of_counts(events, expected, frailties, rule, means, rises)
         for j in range(count):
-            gain, means[j], rises[j] = _of_count(events[j], expected[j], frailties[j], rule)
             information = expected[j] * exp(rises[j])
-            shrinkage[j], total = information / (information + rule.precision), total + gain
+            shrinkage[j] = information / (information + rule.precision)
         pulls, sizes = _sums(rule.level, means, count), _sums(rule.level, shrinkage, count)
         moved = 0.0
         for j in range(count):
@@ -214,39 +229,52 @@ def _with_baseline(
             moved += expected[j] * rises[j] ** 2 + lift**2
         if not moved > rule.tolerance**2:
             break
-    for j in range(count):
+    for j in range(count * with_slopes):
         rises[j] = exp(rises[j]) - 1
-    for i in range(len(eta)):
+    for i in range(len(eta) * with_slopes):
         more = out[2, i] * rises[np.uint32(codes[i])]
         out[1, i], out[2, i] = out[1, i] - more, out[2, i] + more
     return total
 
 
-@kernel
-def _of_count(
-    events: float, expected: float, at: float, rule: Quadrature
-) -> tuple[float, float, float]:
-    """For a count with that mean where u = at: its log integral over u, beside its density there.
+@large_kernel
+def _of_counts(
+    events: Floats, expected: Floats, at: Floats, rule: Quadrature, means: Floats, rises: Floats
+) -> float:
+    """For counts with those means where u = at: their log integral over u, beside their density.
 
-    Then the conditional mean of u, and the log of that of exp(u - at).
+    It writes each conditional mean of u, and the log of that of exp(u - at).
     """
-    precision, mode, mean = rule.precision, at, expected
+    precision, count, modes, at_mode = rule.precision, len(at), at.copy(), expected.copy()
     for _ in range(_MOST_STEPS):
-        slope = events - mean - precision * mode
-        if not slope**2 > _SCALAR_TOLERANCE**2 * (mean + precision):
+        far = 0
+        for j in range(count):
+            slope = events[j] - at_mode[j] - precision * modes[j]
+            step = slope / (at_mode[j] + precision)
+            far += step * slope > min(rule.tolerance, _FARTHEST_MODE) ** 2
+            modes[j] += min(max(step, -_LONGEST_STEP), _LONGEST_STEP)
+            at_mode[j] = expected[j] * exp(modes[j] - at[j])
+        if not far:
             break
-        mode += min(max(slope / (mean + precision), -_LONGEST_STEP), _LONGEST_STEP)
-        mean = expected * exp(mode - at)
-    sd, total, first, ratio = 1 / math.sqrt(mean + precision), 0.0, 0.0, 0.0
+    sds, totals, gain = np.empty(count), np.zeros(count), 0.0
+    for j in range(count):
+        sds[j], means[j], rises[j] = 1 / math.sqrt(at_mode[j] + precision), 0.0, 0.0
     for node in range(len(rule.nodes)):
-        step = sd * rule.nodes[node]
-        growth = exp(step)
-        prior = precision * step * (mode + step / 2)
-        weight = exp(rule.log_weights[node] + events * step - mean * (growth - 1) - prior)
-        total, first, ratio = total + weight, first + weight * step, ratio + weight * growth
-    peak = events * (mode - at) - (mean - expected) - precision * mode**2 / 2
-    gain = peak + math.log(total * sd * math.sqrt(precision))
-    return gain, mode + first / total, mode - at + math.log(ratio / total)
+        z, log_weight = rule.nodes[node], rule.log_weights[node]
+        for j in range(count):
+            step = sds[j] * z
+            growth, prior = exp(step), precision * step * (modes[j] + step / 2)
+            weight = exp(log_weight + events[j] * step - at_mode[j] * (growth - 1) - prior)
+            totals[j] += weight
+            means[j] += weight * step
+            rises[j] += weight * growth
+    for j in range(count):
+        gain += events[j] * (modes[j] - at[j]) - (at_mode[j] - expected[j])
+        gain -= precision * modes[j] ** 2 / 2
+        means[j] = modes[j] + means[j] / totals[j]
+        rises[j] = modes[j] - at[j] + math.log(rises[j] / totals[j])
+        totals[j] *= sds[j] * math.sqrt(precision)
+    return gain + _sum_of_logs(totals)
 
 
 @kernel
