@@ -279,7 +279,7 @@ class Clustered(Likelihood):
     def _quick(
         self, terms: TermValues, x: Floats, coef: Floats, shapes: Floats
     ) -> tuple[Self, float]:
-        """With the cheapest rule that, on a few of these draws, errs only by a constant; and that."""
+        """With the cheapest rule that, on a few of these draws, errs by a constant; and that."""
         some = np.linspace(0, len(coef) - 1, _PROBES).astype(np.intp)
         centre, density = coef.mean(axis=0), callback(self.family.density, DENSITY)
         probes = np.vstack([centre, coef[some] - centre])
