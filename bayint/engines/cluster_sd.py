@@ -15,7 +15,7 @@ from bayint.families.clusters.likelihood import Clustered
 from bayint.models.cluster_sd import SdProfile, likeliest
 
 _GRID = np.array([-8, -5.5, -3.5, -2, -1, 0, 1, 2, 3.5, 5.5])  # in standard errors from the mode
-_SPREAD_DRAWS = 128
+_SPREAD_DRAWS = 256
 # The engine runs again if the mode lies further from the sd that it was given than this, and than a
 # standard error; or if the coefficients would move by more than so many of their sds.
 _FAR_LOG_SD, _FAR_SHIFT = 0.12, 2.0

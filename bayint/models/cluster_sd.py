@@ -51,12 +51,14 @@ class SdProfile(NamedTuple):
         likelihood = likelihood.tuned(eta, shape)
         weight, shrinkage = likelihood.at(eta, shape)[2], likelihood.shrinkage + 1e-300
         falls = likelihood.falls(likelihood.groups.term_sums(terms, x, weight), weight) @ spread.T
-        leverage = np.vecdot(falls, falls) / (shrinkage * likelihood.sd**2)
+        between = np.vecdot(falls, falls) / likelihood.sd**2
+        leverage = between / shrinkage
         if len(level := likelihood.rule.level):  # which the baseline takes up
             leverage += shrinkage / np.bincount(level, shrinkage)[level]
         some = slice(None, None, -(-len(eta) // 2000))
-        n_fitted = np.sum((spread @ terms.evaluate(x[:, some])) ** 2, axis=0) @ weight[some]
-        n_fitted = min(n_fitted * some.step, len(eta) / 2)
+        within = spread @ terms.evaluate(x[:, some]) - falls[likelihood.rule.codes[some]].T
+        n_fitted = between.sum() + np.mean(weight[some] * np.sum(within**2, axis=0)) * len(eta)
+        n_fitted = min(n_fitted, len(eta) / 2)
         return cls(likelihood, eta, shape, np.minimum(leverage, 1), n_fitted)
 
     @property

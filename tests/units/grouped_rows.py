@@ -27,7 +27,7 @@ def clustered(family, n_clusters, size, sd=0.8, seed=0):
 
 
 def surveyed(family, n_strata=15, n_psus=2, size=20, seed=0):
-    """The same, in PSUs that are numbered within their strata, with weights that follow `within`."""
+    """The same, in PSUs that are numbered within strata, with weights that follow `within`."""
     table, options = clustered(family, n_strata * n_psus, size, 0.3, seed)
     stratum, psu = divmod(table.pop("centre"), n_psus)
     return table.assign(weight=1000 * np.exp(0.5 * table.within), stratum=stratum, psu=psu), options

@@ -196,7 +196,7 @@ def test_the_command_line_takes_a_survey(tmp_path, monkeypatch):
     assert (
         "15 degrees" in run(f"fit rows.csv --outcome y --out out --seed 1 --quiet {design}").stdout
     )
-    assert run("effects out within --data rows.csv --out effects.csv").exit_code == 0
+    assert run("effects out --exposure within --data rows.csv --out effects.csv").exit_code == 0
     fitted = fit(table, "y", survey=bayint.Survey("weight", "stratum", "psu", "kept"))
     assert_allclose(pd.read_csv("effects.csv")["upper"], fitted.effects("within").upper, rtol=1e-4)
     assert "needs --weights" in run("fit rows.csv --outcome y --out other --psu psu").stderr
