@@ -129,7 +129,7 @@ def times_of_calls(table, outcome, **settings):
         "plot_effect_forest": lambda: drawn(fit.plot_effect_forest("bmi", ["sex", "smoking"])),
     }
     if "time" in settings:
-        calls["effect_curve, at"] = lambda: fit.effect_curve("bmi", at=120)
+        calls["effect_curve, at"] = lambda: fit.effect_curve("bmi", at=100)
     return {"fit, s": fitting} | {name: cpu_seconds(f)[0] / fitting for name, f in calls.items()}
 
 
@@ -146,8 +146,7 @@ def times_of_mixture(family):
 
 def show_times(chosen):
     nhanes = bayint.datasets.load_nhanes()
-    deaths = pd.read_csv(chosen.data / "nhanes_mortality.csv.gz").dropna()
-    deaths = deaths.drop(columns=["id", "cause", "weight", "stratum", "psu"])
+    deaths = bayint.datasets.load_nhefs().rename(columns={"quit_smoking": "smoking"})
     found = {
         "total_chol": times_of_calls(nhanes, "total_chol"),
         "diabetes": times_of_calls(nhanes, "diabetes"),

@@ -16,6 +16,7 @@ from bayint.cli import inputs, outputs
 from bayint.cli.failures import NOT_CONVERGED, CommandLine
 from bayint.cli.options import SAMPLING, Options, given
 from bayint.data.frames import incomplete_rows
+from bayint.data.grouped import UnitColumns
 from bayint.data.stacks import bookkeeping_columns, unstacked
 from bayint.datasets import NHANES_FILE, load_nhanes
 from bayint.fitting import fit
@@ -47,7 +48,7 @@ def fit_files(options: Options) -> None:
     fitted.notes["reading"] = given(options, "na_values", "case", "decimal", "numeric") | {
         "missing_ranges": tables[0].attrs.get("missing_ranges", {})
     }
-    first = unstacked("data", tables[0])[0]
+    first = UnitColumns(None, fitted.survey).inside(unstacked("data", tables[0])[0])
     used = first.drop(columns=bookkeeping_columns(first.columns))
     gaps = incomplete_rows(used)[1] if fitted.n_dropped and not fitted._imputation else ""
     _finish(fitted, Source(checksums, gaps, inputs.excluded_columns(options)), options)

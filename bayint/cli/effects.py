@@ -27,7 +27,9 @@ def effects(options: Options) -> None:
     )
     if options["data"]:
         refitted = fitted._posteriors[0].training is None and options["corrected"] is not False
-        asked["data"] = new_rows.read_rows(fitted, options["data"], options, refitted, by or ())
+        asked["data"] = new_rows.read_rows(
+            fitted, options["data"], options, refitted, by or (), as_population=True
+        )
     table: pd.DataFrame
     if not names or (len(names) > 1 and not options["mixture"]):
         table = fitted.effect_table(names, by, formatted=False, **asked)

@@ -8,7 +8,7 @@ import numpy as np
 from bayint._support.arrays import Bools, Floats
 from bayint._support.formats import decimals_for, round_unit
 from bayint.data.imputations import Frames
-from bayint.posterior.posterior import Posterior, read_each
+from bayint.posterior.posterior import Posterior, read_each, row_weights
 from bayint.privacy import FEW_ROWS, blurred
 
 _CAPPED = 0.03  # the share of rows at the highest value that shows it to be a ceiling
@@ -77,6 +77,8 @@ class Distribution(NamedTuple):
 
 
 def distributions(posteriors: Sequence[Posterior], data: Frames | None) -> list[Distribution]:
-    """Of each predictor, over the rows of all imputations."""
+    """Of each predictor, over the rows of all imputations, with any survey's weights."""
     x = np.hstack([rows.x for rows in read_each(posteriors, "data", data)])
-    return [Distribution(values, None) for values in x]
+    weights = row_weights(posteriors, data)
+    weights = None if weights is None else np.tile(weights, len(posteriors))
+    return [Distribution(values, weights) for values in x]

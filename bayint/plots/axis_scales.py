@@ -13,7 +13,6 @@ from bayint._support.formats import figure
 from bayint.plots.ticks import MOST_TICKS, log_ticks
 
 Direction = Literal["x", "y"]
-_LEAST_SHARE = 0.3  # of an axis, that the middle 90% of the values should take
 
 
 def for_ratios(ax: Axes, direction: Direction) -> None:
@@ -21,16 +20,19 @@ def for_ratios(ax: Axes, direction: Direction) -> None:
     _set(ax, direction, "log")
 
 
-def for_long_tail(ax: Axes, direction: Direction, values: Floats) -> str:
-    """Compress the tails if they would squeeze most values together. Gives a note for the label."""
+def for_long_tail(ax: Axes, direction: Direction, values: Floats, least_share: float = 0.3) -> str:
+    """Compress the tails if the middle 90% of the values would take under that share of the axis.
+
+    It gives a note for the label.
+    """
     values = values[np.isfinite(values)]
     if len(values) < 10:
         return ""
     ends = np.quantile(values, [0, 0.05, 0.5, 0.95, 1])
     least, low, middle, high, most = ends.tolist()
-    if low == high or _middle_share(ends) >= _LEAST_SHARE:
+    if low == high or _middle_share(ends) >= least_share:
         return ""
-    if least > 0 and _middle_share(np.log(ends)) >= _LEAST_SHARE:
+    if least > 0 and _middle_share(np.log(ends)) >= least_share:
         _set(ax, direction, "log")
         return "log scale"
     # Straight among the middle values, and then so strong a log that the tails take little room.
@@ -48,11 +50,11 @@ def for_long_tail(ax: Axes, direction: Direction, values: Floats) -> str:
 
 
 def for_long_tails(ax: Axes, direction: Direction, sets: Sequence[Floats]) -> str:
-    """For sets of values on one axis: the one with the widest middle must keep its room."""
+    """For sets of results on one axis, whose sizes are distorted only if they cannot be read."""
     sets = [values for values in sets if len(values)]
     widest = max(sets, key=lambda values: np.ptp(np.quantile(values, [0.05, 0.95])))
     ends = min(map(np.min, sets)), max(map(np.max, sets))
-    return for_long_tail(ax, direction, np.append(widest, ends))
+    return for_long_tail(ax, direction, np.append(widest, ends), least_share=0.1)
 
 
 def _middle_share(ends: Floats) -> float:

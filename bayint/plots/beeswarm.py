@@ -25,7 +25,7 @@ def draw(
     if max_rows is not None:
         check_count("max_rows", max_rows, 2)
     means = reductions.means(explanation.values(part))
-    shown = style.largest(np.abs(means).mean(axis=0), max_features)
+    shown = style.largest(np.average(np.abs(means), 0, explanation.weights), max_features)
     labels = [_label(explanation, at) for at in shown]
     ax = style.list_axes(ax, labels, line_height=max(0.4, _LEAST_HEIGHT / len(shown)))
     note = axis_scales.for_long_tails(ax, "x", list(means[:, shown].T))
@@ -34,7 +34,7 @@ def draw(
     rng = np.random.default_rng(0)  # only so that no colour is always drawn on top
     across, heights, ranks = [], [], []
     for line, player in enumerate(shown):
-        rows = rng.permutation(style.spread_evenly(means[:, player], max_rows))
+        rows = rng.permutation(style.spread_evenly(means[:, player], max_rows, explanation.weights))
         across.append(means[rows, player])
         heights.append(line + _offsets(along(across[-1]) / bin_width))
         ranks.append(_ranks(explanation, player)[rows])
@@ -60,6 +60,7 @@ def draw(
             style.shown_of(len(shown), len(explanation.features), "features"),
             style.shown_of(len(across[0]), explanation.n_rows, "rows"),
             note,
+            "rows drawn by their weights" * (explanation.weights is not None),
         )
     )
     return ax

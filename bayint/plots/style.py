@@ -168,12 +168,16 @@ def largest(sizes: Floats, max_features: int | None) -> Ints:
     return np.argsort(-sizes, kind="stable")[:max_features]
 
 
-def spread_evenly(values: Floats, max_rows: int | None) -> Ints:
-    """Positions at even ranks of the values, the smallest and the largest among them."""
-    order = np.argsort(values, kind="stable")
-    if max_rows is None or len(order) <= max_rows:
-        return order
-    return order.take(np.linspace(0, len(order) - 1, max_rows).round().astype(int))
+def spread_evenly(values: Floats, max_rows: int | None, weights: Floats | None = None) -> Ints:
+    """Positions at even ranks of the values, the smallest and the largest among them.
+
+    With a survey's weights they are the population's ranks, so a row may be taken more than once.
+    """
+    order, count = np.argsort(values, kind="stable"), min(len(values), max_rows or len(values))
+    if weights is None:
+        return order.take(np.linspace(0, len(order) - 1, count).round().astype(int))
+    totals = np.cumsum(weights[order])
+    return order.take(totals.searchsorted(np.linspace(0, totals[-1], count)))
 
 
 def shown_of(shown: int, total: int, things: str) -> str:

@@ -4,11 +4,13 @@ from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
+from bayint._support.arrays import Bools
 from bayint._support.formats import figure
 from bayint.data.columns import Categorical, Numeric
 from bayint.effects.distribution import Distribution
 from bayint.posterior.posterior import Posterior
-from bayint.privacy import FEW_ROWS, outlying
+from bayint.privacy import FEW_ROWS
+from bayint.report.discretion import common_levels, stand_apart
 from bayint.tables.cohort import outcome_variables
 
 
@@ -17,17 +19,25 @@ def columns_as_read(
 ) -> Iterator[tuple[Hashable, str, str]]:
     """Each column's name, its kind or role, and its values in words."""
     training = posterior.own_rows("The report needs them")
+    clusters, grouping = training.clusters, posterior.grouping
+    counted = "rows" if clusters is None else "clusters"
     kinds = {Numeric: "number", Categorical: "category"}
     predictors = zip(training.columns, training.x, strict=True)
     described = [(column, kinds.get(type(column), "constant"), x) for column, x in predictors]
     for column, role, values in [*outcome_variables(training), *described]:
         is_number = isinstance(column, Numeric)
-        if column.name in withheld or (is_number and outlying(values).any()):
-            words = f"not shown, as under {FEW_ROWS} rows stand apart from the rest"
+        if grouping and column.name in grouping.columns:
+            words = "not shown, as it is part of the design"
+        elif column.name in withheld or (is_number and stand_apart(values, clusters).any()):
+            words = f"not shown, as under {FEW_ROWS} {counted} stand apart from the rest"
         elif isinstance(column, Categorical):
-            words = _levels(column)
+            words = _levels(column, ~common_levels(column, values, clusters), counted)
         else:
-            words = _quantiles(Distribution(values, None)) if is_number else "given no effect"
+            words = (
+                _quantiles(Distribution(values, training.weights))
+                if is_number
+                else "given no effect"
+            )
         yield column.name, role, words
 
 
@@ -37,9 +47,8 @@ def _quantiles(spread: Distribution) -> str:
     return f"median {median}; middle half {first} to {third}; middle 90% {low} to {high}"
 
 
-def _levels(column: Categorical) -> str:
+def _levels(column: Categorical, rare: Bools, counted: str) -> str:
     counts = np.array(column.counts)
-    rare = counts < FEW_ROWS
     # Subtraction would give the rare levels' count, unless one more is left out.
     uncounted = np.where(rare, np.inf, counts).argmin() if rare.any() else None
     shown = [
@@ -48,5 +57,5 @@ def _levels(column: Categorical) -> str:
         if not rare[at]
     ]
     if hidden := len(column.levels) - len(shown):
-        shown.append(f"{hidden} with under {FEW_ROWS} rows, not named")
+        shown.append(f"{hidden} with under {FEW_ROWS} {counted}, not named")
     return "; ".join(shown)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayint._support.arrays import Floats
-from bayint.data.columns import Categorical, Constant, Numeric
+from bayint.data.columns import Constant, Numeric
 from bayint.effects.distribution import Distribution, distributions
 from bayint.effects.measures import usual_measure
 from bayint.effects.overlap import NoOverlapError
@@ -90,15 +90,9 @@ class Findings:
     def _effects(
         self, names: Sequence[Hashable], subgroups: Sequence[Hashable] = (), corrected: bool = True
     ) -> EffectList | None:
-        changes = {name: self._common_levels(name) for name in names}
+        changes = {name: self._discretion.levels(name) or None for name in names}
         asked: Any = {"data": self._discretion.rows, "corrected": corrected, "prob": self._prob}
         return self._fit._effect_list(changes, list(subgroups), **asked) if names else None
-
-    def _common_levels(self, name: Hashable) -> tuple[Hashable, ...] | None:
-        if not isinstance(column := self._columns[name], Categorical):
-            return None
-        counts = zip(column.levels, column.counts, strict=True)
-        return tuple(level for level, count in counts if count >= FEW_ROWS)
 
     def _chart(self, name: Hashable, by: Any = None) -> Chart | None:
         fit, spread = self._fit, self._spread[name]
@@ -121,7 +115,7 @@ class Findings:
 
     def _pair(self, feature: Hashable, other: Hashable, tail_prob: float) -> Pair:
         """The model's own picture of it, which is what the tail probability judges."""
-        exposure, by = sorted((feature, other), key=lambda name: self._n_levels(name))
+        exposure, by = sorted((feature, other), key=self._n_levels)
         chart = None
         if not self._n_levels(exposure) and self._n_levels(by) <= _MOST_LINES:
             chart = self._chart(exposure, by if self._n_levels(by) else self._thirds(by))
@@ -129,7 +123,7 @@ class Findings:
         return Pair(feature, other, tail_prob, chart, effects)
 
     def _n_levels(self, name: Hashable) -> int:
-        return len(self._common_levels(name) or ())
+        return len(self._discretion.levels(name))
 
     def _thirds(self, name: Hashable) -> Split:
         spread = self._spread[name]

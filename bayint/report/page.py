@@ -26,6 +26,7 @@ from bayint.values import ShapleyValues
 from bayint.version import __version__
 
 _N_RULES = 10
+_DESIGN_FACTS = "Survey", "Clusters", "Cluster sd", "Intraclass correlation", "Intervals"
 
 
 class Source(NamedTuple):
@@ -108,6 +109,8 @@ class Report:
             n_imputations=len(fit._posteriors),
             imputing=fit._imputation if len(fit._posteriors) > 1 else None,
             gaps=fit.missing.reset_index().to_dict("records"),
+            grouping=posterior.grouping,
+            design={key: text for key, text in fit._facts().items() if key in _DESIGN_FACTS},
             limits={"r_hat": MAX_R_HAT, "ess": MIN_ESS_PER_CHAIN * fit.diagnostics.chains},
             few=FEW_ROWS,
             version=__version__,

@@ -65,16 +65,20 @@ def observed_variables(trainings: Sequence[Training]) -> list[Variable]:
 
 def cohort_table(posteriors: Sequence[Posterior], by: Any) -> PrintedTable:
     trainings = [each.own_rows("They are what this table describes") for each in posteriors]
-    variables, weights = observed_variables(trainings), None
+    variables, weights = observed_variables(trainings), trainings[0].weights
     labels, (codes,) = read_strata(by, [_as_frame(variables, trainings[0].rows.index)], ())
     names = ", ".join(map(str, labels.columns))
     groups = {"All": np.ones(len(codes), dtype=bool)}
     for at, name in enumerate(stratum_names(labels) if names else ()):
         groups[f"{names}: {name}"] = codes == at
-    lines = [["Participants", "n", *(f"{inside.sum():,}" for inside in groups.values())]]
+    clusters, masks = trainings[0].clusters, list(groups.values())
+    lines = [["Participants" if clusters is None else "Rows", "n"]]
+    lines[0] += [f"{inside.sum():,}" for inside in masks]
+    if clusters is not None:
+        lines += [["Clusters", "n", *(f"{len(np.unique(clusters[each])):,}" for each in masks)]]
     for variable in variables:
         if variable.column.name not in labels.columns:
-            described = _lines(variable, list(groups.values()), weights)
+            described = _lines(variable, masks, weights)
             lines += [[str(variable.column.name), *line] for line in described]
     caption = "A category's figures are n (%)."
     if any(np.isnan(variable.values).any() for variable in variables):

@@ -187,5 +187,5 @@ def as_text(effects: EffectList) -> pd.DataFrame:
     caption = f"{effects.in_words}, adjusted for the other predictors. CrI: credible interval."
     if effects.compares:
         caption += " A small tail probability says that the effect differs between the subgroups."
-    table = PrintedTable.of(lines, ["Participants", heading, "Tail probability"], caption)
+    table = PrintedTable.of(lines, ["n", heading, "Tail probability"], caption)
     return table if effects.compares else table.filter([heading])

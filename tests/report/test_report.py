@@ -115,6 +115,32 @@ def test_the_findings_are_the_librarys_effects_and_curves(opened):
     assert_allclose(drawn, np.log(curve["mean"]), atol=0.01)
 
 
+def test_a_survey_is_reported_as_its_population(opened):
+    table = cohort().assign(w=lambda t: np.where(t.age > 50, 1, 4) * (t.index >= 10))
+    table.loc[20, "bmi"] = 999  # so that the page averages over rows of its own
+    page, _ = opened(table, "--weights w --no-curvature --include-data")
+    assert [int(n) for n in page.locator("#flow td").all_inner_texts()] == [200, 10, 190]
+    median = float(page.inner_text("#curves figure").split("against ")[1])
+    assert median == pytest.approx(table.age.repeat(table.w).median(), abs=1)
+    assert f"age\tnumber\tmedian {median:g};" in page.inner_text("#columns")
+    assert "the survey's design, with 189 degrees of freedom" in page.inner_text("#methods")
+    shown = pd.read_csv("out/effects.csv").set_index("predictor").loc["smoker"]
+    rows = table[10:].assign(bmi=table.bmi.replace(999, table.bmi[10:].drop(20).mean()))
+    expected = bayint.load("out/fit.nc").effects("smoker", data=rows).loc[0]
+    assert shown["mean"] == pytest.approx(expected["mean"])
+
+
+def test_a_person_with_many_visits_is_not_shown(opened):
+    people = cohort(60).astype({"region": str}).assign(who=[f"person-{k}" for k in range(60)])
+    people.loc[0, ["region", "bmi"]] = "Atlantis", 177.7
+    visits = pd.concat([people] * 6, ignore_index=True)
+    visits["y"] += np.random.default_rng(0).normal(0, 5, len(visits))
+    page, _ = opened(visits, "--cluster who --no-curvature")
+    assert not any(text in page.content() for text in ("person-", "Atlantis"))
+    assert "bmi" not in page.inner_text("#effects")
+    assert "60 in who" in page.inner_text("#design")
+
+
 def test_each_kind_of_pair_gets_its_plot(opened):
     table = cohort(500).assign(z=np.random.default_rng(1).normal(size=500))
     table["y"] += 0.5 * table.z * (table.age - 50) + 25 * table.smoker * (table.sex == "m")

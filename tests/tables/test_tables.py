@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from numpy.testing import assert_allclose
 
+import bayint
 from bayint._support.formats import with_interval
 from bayint.effects.distribution import Distribution
 from bayint.tables.printed import PrintedTable
@@ -50,6 +51,21 @@ def test_imputed_values_are_missing_and_not_described(data):
     observed = data.bmi[np.arange(200) % 4 > 0]
     assert table["bmi", "missing, n"] == "50"
     assert_allclose(numbers(table["bmi", "mean (SD)"]), observed.agg(["mean", "std"]), atol=0.05)
+
+
+def test_a_survey_is_described_as_its_population(data):
+    data["w"] = np.where(data.age > 50, 1, 4)
+    population = data.loc[data.index.repeat(data.w)]
+    fitted = quick_fit(data, "y", survey=bayint.Survey("w"))
+    table = fitted.cohort_table()["All"]
+    assert table["smoker", "True"] == f"{data.smoker.sum()} ({100 * population.smoker.mean():.1f})"
+    assert_allclose(numbers(table["age", "mean (SD)"]), population.age.agg(["mean", "std"]), 0.005)
+    median = population.age.quantile(0.5, interpolation="lower")
+    assert fitted.effect_curve("age").attrs["reference"] == pytest.approx(median, abs=0.3)
+    values = fitted.shapley()
+    ages = values.summary().query("feature == 'age'")["mean"]
+    dots = values.plot_beeswarm(max_features=1).collections[0].get_offsets()[:, 0]
+    assert dots.mean() == pytest.approx(np.average(ages, weights=data.w), abs=0.03 * ages.std())
 
 
 def test_the_table_of_effects_is_effects_in_the_usual_measure(every_fit):
