@@ -23,6 +23,7 @@ GRID = np.linspace(-7, 7, 561)
 
 def training_of(family, n_clusters=12, size=6, **more):
     table, options = clustered(family, n_clusters, size)
+    table = table.sort_values("centre") if size > 16 else table  # which takes a quicker path
     table["region"], table["side"] = table["centre"] % 2, table.index % 2
     options |= {"predictors": ["within", "between"], "cluster": "centre"}
     return read_training(table, "y", **options, **more)

@@ -27,7 +27,7 @@ _NODE_COUNTS = 3, 5, 7, 11, 15, 21, 31
 # In the log-likelihood, over the root of the number of clusters. Estimates then err by under a
 # tenth of their standard errors.
 _QUADRATURE_ERROR = 0.01
-_FINE, _COARSE = 1e-4, 0.3  # tolerances for the modes: for one eta, and for each of many draws
+_FINE, _COARSE = 1e-3, 0.3  # tolerances for the modes: for one eta, and for each of many draws
 _PROBES, _PROBE_ERROR = 16, 0.07  # an error of that sd moves no estimate by more of its own
 _SD_STEP = 1.05  # over which the slopes' change is measured
 _RUN_ROWS, _RUN_CELLS, _MOST_DRAWS = 1024, 16_000_000, 1000

@@ -17,6 +17,7 @@ from bayint._support.elementary import exp
 
 Density = Callable[[Floats, Floats, float, Floats], None]
 _MOST_STEPS, _LONGEST_STEP = 60, 1.0  # of Newton's method for a mode
+_LONG_CLUSTER = 16  # rows
 _FARTHEST_MODE = 1.0  # in sds, before the last step, where steps cost no pass over the rows
 
 
@@ -24,6 +25,7 @@ class Quadrature(NamedTuple):
     """The search for the modes starts from those at a reference eta, moved to first order."""
 
     codes: Ints  # (rows,): each row's cluster; empty if there are none
+    bounds: Ints  # (clusters + 1,), if they are long and in order, which is quicker; else empty
     precision: float  # of the intercepts
     nodes: Floats  # of a standard normal variable, the first being 0
     log_weights: Floats  # for an integrand that includes that variable's density
@@ -38,7 +40,10 @@ class Quadrature(NamedTuple):
     @classmethod
     def of(cls, codes: Ints, level: Ints, events: Floats) -> "Quadrature":
         zeros, mode = np.zeros(len(codes)), np.zeros(codes.max(initial=-1) + 1)
-        return cls(codes, 1.0, np.zeros(1), np.zeros(1), 0.0, zeros, mode, zeros, level, events)
+        is_long = len(codes) > _LONG_CLUSTER * len(mode) and (np.diff(codes) >= 0).all()
+        bounds = codes.searchsorted(np.arange(len(mode) + 1 if is_long else 0))
+        laplace = np.zeros(1), np.zeros(1), 0.0
+        return cls(codes, bounds, 1.0, *laplace, zeros, mode, zeros, level, events)
 
     def with_nodes(self, count: int) -> "Quadrature":
         """An odd number."""
@@ -85,14 +90,28 @@ def _sums(codes: Ints, values: Floats, count: int) -> Floats:
     return sums
 
 
+@large_kernel
+def _cluster_sums(rule: Quadrature, values: Floats) -> Floats:
+    if not len(rule.bounds):
+        return _sums(rule.codes, values, len(rule.mode))
+    sums = np.empty(len(rule.mode))
+    for j in range(len(sums)):
+        total, own = 0.0, values[rule.bounds[j] : rule.bounds[j + 1]]
+        for i in range(len(own)):
+            total += own[i]
+        sums[j] = total
+    return sums
+
+
 @kernel
 def _predicted(rule: Quadrature, eta: Floats) -> Floats:
-    count = len(rule.mode)
-    falls = np.zeros(count)
+    count, changes = len(rule.mode), np.empty(len(eta))
+    share, reference = rule.share, rule.reference
     for i in range(len(eta)):
-        falls[np.uint32(rule.codes[i])] += rule.share[i] * (eta[i] - rule.reference[i])
+        changes[i] = share[i] * (eta[i] - reference[i])
+    falls = _cluster_sums(rule, changes)
     if len(rule.level):  # a change in every eta is taken up by the baseline
-        shrinkage = _sums(rule.codes, rule.share, count)
+        shrinkage = _cluster_sums(rule, rule.share)
         common, sizes = _sums(rule.level, falls, count), _sums(rule.level, shrinkage, count)
         for j in range(count):
             falls[j] -= shrinkage[j] * common[rule.level[j]] / (sizes[rule.level[j]] + 1e-300)
@@ -129,18 +148,16 @@ def _row_by_row(
     out: Floats,
 ) -> float:
     codes, precision, count = rule.codes, rule.precision, len(modes)
-    sums, steps = np.empty((count, 3)), np.empty(count)
+    steps = np.empty(count)
     for turn in range(_MOST_STEPS):
         _evaluate(density, y, eta, shape, codes, modes, out)
+        heights, slopes = _cluster_sums(rule, out[0]), _cluster_sums(rule, out[1])
+        curvatures, farthest = _cluster_sums(rule, out[2]), 0.0
         for j in range(count):
-            sums[j, 0], sums[j, 1], sums[j, 2] = 0.0, -precision * modes[j], precision
-        for i in range(len(eta)):
-            for moment in range(3):
-                sums[np.uint32(codes[i]), moment] += out[moment, i]
-        farthest = 0.0
-        for j in range(count):
-            steps[j] = sums[j, 1] / sums[j, 2]
-            farthest = max(farthest, steps[j] * sums[j, 1])
+            slopes[j] -= precision * modes[j]
+            curvatures[j] += precision
+            steps[j] = slopes[j] / curvatures[j]
+            farthest = max(farthest, steps[j] * slopes[j])
         if not farthest > rule.tolerance**2 or turn == _MOST_STEPS - 1:
             break
         for j in range(count):
@@ -149,16 +166,16 @@ def _row_by_row(
     # Each node's weight is relative to the middle one's.
     sds, totals, at_node, other = np.empty(count), np.ones(count), steps, np.empty(out.shape)
     for j in range(count):
-        sds[j] = 1 / math.sqrt(sums[j, 2])
+        sds[j] = 1 / math.sqrt(curvatures[j])
     for node in range(1, len(rule.nodes)):
         for j in range(count):
             at_node[j] = modes[j] + sds[j] * rule.nodes[node]
         _evaluate(density, y, eta, shape, codes, at_node, other)
-        weights = _sums(codes, other[0], count)
+        weights = _cluster_sums(rule, other[0])
         constant = rule.log_weights[node] - rule.log_weights[0]
         for j in range(count):
             prior = precision * (modes[j] ** 2 - at_node[j] ** 2) / 2
-            weights[j] = exp(constant + weights[j] - sums[j, 0] + prior)
+            weights[j] = exp(constant + weights[j] - heights[j] + prior)
             totals[j] += weights[j]
         for moment in range(1, 3 if with_slopes else 1):
             for i in range(len(eta)):
@@ -168,9 +185,9 @@ def _row_by_row(
             out[moment, i] /= totals[np.uint32(codes[i])]
     total = count * rule.log_weights[0]
     for j in range(count):
-        total += sums[j, 0] - precision * modes[j] ** 2 / 2
+        total += heights[j] - precision * modes[j] ** 2 / 2
         # One node is Laplace's approximation, which needs the height at the mode itself.
-        total += (len(rule.nodes) == 1) * sums[j, 1] ** 2 / (2 * sums[j, 2])
+        total += (len(rule.nodes) == 1) * slopes[j] ** 2 / (2 * curvatures[j])
         totals[j] *= sds[j] * math.sqrt(precision)
     return float(total + _sum_of_logs(totals))
 
@@ -203,7 +220,7 @@ def _with_baseline(
     alternation would hardly move, gets a Newton step of its own.
     """
     codes, count, total = rule.codes, len(frailties), 0.0
-    events, rises = _sums(codes, rule.events, count), np.empty(count)
+    events, rises = _cluster_sums(rule, rule.events), np.empty(count)
     means, shrinkage = np.empty(count), np.empty(count)
     for _ in range(_MOST_STEPS):
         at_events, n_events = 0.0, 1e-300
@@ -212,13 +229,14 @@ def _with_baseline(
         for j in range(count):  # so that the anchor is on eta alone
             rises[j] = frailties[j] - at_events / n_events
         _evaluate(density, y, eta, shape, codes, rises, out)
-        expected, total = _sums(codes, out[2], count), 0.0
+        expected, total = _cluster_sums(rule, out[2]), 0.0
         for i in range(len(eta)):
             total += out[0, i]
-        total += _of_counts(events, expected, frailties, rule, means, rises)
+        total += _of_counts(events, expected, frailties, rule, rises)
         for j in range(count):
             information = expected[j] * exp(rises[j])
             shrinkage[j] = information / (information + rule.precision)
+            means[j] = (events[j] - information) / rule.precision  # of u, where the pulls balance
         pulls, sizes = _sums(rule.level, means, count), _sums(rule.level, shrinkage, count)
         moved = 0.0
         for j in range(count):
@@ -239,11 +257,11 @@ def _with_baseline(
 
 @large_kernel
 def _of_counts(
-    events: Floats, expected: Floats, at: Floats, rule: Quadrature, means: Floats, rises: Floats
+    events: Floats, expected: Floats, at: Floats, rule: Quadrature, rises: Floats
 ) -> float:
     """For counts with those means where u = at: their log integral over u, beside their density.
 
-    It writes each conditional mean of u, and the log of that of exp(u - at).
+    It writes the log of each conditional mean of exp(u - at) to `rises`.
     """
     precision, count, modes, at_mode = rule.precision, len(at), at.copy(), expected.copy()
     for _ in range(_MOST_STEPS):
@@ -258,7 +276,7 @@ def _of_counts(
             break
     sds, totals, gain = np.empty(count), np.zeros(count), 0.0
     for j in range(count):
-        sds[j], means[j], rises[j] = 1 / math.sqrt(at_mode[j] + precision), 0.0, 0.0
+        sds[j], rises[j] = 1 / math.sqrt(at_mode[j] + precision), 0.0
     for node in range(len(rule.nodes)):
         z, log_weight = rule.nodes[node], rule.log_weights[node]
         for j in range(count):
@@ -266,12 +284,10 @@ def _of_counts(
             growth, prior = exp(step), precision * step * (modes[j] + step / 2)
             weight = exp(log_weight + events[j] * step - at_mode[j] * (growth - 1) - prior)
             totals[j] += weight
-            means[j] += weight * step
             rises[j] += weight * growth
     for j in range(count):
         gain += events[j] * (modes[j] - at[j]) - (at_mode[j] - expected[j])
         gain -= precision * modes[j] ** 2 / 2
-        means[j] = modes[j] + means[j] / totals[j]
         rises[j] = modes[j] - at[j] + math.log(rises[j] / totals[j])
         totals[j] *= sds[j] * math.sqrt(precision)
     return gain + _sum_of_logs(totals)
