@@ -42,14 +42,13 @@ def explain_fit(
     linear = scale == "link" or family.link.is_identity
     if family.takes_time and not linear:
         raise time_needed(family)
-    interventional = _is_interventional(method, background_weights)
     features, player_of = assign_players([column.name for column in columns], groups)
     copies = read_each(posteriors, "data", data)
     frames = per_imputation("background", background, len(posteriors))
     games: list[Game] = []
     words = "interventional, exact"
     for number, (posterior, rows, frame) in enumerate(zip(posteriors, copies, frames, strict=True)):
-        if interventional and linear:
+        if method.is_interventional and linear:
             design, means = posterior.design, posterior.background_means(frame, background_weights)
             coef = posterior.draws.coef
             games.append(ClosedForm(design.terms, design.parts, coef, rows.x, means, player_of))
@@ -71,7 +70,7 @@ def explain_fit(
         prob,
         units,
         words,
-        not interventional,
+        not method.is_interventional,
         row_weights(posteriors, data),
     )
 
@@ -93,7 +92,6 @@ def explain_risk(
     times, start = read_period(family, at, since, scale)
     if len(times) > 1:
         raise InputError(Remedy("Shapley values are for one time. Give {at} a single number."))
-    interventional = _is_interventional(method, background_weights)
     strata = strata_column(family)
     columns = (*posteriors[0].columns, *strata)
     features, player_of = assign_players([column.name for column in columns], groups)
@@ -128,19 +126,9 @@ def explain_risk(
         prob,
         units,
         words,
-        not interventional,
+        not method.is_interventional,
         row_weights(posteriors, data),
     )
-
-
-def _is_interventional(method: Method, background_weights: Any) -> bool:
-    interventional = set(method.names) == {"interventional"}
-    if background_weights is not None and not interventional:
-        raise InputError(
-            f'background_weights needs approach="interventional", but got {method.approach!r}. '
-            "Pass a background that was sampled by those weights."
-        )
-    return interventional
 
 
 def _problem(

@@ -1,6 +1,7 @@
 """Conditional and response-scale values of fits, against `explain` on single draws."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import (
     assert_within_error,
@@ -14,6 +15,7 @@ from helpers import (
     quick_fit,
 )
 from numpy.testing import assert_allclose
+from scipy import stats
 from scipy.special import expit
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -78,6 +80,22 @@ def test_ctree_takes_categories_groups_and_imputations(model):
     assert_allclose(sum(values.draws(part) for part in values.parts), values.draws(), atol=1e-9)
 
 
+@pytest.mark.parametrize("approach", ["ctree", "empirical", "gaussian", "copula"])
+def test_a_surveys_conditional_values_describe_its_population(approach):
+    """The sample's a and b are independent. The population's have a correlation of 0.6."""
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(0, 1.5, (2, 20_000))
+    weight = stats.multivariate_normal([0.5, 0], [[1, 0.6], [0.6, 1]]).pdf(np.c_[a, b])
+    weight /= stats.norm(0, 1.5).pdf(a) * stats.norm(0, 1.5).pdf(b)
+    table = pd.DataFrame({"a": a, "b": b, "weight": weight, "y": b + rng.normal(0, 0.01, len(b))})
+    model = bayint.LinkedShrinkage(curvature=False)
+    fitted = quick_fit(table, "y", model=model, survey=bayint.Survey("weight"))
+    rows = pd.DataFrame({"a": np.linspace(-1, 2, 40), "b": 0.0})
+    found = fitted.shapley(rows, approach=approach, **QUIET).draws().mean(["chain", "draw"])
+    # Half of E[b | a]. Ignoring the weights gives 0, which is off by 0.27; a leaf's mean by 0.04.
+    assert np.sqrt(np.mean((found.sel(feature="a") - 0.3 * (rows.a.to_numpy() - 0.5)) ** 2)) < 0.08
+
+
 def test_sampled_coalitions_report_their_error():
     fitted = quick_fit(studies.add_noise(cohort(), 2, seed=0), "y")
     exact = fitted.shapley(approach="ctree", **QUIET).summary()
@@ -122,7 +140,9 @@ def test_the_tangent_and_the_rest_follow_any_approach(approach, monkeypatch):
         return values.draws().to_numpy()
 
     whole, split = draws(np.inf), draws(0)
-    assert 1e-20 < np.mean((split - whole) ** 2) < response.NOISE**2 * 2 * whole.var((0, 1)).mean()
+    # The noise is estimated from a dozen draws, so it may be twice what is tolerated.
+    allowed = 2 * response._TOLERATED_EXCESS * response.NOISE**2 * whole.var((0, 1)).mean()
+    assert 1e-20 < np.mean((split - whole) ** 2) < allowed
 
 
 def test_a_gaussian_outcome_has_one_scale(gaussian_fit):
@@ -132,8 +152,6 @@ def test_a_gaussian_outcome_has_one_scale(gaussian_fit):
 def test_what_cannot_be_conditioned_on_is_refused(gaussian_fit, tmp_path):
     with pytest.raises(ValueError, match=r"'smoker', 'sex', 'region'.*ctree"):
         gaussian_fit.shapley(approach="gaussian")
-    with pytest.raises(ValueError, match="background_weights needs"):
-        gaussian_fit.shapley(approach="ctree", background_weights=np.ones(200))
     with pytest.raises(TypeError, match=r"fit\.shapley"):
         bayint.explain(gaussian_fit, ROWS, ROWS)
     gaussian_fit.save(tmp_path / "fit.nc")

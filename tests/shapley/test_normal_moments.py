@@ -24,7 +24,7 @@ def test_the_means_of_curved_products_match_sampling(correlation, skewed):
     ours, theirs = ([*basis.straight, *basis.curves[:4]] for basis in (left, right))
     terms = Terms.of([*((a,) for a in ours), *((a, b) for a in ours for b in theirs)])
     task = SimpleNamespace(known=np.array([False, False, True]), x=x[:, :1])
-    ((found, _),) = _normal_moments(task, Normal(x), terms)
+    ((found, _),) = _normal_moments(task, Normal(x, np.full(2000, 1 / 2000)), terms)
 
     covariance = np.cov(x)
     slopes = covariance[:2, 2] / covariance[2, 2]

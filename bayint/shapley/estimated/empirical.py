@@ -27,12 +27,14 @@ class Empirical:
     def __init__(
         self,
         background: Floats,
+        weights: Floats,
         positions: Ints,
         bandwidth: float | str,
         predict: Callable[[Floats], Floats],
     ) -> None:
         self._background, self._bandwidth, self._predict = background, bandwidth, predict
-        self._moments, self._positions = Moments.of(background), positions
+        self._moments, self._weights = Moments.of(background, weights), weights
+        self._positions = positions
 
     def given(self, known: Bools, budget: SampleBudget, rng: Generator) -> Conditional:
         root = np.linalg.cholesky(self._moments.correlation[np.ix_(known, known)])
@@ -49,7 +51,7 @@ class Empirical:
                 own = x[:, rows]
                 bandwidth = float(self._bandwidth) if choose is None else choose(own)[:, None]
                 distances = cdist(whitened(own), others, "sqeuclidean")
-                sets = _nearest(_kernel(distances, bandwidth), self._positions)
+                sets = _nearest(_kernel(distances, bandwidth), self._positions, self._weights)
                 set_of, sample = np.arange(own.shape[1]), sets.limited(budget, start)
                 yield Completions(known, own, set_of, sample, self._background, np.zeros_like(own))
 
@@ -86,10 +88,11 @@ def _kernel(distances: Floats, bandwidth: Floats | float) -> Floats:
     return np.asarray(np.exp(np.maximum(exponents, -100)))
 
 
-def _nearest(weights: Floats, positions: Ints) -> Sets:
+def _nearest(weights: Floats, positions: Ints, own_weights: Floats) -> Sets:
     """Drop the smallest weights: of equal ones, the earliest in the user's order, as shapr does.
 
     Where many are equal, a sorted table would lose one tail, so they share the places left.
+    The rows that are kept then count by their `own_weights` too.
     """
     ordered, rows = np.sort(weights, axis=1), np.arange(len(weights))
     totals = np.cumsum(ordered, axis=1)
@@ -105,4 +108,5 @@ def _nearest(weights: Floats, positions: Ints) -> Sets:
     turn = np.arange(len(tied)) - (np.cumsum(n_tied) - n_tied)[owner]
     shares = (1 - surplus / n_tied)[owner]
     kept[tied] *= np.where((n_tied > _MANY_TIES)[owner], shares, turn >= surplus[owner])
+    kept *= own_weights[filling]
     return Sets.exact(row[kept > 0], filling[kept > 0], kept[kept > 0])

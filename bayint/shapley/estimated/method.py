@@ -61,6 +61,10 @@ class Method:
         return COMBINED if self.approach == "combined" else as_tuple(self.approach)
 
     @property
+    def is_interventional(self) -> bool:
+        return set(self.names) == {"interventional"}
+
+    @property
     def borrows(self) -> bool:
         """Whether every value that is filled in occurs in the background."""
         return not {"gaussian", "copula"} & set(self.names)
@@ -106,20 +110,20 @@ class Method:
         rng: Generator,
     ) -> list[Approach]:
         """One for each of `names`."""
-        if self.numeric_only:
-            _check_numeric(self.numeric_only[0], columns, background)
         # Systematic samples are then even over the predictions, whatever the rows' own order.
         shuffled = rng.permutation(background.shape[1])
         order = shuffled[np.argsort(predict(background)[shuffled], kind="stable")]
         order = order[weights[order] > 0]
         background, weights = np.ascontiguousarray(background[:, order]), weights[order]
+        if self.numeric_only:
+            _check_numeric(self.numeric_only[0], columns, background, weights)
         n_levels = np.array([len(c.levels) if isinstance(c, Categorical) else 0 for c in columns])
         makers: dict[str, Callable[[], Any]] = {
             "interventional": lambda: Interventional(background, weights),
             "ctree": lambda: Ctree(background, weights, n_levels),
-            "gaussian": lambda: Normal(background),
-            "copula": lambda: Copula(background),
-            "empirical": lambda: Empirical(background, order, self.bandwidth, predict),
+            "gaussian": lambda: Normal(background, weights),
+            "copula": lambda: Copula(background, weights),
+            "empirical": lambda: Empirical(background, weights, order, self.bandwidth, predict),
         }
         made = {name: makers[name]() for name in set(self.names)}
         return [made[name] for name in self.names]
@@ -135,14 +139,16 @@ class Method:
         )
 
 
-def _check_numeric(approach: str, columns: Sequence[Column], background: Floats) -> None:
+def _check_numeric(
+    approach: str, columns: Sequence[Column], background: Floats, weights: Floats
+) -> None:
     if categories := [column.name for column in columns if _is_category(column)]:
         raise InputError(
             f"The {approach} approach needs numeric columns, but these are categories: "
             f"{listing(categories)}. ",
             Remedy("Use {approach}, which takes both kinds.", approach="ctree"),
         )
-    scores = Moments.of(background).scores(background)
+    scores = Moments.of(background, weights).scores(background)
     varying = np.flatnonzero(scores.any(axis=1))
     if len(varying) and (involved := collinear_columns(scores[varying])).any():
         raise InputError(

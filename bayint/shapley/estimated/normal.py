@@ -30,12 +30,14 @@ class Moments(NamedTuple):
     correlation: Floats
 
     @classmethod
-    def of(cls, x: Floats) -> "Moments":
+    def of(cls, x: Floats, weights: Floats) -> "Moments":
+        """The weights add up to 1. If they are equal, variances have the usual divisor n - 1."""
         varies = np.ptp(x, axis=1, keepdims=True) > 0
-        mean = np.where(varies, x.mean(axis=1, keepdims=True), x[:, :1])
-        sd = np.sqrt(((x - mean) ** 2).sum(axis=1, keepdims=True) / max(1, x.shape[1] - 1))
+        mean = np.where(varies, (x @ weights)[:, None], x[:, :1])
+        unbiased = weights / max(1 - float(weights @ weights), _JITTER)
+        sd = np.sqrt((x - mean) ** 2 @ unbiased)[:, None]
         z = cls(mean, sd, np.empty(0)).scores(x)
-        correlation = z @ z.T / max(1, x.shape[1] - 1)
+        correlation = (z * unbiased) @ z.T
         np.fill_diagonal(correlation, 1 + _JITTER)
         return cls(mean, sd, correlation)
 
@@ -48,8 +50,8 @@ class Normal:
 
     borrows = False
 
-    def __init__(self, background: Floats) -> None:
-        self.moments, self._margins = Moments.of(background), UNCHANGED
+    def __init__(self, background: Floats, weights: Floats) -> None:
+        self.moments, self._margins = Moments.of(background, weights), UNCHANGED
         self._centre, self._spread = self.moments.mean, self.moments.sd  # of what is sampled
 
     def _normalised(self, x: Floats) -> Floats:
@@ -87,15 +89,18 @@ class Normal:
 class Copula(Normal):
     """The same on normal scores, from rank / (n + 1); back by interpolated empirical quantiles."""
 
-    def __init__(self, background: Floats) -> None:
-        self._ordered = np.sort(background, axis=1)
-        n_rows = background.shape[1]
-        self.moments = Moments.of(ndtri((self._ranks(background) + 0.5) / (n_rows + 1)))
+    def __init__(self, background: Floats, weights: Floats) -> None:
+        order, n_rows = np.argsort(background, axis=1), background.shape[1]
+        self._ordered = np.take_along_axis(background, order, axis=1)
+        # How many rows lie before each place in that order, a row counting by its weight.
+        self._before = np.pad(np.cumsum(n_rows * weights[order], axis=1), ((0, 0), (1, 0)))
+        self.moments = Moments.of(ndtri((self._ranks(background) + 0.5) / (n_rows + 1)), weights)
         # The scores of a tied column are narrower than a standard normal, which its margin needs.
         self._centre, self._spread = np.zeros((1, 1)), np.ones((1, 1))
         reach = 1 + float(ndtri(1 - 0.01 / n_rows))
         ranks = ndtr(np.linspace(-reach, reach, _MARGIN_POINTS)) * (n_rows - 1)
-        quantiles = [np.interp(ranks, np.arange(n_rows), values) for values in self._ordered]
+        own_ranks = (self._before[:, :-1] + self._before[:, 1:] - 1) / 2
+        quantiles = [np.interp(ranks, *each) for each in zip(own_ranks, self._ordered, strict=True)]
         self._margins = Margins(np.array(quantiles), reach)
 
     def _normalised(self, x: Floats) -> Floats:
@@ -104,5 +109,9 @@ class Copula(Normal):
 
     def _ranks(self, x: Floats) -> Floats:
         """The background rows below each value, ties counting half."""
-        pairs = zip(self._ordered, x, strict=True)
-        return np.array([(a.searchsorted(v) + a.searchsorted(v, "right")) / 2 for a, v in pairs])
+        return np.array(
+            [
+                (before[ordered.searchsorted(own)] + before[ordered.searchsorted(own, "right")]) / 2
+                for ordered, before, own in zip(self._ordered, self._before, x, strict=True)
+            ]
+        )

@@ -59,6 +59,9 @@ class Ctree(Interventional):
 
     A column with missing values is two to the tree: whether it is missing, and its value with the
     median filled in. A row that lacks what no background row lacks is not conditioned on that.
+
+    The tree's tests take no weights, so it is grown on rows that are sampled by their weights. Its
+    leaves then hold all rows.
     """
 
     def __init__(self, background: Floats, weights: Floats, n_levels: Ints) -> None:
@@ -69,7 +72,8 @@ class Ctree(Interventional):
             if len(present := background[column, ~np.isnan(background[column])]):
                 self._medians[column] = np.quantile(present, 0.5, method="lower")
         n_levels = np.append(n_levels, np.zeros(self._has_gaps.sum(), dtype=np.int64))
-        self._grower = TreeGrower.of(self._with_indicators(background), n_levels)
+        sample = background[:, _representative_rows(weights)]
+        self._grower = TreeGrower.of(self._with_indicators(sample), n_levels)
 
     def given(self, known: Bools, budget: SampleBudget, rng: Generator) -> Conditional:
         conditioned_on = super().given
@@ -104,6 +108,12 @@ class Ctree(Interventional):
             return x
         missing = np.isnan(x)
         return np.vstack([np.where(missing, self._medians, x), missing[self._has_gaps]])
+
+
+def _representative_rows(weights: Floats) -> Ints:
+    """A systematic sample of Kish's effective size: every row, if the weights are equal."""
+    count = round(1 / float(weights @ weights))
+    return np.asarray(np.cumsum(weights).searchsorted((np.arange(count) + 0.5) / count))
 
 
 def _one_set(x: Floats) -> Ints:

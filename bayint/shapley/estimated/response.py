@@ -25,6 +25,7 @@ DIRECT_WORK = 1e8  # rows × coalitions × samples × draws
 # The rest's error in one draw, as a share of the posterior sd. It widens an interval by 0.3%.
 NOISE = 0.08
 _LEAST_SAMPLES = 1.0
+_TOLERATED_EXCESS = 1.5  # of that variance, in a pass whose samples were already raised to meet it
 
 
 def solve_for_mean(
@@ -65,7 +66,7 @@ def _with_rest(
             each += mean.to_draws @ linear
         spread = values[:n_players].var(axis=1).mean(axis=1)
         excess = np.max(noise / (spread + 1e-3 * spread.max() + np.finfo(float).tiny)) / NOISE**2
-        if not excess > 1 or few > _LEAST_SAMPLES:
+        if not excess > (_TOLERATED_EXCESS if few > _LEAST_SAMPLES else 1):
             return Solution(values, tangent.variance + rest.variance)
         few = few * excess
     return None
