@@ -21,7 +21,7 @@ from scipy.integrate import solve_ivp
 import bayint
 from bayint._support.errors import InputError, InputTypeError
 from bayint.families.survival.baseline import Baseline
-from bayint.families.survival.incidence import Incidence
+from bayint.families.survival.incidence import Incidence, RestrictedMean
 from bayint.privacy import FEW_ROWS
 
 DATA = followed()
@@ -50,6 +50,14 @@ def test_the_incidence_solves_its_differential_equation(since):
     solved = solve_ivp(slopes, (since or 0, 3.9), [1, 0], dense_output=True, rtol=1e-9, atol=1e-11)
     found = Incidence(baselines, times, since)(etas, np.zeros(1, int))
     assert_allclose(found[:, 0, 0], solved.sol(times)[1], rtol=1e-5)
+
+
+@pytest.mark.parametrize("since", [None, 0.0])
+def test_the_restricted_mean_is_the_area_above_the_risk_with_deaths_at_time_0(since):
+    baselines = [Baseline(((0.0, 0.0, 4.0),), np.array([[0.3], [1.0]]))]
+    etas, strata, times = np.full((1, 1, 1), 0.2), np.zeros(1, int), np.arange(0.0005, 3, 0.001)
+    area = 3 * np.mean(1 - Incidence(baselines, times, since)(etas, strata))
+    assert_allclose(RestrictedMean(baselines, [3], since)(etas, strata).item(), area, rtol=1e-6)
 
 
 def test_risks_recover_the_truth_with_entry_strata_and_a_competing_cause():

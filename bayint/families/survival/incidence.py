@@ -76,7 +76,8 @@ class RestrictedMean:
         means = np.zeros((len(self._times), *etas[0].shape))
         for stratum, (at, time) in product(np.unique(strata).tolist(), enumerate(self._times)):
             start = self._baselines[0].knots[stratum][0] if self._since is None else self._since
-            grid = start + (time - start) * np.append(0, (_NODES + 1) / 2)
+            before = -np.inf if self._since is None else start  # events at time 0 count too
+            grid = np.append(before, start + (time - start) * (_NODES + 1) / 2)
             first, *cumulative = np.stack([b.cumulative(stratum, grid) for b in self._baselines], 1)
             own = hazards[:, strata == stratum]
             means[at, strata == stratum] = sum(
