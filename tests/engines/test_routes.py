@@ -21,7 +21,7 @@ from numpy.testing import assert_array_equal
 from scipy import special, stats
 
 from bayint import LinkedShrinkage, RuleEnsemble
-from bayint.engines.gibbs import lapack, resampling
+from bayint.engines.gibbs import driver, lapack, resampling, running
 
 FAMILIES = ["binomial", "poisson", "negative_binomial", "gamma"]
 ROUTES = ["resampled", "exact"]
@@ -133,6 +133,22 @@ def test_without_its_weights_the_surrogate_does_not(monkeypatch, family):
 def test_a_large_table_is_resampled(family, model):
     data, options = table(family, 3000)
     assert fit(data, "y", model=MODELS[model], **options).diagnostics.route == "resampled"
+
+
+def test_a_subgroup_without_events_leaves_the_surrogate_before_a_whole_run(monkeypatch):
+    data, _ = table("binomial", 400)
+    data["y"] *= ~data.exposed
+    converge, samplers = running.Chains.converge, []
+
+    def noted(chains, sampler, *rest):
+        samplers.append(type(sampler).__name__)
+        return converge(chains, sampler, *rest)
+
+    monkeypatch.setattr(running.Chains, "converge", noted)
+    monkeypatch.setattr(driver, "UNEVEN_ON_FEW_ROWS", np.inf)  # so that only this check decides
+    with pytest.warns(UserWarning, match="separated by 'exposed'"):
+        quick_fit(data, "y", model=MODELS["linked"])
+    assert samplers == ["ExactSampler"]
 
 
 def test_an_empty_set_of_large_terms_is_solved_in_silence(capfd):

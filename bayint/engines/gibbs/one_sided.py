@@ -9,14 +9,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from bayint._support.arrays import Floats
-from bayint.engines.records import Problem
+from bayint.engines.records import Draws, Problem
 from bayint.terms.factors import ByLevel
 from bayint.terms.terms import Terms
 
 
-def largest_one_sided_effect(problem: Problem, coef: Floats) -> float:
-    """Its root mean square on the link scale, over draws of shape (draws, terms); 0 if none."""
+def largest_one_sided_effect(problem: Problem, draws: Draws) -> float:
+    """Its root mean square on the link scale, over the draws; 0 if none."""
     terms, x, largest = problem.terms, problem.x, 0.0
+    coef = draws.coef.reshape(-1, len(terms))
     for side in (-1, 1):
         bounding = x[:, problem.likelihood.bounding_rows(side)]  # below, the rows with events
         for effects in (

@@ -20,6 +20,8 @@ _WORTH = 0.3  # the draws that are kept must be worth this share of as many unwe
 _MOST_BATCHES = 4
 # On the link scale. Shrunk to less, an effect is seldom where the surrogate cuts off its tail.
 LARGEST_ONE_SIDED = 0.2
+# The warm-up's draws can show such an effect before the whole run is spent, but less surely.
+_LEAST_WARMUP, _EARLY_MARGIN = 25, 1.25
 
 
 def resample(
@@ -34,10 +36,12 @@ def resample(
     problem, chains, batches, log_weights = fitted.problem, fitted.chains, [], []
     if not fitted.unevenness < most_uneven:
         return None
-    warmup = max(warmup - chains.done, 0)
-    draws, unweighted = chains.converge(fitted.sampler, warmup, n_draws, diagnose)
-    coef, likelihood = draws.coef.reshape(-1, len(problem.terms)), problem.likelihood
-    if largest_one_sided_effect(problem, coef) > LARGEST_ONE_SIDED:
+    count, likelihood = max(warmup - chains.done, _LEAST_WARMUP), problem.likelihood
+    early = fitted.sampler.unpack(chains.warm(fitted.sampler, count, count))
+    if largest_one_sided_effect(problem, early) > _EARLY_MARGIN * LARGEST_ONE_SIDED:
+        return None
+    draws, unweighted = chains.converge(fitted.sampler, 0, n_draws, diagnose)
+    if largest_one_sided_effect(problem, draws) > LARGEST_ONE_SIDED:
         return None
     proposal = ShapeProposal.given(likelihood, fitted.typical_eta) if likelihood.has_shape else None
     while True:
