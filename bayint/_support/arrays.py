@@ -26,6 +26,15 @@ def check_size(what: str, remedy: Message, **shape: int) -> None:
         )
 
 
+def sample_rows(n_rows: int, most: int) -> Ints:
+    """At most so many positions, in order, and the same in every call.
+
+    They are random, since every k-th row of matched or repeated rows can be all of one kind.
+    """
+    rng = np.random.default_rng(n_rows)
+    return np.sort(rng.choice(n_rows, min(most, n_rows), replace=False, shuffle=False))
+
+
 def shares_within(groups: Ints, weights: Floats | None = None) -> Floats:
     """Each row's share of its group's weight."""
     weights = np.ones(len(groups)) if weights is None else weights

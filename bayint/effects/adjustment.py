@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import orth
 
-from bayint._support.arrays import Bools, Floats
+from bayint._support.arrays import Bools, Floats, sample_rows
 from bayint.effects.exposures import Exposure
 from bayint.terms.curves import Spline
 from bayint.terms.terms import Terms
@@ -35,7 +35,7 @@ def adjustment(
     exposed = terms.involving([exposure.predictor for exposure in exposures])
     free = terms.straight | (terms.slots[:, 0] < 0)
     free[_first_curves(terms, exposures)] = True
-    sample = x[:, :: -(-x.shape[1] // SAMPLE_ROWS)]
+    sample = x[:, sample_rows(x.shape[1], SAMPLE_ROWS)]
     targets = np.vstack([exposure.coded(sample) for exposure in exposures])
     others = terms.subset(~exposed).evaluate(sample)
     free[~exposed] |= _predictive(others, free[~exposed], targets)

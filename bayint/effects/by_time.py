@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from bayint._support.arrays import Floats, Ints
+from bayint._support.arrays import Floats, Ints, sample_rows
 from bayint._support.intervals import draw_blocks
 from bayint._support.parallel import add_up, in_threads
 from bayint.effects.noise import UnitNoise, centred_normals
@@ -100,7 +100,7 @@ class ByTime:
         estimates, n_causes = [each.estimate for each in profiles], len(refits)
         steps = _STEP * np.eye(n_causes, 1 + n_causes, 1)
         at_steps = self._outcome_of([each.repeated(1 + n_causes) for each in estimates])
-        some = slice(None, None, -(-len(rows) // _BASELINE_ROWS))
+        some = sample_rows(len(rows), _BASELINE_ROWS)
         under = [Scenarios(r.adjusted.terms, r.coef[:, None], scenarios) for r in refits]
         values, in_eta, in_pieces = [], [], []
         for etas in np.stack([each.etas(x) for each in under], axis=1)[..., None]:

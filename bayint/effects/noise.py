@@ -6,7 +6,7 @@ from numpy.random import Generator
 from bayint._support.arrays import Floats, Ints
 from bayint.data.units import Units
 
-_ROW_GROUPS = 128  # whose sums stand for those of independent rows
+_ROW_GROUPS = 128  # dealt at random, so that their sums are independent in any order of rows
 
 
 def centred_normals(rng: Generator, count: int, n_draws: int) -> Floats:
@@ -17,7 +17,8 @@ def centred_normals(rng: Generator, count: int, n_draws: int) -> Floats:
 
 def row_errors(contributions: Floats, rng: Generator, n_draws: int) -> Floats:
     """Shape (sums, draws), from independent rows' centred contributions, as (sums, rows)."""
-    groups = [contributions[:, first::_ROW_GROUPS].sum(axis=1) for first in range(_ROW_GROUPS)]
+    dealt = np.array_split(rng.permutation(contributions.shape[1]), _ROW_GROUPS)
+    groups = [contributions[:, rows].sum(axis=1) for rows in dealt]
     return np.asarray(np.transpose(groups) @ centred_normals(rng, _ROW_GROUPS, n_draws))
 
 

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from bayint._support.arguments import listing
-from bayint._support.arrays import Bools, Floats
+from bayint._support.arrays import Bools, Floats, sample_rows
 from bayint._support.errors import InputError, Message, Remedy
 from bayint.data.columns import Categorical, Column
 from bayint.effects.adjustment import SAMPLE_ROWS, Adjustment
@@ -81,7 +81,7 @@ def check_informed(
         return NoOverlapError(f"The data cannot inform {contrast!r}{where}: ", reason, ending)
 
     if null.size:
-        some = x[:, :: -(-x.shape[1] // 100)]
+        some = x[:, sample_rows(x.shape[1], 100)]
         sizes = [len(exposure.settings) for exposure in exposures]
         if (terms.slots[own, 1:] >= 0).any() and len(exposures) == 2:
             cells = list(product(*map(range, sizes)))
@@ -121,7 +121,7 @@ def _separating(terms: Terms, x: Floats, exposure: Exposure, position: int) -> B
     ]
     if min(map(len, groups)) < max(_LEAST_SEPARATED, ROWS_PER_TERM * len(terms)):
         return None
-    groups = [rows[:: -(-2 * len(rows) // SAMPLE_ROWS)] for rows in groups]
+    groups = [rows[sample_rows(len(rows), SAMPLE_ROWS // 2)] for rows in groups]
     y, sample = np.repeat([0.0, 1.0], list(map(len, groups))), x[:, np.concatenate(groups)]
     likelihood = Likelihood(Binomial(exposure.column), SampledOutcome(y, np.zeros(len(y))))
     pilot = fit_pilot(terms, sample, likelihood, _VAGUE, tolerance=0.05)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import minimize_scalar
 
-from bayint._support.arrays import Floats, Ints
+from bayint._support.arrays import Floats, Ints, sample_rows
 from bayint.data.columns import Column
 from bayint.families.clusters.likelihood import Clustered
 from bayint.families.family import UNPENALIZED_VARIANCE
@@ -26,6 +26,7 @@ _FIRST_SD, _SD_BOUNDS = 0.5, (1e-3, 1e3)
 _MOST_ROUNDS, _LONGEST_MOVE = 8, 1.5  # in the log sd
 _SETTLED = 0.02, 0.5  # a move under either, in the log sd or in its standard errors, is the last
 _LARGEST_ERROR = 0.8
+_SAMPLE_ROWS = 2000
 
 
 class SdProfile(NamedTuple):
@@ -55,7 +56,7 @@ class SdProfile(NamedTuple):
         leverage = between / shrinkage
         if len(level := likelihood.rule.level):  # which the baseline takes up
             leverage += shrinkage / np.bincount(level, shrinkage)[level]
-        some = slice(None, None, -(-len(eta) // 2000))
+        some = sample_rows(len(eta), _SAMPLE_ROWS)
         within = spread @ terms.evaluate(x[:, some]) - falls[likelihood.rule.codes[some]].T
         n_fitted = between.sum() + np.mean(weight[some] * np.sum(within**2, axis=0)) * len(eta)
         n_fitted = min(n_fitted, len(eta) / 2)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from bayint._support.arrays import Floats, Ints
+from bayint._support.arrays import Floats, Ints, sample_rows
 from bayint.data.columns import Column, Numeric, numbers_of_levels
 from bayint.models.bases import Basis
 from bayint.privacy import DominanceCheck, Itself, guarded_means
@@ -95,8 +95,8 @@ class _Block(NamedTuple):
 
 def _sample(table: Table) -> tuple[Floats, Floats]:
     """Some rows, and their weights, of mean 1."""
-    rows = slice(None, None, 1 + table.x.shape[1] // _MOST_ROWS)
-    weights = np.ones(len(table.x[0, rows])) if table.weights is None else table.weights[rows]
+    rows = sample_rows(table.x.shape[1], _MOST_ROWS)
+    weights = np.ones(len(rows)) if table.weights is None else table.weights[rows]
     return table.x[:, rows], weights / weights.mean()
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayint._support.arrays import Floats
+from bayint._support.arrays import Floats, sample_rows
 from bayint._support.errors import Message, Remedy
 from bayint.engines.diagnostics import Diagnostics, r_hat_and_ess
 from bayint.engines.records import Diagnose, Draws
@@ -43,10 +43,10 @@ def _parameters(design: Design) -> Callable[[Draws], Floats]:
 
 
 def some_shapley_values(design: Design, x: Floats) -> Callable[[Draws], tuple[Floats, Floats]]:
-    """For rows spread evenly through x: values of shape (draws, rows, predictors); the baseline."""
+    """For a sample of the rows of x: values of shape (draws, rows, predictors); the baseline."""
     terms, (n_predictors, n_rows) = design.terms, x.shape
-    count = min(n_rows, max(_LEAST_MONITORED_ROWS, _MONITORED_VALUES // n_predictors))
-    chosen = x[:, np.linspace(0, n_rows - 1, count).astype(int)]
+    count = max(_LEAST_MONITORED_ROWS, _MONITORED_VALUES // n_predictors)
+    chosen = x[:, sample_rows(n_rows, count)]
     attribution, term_means = closed_form.of_each_predictor(terms, chosen, x)
 
     def values(draws: Draws) -> tuple[Floats, Floats]:

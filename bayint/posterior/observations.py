@@ -6,7 +6,7 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 from scipy.special import ndtri
 
-from bayint._support.arrays import Floats
+from bayint._support.arrays import Floats, Ints
 from bayint.families.likelihood import Likelihood
 from bayint.posterior.residuals import Residuals
 from bayint.privacy import FEW_ROWS
@@ -30,7 +30,7 @@ class ResidualShape(NamedTuple):
     def of(
         cls,
         likelihood: Likelihood,
-        rows: slice,
+        rows: Ints,
         residuals: Residuals,
         ratio: Floats,
         eta_variance: Floats,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayint._support.arrays import Bools, Floats, Ints
+from bayint._support.arrays import Bools, Floats, Ints, sample_rows
 from bayint._support.parallel import add_up, in_threads
 from bayint.data.units import Units
 from bayint.engines.records import Draws, Problem, shape_and_dispersion
@@ -58,7 +58,7 @@ def robust_draws(
     else:
         everyone = Residuals.of(terms, x, likelihood, draws)
     eta = problem.likelihood.expected_on_link(everyone.eta)
-    some = slice(None, None, -(-x.shape[1] // _MOST_ROWS))
+    some = sample_rows(x.shape[1], _MOST_ROWS)
     sample = everyone.of_rows(some)
     fitted = fit_variance_function(terms, x[:, some], eta[some], sample, counts)
     sample_ratio = fitted.function.ratio(terms, x[:, some], eta[some])

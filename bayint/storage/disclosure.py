@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayint._support.arrays import Floats
+from bayint._support.arrays import Floats, sample_rows
 from bayint._support.parallel import in_threads
 from bayint.data.columns import numbers_of_levels
 from bayint.posterior.posterior import Posterior
@@ -91,9 +91,9 @@ def _coarsened(
 
 
 def _largest_shift(posterior: Posterior, x: Floats, exact: Floats, means: Floats) -> float:
-    """Among rows spread through the table: the root mean square over draws, in posterior sds."""
+    """In a sample of the rows: the root mean square over draws, in posterior sds."""
     terms, players = posterior.design.terms, np.arange(len(x))
-    rows, coef = x[:, :: 1 + x.shape[1] // _CHECKED_ROWS], posterior.coef
+    rows, coef = x[:, sample_rows(x.shape[1], _CHECKED_ROWS)], posterior.coef
     coef = coef[:, :: 1 + coef.shape[1] // _CHECKED_DRAWS]
 
     def shapley(background: Floats) -> Iterator[Floats]:

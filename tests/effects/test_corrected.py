@@ -34,6 +34,25 @@ def confounded(n_rows, seed, curved=False):
     return pd.DataFrame(c.T).add_prefix("c").assign(exposure=exposure, y=y)
 
 
+def test_matched_rows_in_turn_give_the_effect_that_shuffled_ones_do():
+    """Every second row is exposed, so every k-th row, for an even k, shows no exposure."""
+    rng, exposed = np.random.default_rng(0), np.arange(24_000) % 2 == 1
+    age = rng.normal(0.5 * exposed, 1 + exposed)
+    y = exposed * (1 + age) + rng.normal(0, 0.3 + exposed)
+    table = pd.DataFrame({"exposed": exposed, "age": age, "y": y})
+    (in_turn, ends), (shuffled, other_ends) = (
+        (fitted.effects("exposed").iloc[0], fitted.predict(table.head(2), interval="observation"))
+        for fitted in (
+            quick_fit(rows, "y", draws=500)
+            for rows in (table, table.sample(frac=1, random_state=0))
+        )
+    )
+    width = shuffled["upper"] - shuffled["lower"]
+    assert abs(in_turn["mean"] - shuffled["mean"]) < width / 4
+    assert 0.7 < (in_turn["upper"] - in_turn["lower"]) / width < 1.4
+    assert_allclose(ends.eval("upper - lower"), other_ends.eval("upper - lower"), rtol=0.25)
+
+
 def test_the_shrinkage_of_confounders_is_undone():
     data = confounded(300, 0)
     fitted = fit(data, "y", model=ADDITIVE)
