@@ -74,6 +74,11 @@ class Likelihood:
         return NO_CLUSTERS
 
     @property
+    def tolerates_rounding(self) -> bool:
+        """Whether single precision leaves enough of the curvature, once a coupling is off."""
+        return True
+
+    @property
     def baseline_strata(self) -> Ints | None:
         """Each row's, if a baseline hazard is profiled out."""
         return None

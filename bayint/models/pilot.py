@@ -11,6 +11,7 @@ from bayint.terms.terms import Terms
 
 LEAST_CURVATURE = 1e-10  # keeps the working outcome of a row finite
 _MOST_HALVINGS = 40
+_ROUGH = 0.5  # the tolerance from which single precision will do
 _JITTER = 1e-12  # of the diagonal, for terms that are collinear and all but unpenalised
 
 
@@ -32,11 +33,18 @@ def information_at(
 
 
 def _moments(
-    terms: Terms, x: Floats, likelihood: Likelihood, eta: Floats, at_eta: Floats
+    terms: Terms,
+    x: Floats,
+    likelihood: Likelihood,
+    eta: Floats,
+    at_eta: Floats,
+    rough: bool = False,
 ) -> tuple[Floats, Floats]:
     """The information and the score."""
     weight = np.maximum(at_eta[2], LEAST_CURVATURE)
-    products = terms.cross_products(x, at_eta[1] / weight, weight)
+    products = terms.cross_products(
+        x, at_eta[1] / weight, weight, rough and likelihood.tolerates_rounding
+    )
     information = products[:-1, :-1]
     if likelihood.couples_rows:
         information = information + likelihood.coupling(terms, x, eta, weight)[:-1, :-1]
@@ -56,13 +64,19 @@ def fit_pilot(
 
     It has converged when a step would gain less than `tolerance` in log density.
     """
-    penalty = np.broadcast_to(1 / np.asarray(prior_variance), len(terms))
+    variance = np.broadcast_to(prior_variance, len(terms))
+    penalty = 1 / variance
+    if start is None and terms.is_costly(x.shape[1]) and not likelihood.family.quadratic:
+        start, first = np.zeros(len(terms)), terms.straight | (terms.slots[:, 0] < 0)
+        if not first.all():  # the main effects alone take the first steps far more cheaply
+            few = terms.subset(first)
+            start[first] = fit_pilot(few, x, likelihood, variance[first], tolerance=5.0).coef
     coef = np.zeros(len(terms)) if start is None else start
     eta = np.zeros(x.shape[1]) if start is None else terms.combine(coef, x)
     for _ in range(most_steps):
         shape = likelihood.best_shape(eta)
         at_eta = likelihood.at(eta, shape)
-        information, score = _moments(terms, x, likelihood, eta, at_eta)
+        information, score = _moments(terms, x, likelihood, eta, at_eta, rough=tolerance >= _ROUGH)
         density, gradient = at_eta[0], score - penalty * coef
         precision = information + np.diag(penalty + _JITTER * np.diag(information))
         step = cho_solve(cho_factor(precision), gradient)

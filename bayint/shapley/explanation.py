@@ -17,11 +17,12 @@ from bayint._support.scales import Scale
 from bayint.data.coding import Rows
 from bayint.data.columns import Categorical, Column, Numeric
 from bayint.data.imputations import shared_cells
-from bayint.shapley import reductions
+from bayint.shapley import reductions, row_sample
 from bayint.shapley.bands import Tolerance
 from bayint.shapley.closed_form import Players
 from bayint.shapley.games import Chosen, Game
 from bayint.shapley.outputs import Outputs, Pooled
+from bayint.shapley.row_sample import RowSample, scaled
 
 _EVERY_ROW = slice(None)
 _ROUNDING = 1e-9  # of the baseline's posterior sd: far above rounding, and far below any finding
@@ -155,15 +156,24 @@ class Explanation:
 
     def importance(self, strata: Ints | None = None, tests: bool = True) -> dict[str, Floats]:
         """Figures of shape (strata, features), named as `ShapleyValues.importance` has them."""
-        tolerance = self._tolerance(self._singles) if tests and self.has_intervals else None
+        plug_ins = {
+            "plug_in" + f"_{part}" * (part != "total"): reductions.plug_in(
+                self.values(part), strata, self.weights
+            )
+            for part in ("total", *self.parts)
+        }
+        rows, weights = self._averaged_rows(strata)
+        tolerance = self._tolerance(self._singles, rows) if tests and self.has_intervals else None
+        values, strata = self.values("total", rows), None if strata is None else strata[:, rows]
         per_draw, shares, tail_prob = reductions.importance(
-            self.values("total"), strata, self.prob, tolerance, self.weights
+            values, strata, self.prob, tolerance, weights
         )
+        if rows is not _EVERY_ROW:
+            per_draw = scaled(
+                per_draw, plug_ins["plug_in"], reductions.plug_in(values, strata, weights)
+            )
         intervals = intervals_of(per_draw.reshape(-1, per_draw.shape[2]), self.prob)._asdict()
-        figures = {name: values.reshape(shares.shape) for name, values in intervals.items()}
-        for part in ("total", *self.parts):
-            name = "plug_in" if part == "total" else f"plug_in_{part}"
-            figures[name] = reductions.plug_in(self.values(part), strata, self.weights)
+        figures = {name: each.reshape(shares.shape) for name, each in intervals.items()} | plug_ins
         return figures | {"share_excluding_zero": shares, "tail_prob": self._if_any(tail_prob)}
 
     def pair_figures(self, part: str) -> dict[str, Floats]:
@@ -180,19 +190,33 @@ class Explanation:
 
     def strength(self, part: str, pairs: Sequence[Players]) -> Floats:
         """Shape (4, pairs): the mean absolute value's mean and ends, and the tail probability."""
-        outputs = self.outputs(part, pairs, _EVERY_ROW)
-        per_draw, tail_prob = reductions.strength(outputs, self._tolerance(pairs), self.weights)
+        rows, weights = self._averaged_rows(None)
+        outputs = self.outputs(part, pairs, rows)
+        per_draw, tail_prob = reductions.strength(outputs, self._tolerance(pairs, rows), weights)
+        if rows is not _EVERY_ROW:
+            (whole,) = reductions.plug_in(self.outputs(part, pairs, _EVERY_ROW), None, self.weights)
+            per_draw = scaled(per_draw, whole, reductions.plug_in(outputs, None, weights)[0])
         return np.array([*intervals_of(per_draw, self.prob), self._if_any(tail_prob)])
+
+    def _averaged_rows(self, strata: Ints | None) -> tuple[Chosen, Floats | None]:
+        """Those over which every draw is averaged, and their weights."""
+        if self.n_rows <= row_sample.MOST_ROWS or not self.has_intervals:
+            return _EVERY_ROW, self.weights
+        return RowSample.of(self._means, self.weights, strata)
+
+    @cached_property
+    def _means(self) -> Floats:
+        return reductions.means(self.values("total"))
 
     def _if_any(self, tail_prob: Floats) -> Floats:
         return np.where(self.has_tail_prob, tail_prob, np.nan)
 
-    def _tolerance(self, players: Sequence[Players]) -> Tolerance:
+    def _tolerance(self, players: Sequence[Players], rows: Chosen = _EVERY_ROW) -> Tolerance:
         """A part is allowed the Monte Carlo error of the total, and a pair its features' larger."""
         rounding, error = _ROUNDING * float(self.baseline.std()), self.monte_carlo_error
         sampling = 0.0 if error is None else error[:, np.array(players)].max(axis=2)
         margin = rounding + _MONTE_CARLO_ERRORS * sampling
-        return Tolerance(rounding, np.broadcast_to(margin, (self.n_rows, len(players))))
+        return Tolerance(rounding, np.broadcast_to(margin, (self.n_rows, len(players)))[rows])
 
     def outputs(self, part: str, players: Sequence[Players], rows: Chosen) -> Outputs:
         self.check_part(part)

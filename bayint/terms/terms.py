@@ -18,6 +18,7 @@ MAX_FACTORS = 6  # a term of d factors costs 2^d in Shapley values
 
 _BLOCK_CELLS = 1_000_000
 _MIN_BLOCK_ROWS = 1024
+_COSTLY_PRODUCTS, _SINGLE_PRECISION_ERROR = 1e10, 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,17 +119,32 @@ class Terms:
             in_threads(lambda rows: weights[:, rows] @ self.evaluate(x[:, rows]).T, blocks)
         )
 
-    def cross_products(self, x: Floats, y: Floats, weight: Floats | None = None) -> Floats:
-        """[X y]'W[X y] for the matrix X of term values, in one pass that never holds X whole."""
+    def is_costly(self, n_rows: int) -> bool:
+        """Whether their cross products take long enough for single precision to be worth it."""
+        return n_rows * len(self) ** 2 > _COSTLY_PRODUCTS
+
+    def cross_products(
+        self, x: Floats, y: Floats, weight: Floats | None = None, rough: bool = False
+    ) -> Floats:
+        """[X y]'W[X y] for the matrix X of term values, in one pass that never holds X whole.
+
+        If `rough` and costly, each block is multiplied in single precision. The diagonal is then
+        raised by more than the rounding error, so that the result stays positive definite.
+        """
+        single = rough and self.is_costly(len(y))
 
         def of_block(rows: slice) -> Floats:
-            values = np.empty((len(self) + 1, rows.stop - rows.start))
+            values = np.empty((len(self) + 1, rows.stop - rows.start), "f4" if single else "f8")
             root = np.ones(values.shape[1]) if weight is None else np.sqrt(weight[rows])
             _multiply_factors(self.factor_values(x[:, rows]), self.slots, root, values)
             values[-1] = root * y[rows]
-            return values @ values.T
+            return np.asarray(values @ values.T)
 
-        return add_up(in_threads(of_block, self.blocks(len(y))))
+        total = np.zeros((len(self) + 1,) * 2)
+        for block in in_threads(of_block, self.blocks(len(y))):
+            total += block
+        total[np.diag_indices_from(total)] *= 1 + single * _SINGLE_PRECISION_ERROR
+        return total
 
 
 def products(factor_values: Floats, slots: Ints) -> Floats:

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from bayint._support.arrays import Floats
-from bayint.engines.condensed import Condensed
 from bayint.engines.records import Problem
 
 _JITTER = 1e-9  # of the diagonal, for collinear terms
@@ -21,12 +20,3 @@ def with_coupling(problem: Problem, products: Floats, centre: Floats, weight: Fl
     factor = cho_factor(gram + np.diag(_JITTER * (np.abs(size) + size.mean())))
     products[-1, -1] = 2 * score @ cho_solve(factor, score) + 1
     return products
-
-
-def coupled_log_weights(
-    problem: Problem, condensed: Condensed, coef: Floats, shapes: Floats
-) -> Floats:
-    """The real log-likelihood less the surrogate's, for `coef` of shape (draws, terms)."""
-    residuals = condensed.target - coef @ condensed.columns
-    real = problem.likelihood.of_draws(problem.terms, problem.x, coef, shapes)
-    return np.asarray(real + np.einsum("ij,ij->i", residuals, residuals) / 2)

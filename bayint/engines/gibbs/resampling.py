@@ -71,7 +71,7 @@ def _weigh(
         drawn = proposal.draw(fitted.problem.likelihood, shapes.size, rng)
         shapes, log_weights = np.reshape(drawn, (2, *layout))
         draws.scales["shape"] = shapes
-    judged = judge(fitted.problem, fitted.surrogate, fitted.condensed, draws.coef, shapes)
+    judged = judge(fitted.problem, fitted.condensed, draws.coef, shapes)
     return log_weights + judged.log_weights
 
 

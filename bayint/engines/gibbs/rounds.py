@@ -43,7 +43,7 @@ def fit_surrogate(problem: Problem, chains: Chains) -> FittedSurrogate:
         settling = _SETTLING_SWEEPS if chains.done else _FIRST_SETTLING_SWEEPS
         coef = sampler.unpack(chains.warm(sampler, settling + n_kept, n_kept)).coef
         shapes = np.full(coef.shape[:2], surrogate.shape)
-        judged = judge(problem, surrogate, condensed, coef, shapes)
+        judged = judge(problem, condensed, coef, shapes)
         unevenness, typical = unevenness_of(judged.log_weights), judged.mean + judged.sd * noise
         if likelihood.couples_rows and likelihood.has_shape:  # `judged` then has no sd
             typical = problem.terms.combine(coef[0, -1], problem.x)

@@ -15,7 +15,7 @@ from bayint._support.arrays import Floats
 from bayint._support.compiled import callback, kernel
 from bayint._support.parallel import in_threads, row_blocks
 from bayint.engines.condensed import Condensed
-from bayint.engines.gibbs.coupled import coupled_log_weights, with_coupling
+from bayint.engines.gibbs.coupled import with_coupling
 from bayint.engines.records import Problem
 from bayint.families.likelihood import DENSITY, Likelihood
 from bayint.models.pilot import LEAST_CURVATURE
@@ -60,7 +60,9 @@ class Surrogate(NamedTuple):
         return cls.through(eta, slope, curvature, shape)
 
     def condensed(self, problem: Problem) -> Condensed:
-        products = problem.terms.cross_products(problem.x, self.working, self.weight)
+        """It may be rough, since the weights of its draws make up for that too."""
+        rough = problem.likelihood.tolerates_rounding
+        products = problem.terms.cross_products(problem.x, self.working, self.weight, rough)
         if problem.likelihood.couples_rows:
             products = with_coupling(problem, products, self.centre, self.weight)
         return Condensed.of(products, len(self.weight))
@@ -123,22 +125,24 @@ class Judgement(NamedTuple):
     sd: Floats  # 0 for coupled rows, which are not matched by it
 
 
-def judge(
-    problem: Problem, surrogate: Surrogate, condensed: Condensed, coef: Floats, shapes: Floats
-) -> Judgement:
-    """One product of rows by draws, in blocks. `coef` starts with the axes of `shapes`.
+def judge(problem: Problem, condensed: Condensed, coef: Floats, shapes: Floats) -> Judgement:
+    """The real log-likelihood less the surrogate's. `coef` starts with the axes of `shapes`."""
+    terms, likelihood, flat = problem.terms, problem.likelihood, coef.reshape(shapes.size, -1)
+    if likelihood.couples_rows:
+        real = likelihood.of_draws(terms, problem.x, flat, shapes.ravel())
+        mean, sd = terms.combine(flat.mean(axis=0), problem.x), np.zeros(problem.x.shape[1])
+    else:
+        real, mean, sd = _row_by_row(problem, flat, shapes.ravel())
+    residuals = condensed.target - flat @ condensed.columns
+    return Judgement((real + np.vecdot(residuals, residuals) / 2).reshape(shapes.shape), mean, sd)
+
+
+def _row_by_row(problem: Problem, coef: Floats, shapes: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each draw's log-likelihood, and each row's mean and sd of eta, in one product, by blocks.
 
     The product is in single precision, but only of each draw's distance from their mean.
     """
-    terms, outcome, layout = problem.terms, problem.likelihood.outcome, shapes.shape
-    coef, shapes = coef.reshape(shapes.size, -1), shapes.ravel()
-    centre = coef.mean(axis=0)
-    if problem.likelihood.couples_rows:
-        weights, mean = (
-            coupled_log_weights(problem, condensed, coef, shapes),
-            terms.combine(centre, problem.x),
-        )
-        return Judgement(weights.reshape(layout), mean, np.zeros(len(mean)))
+    terms, outcome, centre = problem.terms, problem.likelihood.outcome, coef.mean(axis=0)
     distances = (coef - centre).astype(np.float32)
     density = callback(problem.likelihood.family.density, DENSITY)
     row_weights = problem.likelihood.weights
@@ -146,43 +150,39 @@ def judge(
     def of_block(rows: slice) -> tuple[Floats, Floats, Floats]:
         values = terms.evaluate(problem.x[:, rows])
         mean, single = centre @ values, values.astype(np.float32)
-        log_weights, squares = np.empty(len(coef)), np.zeros(len(mean))
+        totals, squares = np.empty(len(coef)), np.zeros(len(mean))
         for draws in row_blocks(len(coef), _BLOCK_DRAWS):
-            _weigh(
+            _add_densities(
                 density, outcome.y[rows], row_weights[rows], mean + outcome.offset[rows],
-                surrogate.weight[rows], surrogate.working[rows] - mean, distances[draws] @ single,
-                shapes[draws], log_weights[draws], squares,
+                distances[draws] @ single, shapes[draws], totals[draws], squares,
             )  # fmt: skip
-        return log_weights, mean, squares
+        return totals, mean, squares
 
     blocks = row_blocks(len(outcome.y), _BLOCK_ROWS)
-    log_weights, means, squares = zip(*in_threads(of_block, blocks), strict=True)
+    totals, means, squares = zip(*in_threads(of_block, blocks), strict=True)
     sd = np.sqrt(np.concatenate(squares) / len(coef))
-    return Judgement(np.sum(log_weights, axis=0).reshape(layout), np.concatenate(means), sd)
+    return np.sum(totals, axis=0), np.concatenate(means), sd
 
 
 @kernel
-def _weigh(
+def _add_densities(
     density: Callable[[Floats, Floats, float, Floats], None],
     y: Floats,
     row_weights: Floats,
     mean: Floats,
-    weight: Floats,
-    residual: Floats,
     distances: Floats,
     shapes: Floats,
-    log_weights: Floats,
+    totals: Floats,
     squares: Floats,
 ) -> None:
-    """`distances` has shape (draws, rows), and `residual` is the surrogate's at the mean."""
+    """`distances` has shape (draws, rows)."""
     eta, out = np.empty(len(y)), np.empty((3, len(y)))
     for draw in range(len(distances)):
         distance, total = distances[draw], 0.0
         for i in range(len(y)):
             eta[i] = mean[i] + distance[i]
             squares[i] += distance[i] * distance[i]
-            total += weight[i] * (residual[i] - distance[i]) ** 2 / 2
         density(y, eta, shapes[draw], out)
         for i in range(len(y)):
             total += row_weights[i] * out[0, i]
-        log_weights[draw] = total
+        totals[draw] = total

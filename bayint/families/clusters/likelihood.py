@@ -111,6 +111,10 @@ class Clustered(Likelihood):
         return self.rule
 
     @property
+    def tolerates_rounding(self) -> bool:
+        return bool(self.shrinkage.max() < 0.999)
+
+    @property
     def baseline_strata(self) -> Ints | None:
         return self.base.baseline_strata
 

@@ -57,7 +57,8 @@ def gains_from_blocks(prior: LinkedPrior) -> bool:
 
 class LinkedInBlocks(LinkedGibbs):
     def __init__(self, prior: LinkedPrior, likelihood: Condensed, draws_sigma: bool) -> None:
-        super().__init__(prior, likelihood, draws_sigma)
+        single = likelihood._replace(columns=likelihood.columns.astype(np.float32))  # half to read
+        super().__init__(prior, single, draws_sigma)
         (its_start, its_terms), n_tau = self.moves.terms, prior.n_tau
         terms = np.append(
             its_terms[: its_start[n_tau]], np.flatnonzero(np.isin(prior.kind, (UNPENALIZED, MAIN)))
