@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
 
 from bayint._support.arrays import Floats
 from bayint._support.parallel import add_up, in_threads, row_blocks
@@ -33,6 +32,7 @@ _MOST_IN_PAIR, _MOST_CURVES_IN_PRODUCTS = 150, 12
 # A grid for a group's largest prior variance times the data's precision, and its half-Cauchy prior.
 _SIZES = 10.0 ** np.arange(-1, 8, 0.25)
 _SIZE_PRIOR = np.sqrt(_SIZES) / (30 + _SIZES)
+_LOG_SIZE_PRIOR = np.log(_SIZE_PRIOR / _SIZE_PRIOR.sum())
 _STRAIGHT, _CURVED, _ABRUPT = range(3)  # the kinds of factor; a product has its higher one
 
 
@@ -190,7 +190,7 @@ class Screen:
         count = int(np.sum(relative >= least * (1 - 1e-9)))
         new = [at for at, term in enumerate(group.terms[:count]) if term not in self._coef]
         self.missed[group.terms[0]] = float(z[new] @ z[new]) - 2 * len(new)
-        evidence = float(logsumexp(fit, b=_SIZE_PRIOR / _SIZE_PRIOR.sum()))
+        evidence = float(np.logaddexp.reduce(fit + _LOG_SIZE_PRIOR))
         scale = _SIZES[fit.argmax()] / (precision * self._dispersion * group.variances[0])
         return Group(
             group.predictors, group.terms[:count], group.variances[:count], evidence, scale
