@@ -93,7 +93,7 @@ class Chain:
         for cause in (table, *table.competing()):
             likelihood, seed = cause.likelihood, np.random.SeedSequence(self._rng.integers(2**63))
             problem = Problem(self._model.plan(cause, likelihood, seed), self._x, likelihood)
-            self._outcomes.append(OutcomeModel(problem, self._rng))
+            self._outcomes.append(OutcomeModel(problem, self._scores, self._rng))
         self._conditionals.clear()
 
     def _iterate(self) -> None:
@@ -131,7 +131,7 @@ class Chain:
         for outcome in self._outcomes:
             eta = outcome.eta_at(j, self._x, rows)(pool)[offered, each]
             eta[present] = outcome.eta[rows]
-            log_weights = log_weights + outcome.log_likelihood(eta, rows)
+            log_weights = log_weights + outcome.log_likelihood(eta, rows, j, donors.scores)
             etas.append(eta)
         chosen, _ = choose(log_weights, rng.random(len(rows)))
         self._x[j, rows], self._scores[j][:, rows] = (

@@ -19,6 +19,7 @@ from bayint._support.arrays import Floats, Ints
 from bayint.imputation.donors import Donors
 
 _MOST_FEATURES, _MOST_SCORES = 60, 8
+_MOST_CROSSED = 5  # the features, of those most related, whose products are features too
 # Each parameter has a t prior, so that a close relative of the column is hardly shrunk. These are
 # the squared scales: of a_g about the observed shares, and of B by how many of its two scores bend.
 _DEGREES_OF_FREEDOM, _SHARE_VARIANCE = 3, 0.5
@@ -60,11 +61,14 @@ class Conditional:
         centred = features.values - features.values.mean(axis=1, keepdims=True)
         sums = np.array([np.bincount(bins, each, n_bins) for each in centred]).reshape(-1, n_bins)
         related = scores @ sums.T / n_rows
-        self._chosen = np.sort(np.argsort(-np.sum(related**2, axis=0))[:_MOST_FEATURES])
+        self._chosen = np.argsort(-np.sum(related**2, axis=0))[:_MOST_FEATURES]
+        crossed = self._chosen[features.is_main[self._chosen] > 0][:_MOST_CROSSED]
+        self._pairs = crossed[np.array(np.triu_indices(len(crossed), 1))]
         if len(scores) > _MOST_SCORES:  # the contrasts between levels that the features tell best
             scores = np.linalg.svd(related[:, self._chosen])[0].T[:_MOST_SCORES] @ scores
         self._scores = scores
-        n_bends = np.add.outer(1 - is_main[: len(scores)], 1 - features.is_main[self._chosen])
+        bends = np.append(1 - features.is_main[self._chosen], np.ones(self._pairs.shape[1]))
+        n_bends = np.add.outer(1 - is_main[: len(scores)], bends)
         slopes = _SLOPE_VARIANCES[n_bends.astype(np.intp)]
         slopes = np.column_stack([np.full(len(scores), _INTERCEPT_VARIANCE), slopes])
         self._scale = np.append(np.full(n_bins, _SHARE_VARIANCE), slopes)
@@ -81,7 +85,7 @@ class Conditional:
 
         height, logs = log_density(self.mode)
         for _ in range(_MOST_STEPS):
-            penalty = (_DEGREES_OF_FREEDOM + 1) / (_DEGREES_OF_FREEDOM * self._scale + self.mode**2)
+            penalty = t_penalty(self.mode, self._scale)
             gradient, information = self._derivatives(np.exp(logs), bins, z)
             gradient -= penalty * self.mode
             self._root = cholesky(information + np.diag(penalty))
@@ -106,7 +110,8 @@ class Conditional:
         return self._log_probabilities(parameters, self._design(features))
 
     def _design(self, features: Floats) -> Floats:
-        return np.vstack([np.ones(features.shape[1]), features[self._chosen]])
+        products = features[self._pairs[0]] * features[self._pairs[1]]
+        return np.vstack([np.ones(features.shape[1]), features[self._chosen], products])
 
     def _log_probabilities(self, parameters: Floats, z: Floats) -> Floats:
         shares, slopes = np.split(parameters, [len(self._log_counts)])
@@ -132,6 +137,11 @@ class Conditional:
             for other, covariance in zip(spans[r:], covariances, strict=True):
                 information[span, other] = (covariance * z) @ z.T
         return gradient, information
+
+
+def t_penalty(parameters: Floats, squared_scale: Floats) -> Floats:
+    """The precision of the normal prior that pulls as hard, at these values, as the t prior."""
+    return (_DEGREES_OF_FREEDOM + 1) / (_DEGREES_OF_FREEDOM * squared_scale + parameters**2)
 
 
 def choose(log_weights: Floats, uniforms: Floats) -> tuple[Ints, Floats]:

@@ -15,11 +15,13 @@ from bayint.engines.diagnostics import Diagnostics
 from bayint.engines.gibbs.driver import sample_by_gibbs
 from bayint.engines.records import Draws, Problem, Settings
 from bayint.families.family import UNPENALIZED_VARIANCE
+from bayint.imputation.noise import Noise
 from bayint.models.pilot import LEAST_CURVATURE, fit_pilot
 from bayint.terms.terms import Terms
 
 _PILOT_WARMUP, _PILOT_DRAWS = 100, 100
 _MOST_TERMS = 300
+_WIDENING = 1, 2
 _UNRESOLVED = 0.05  # a term is left out if the data's precision is under this share of the prior's
 _SAMPLE_ROWS = 2000
 _JITTER = 1e-10  # of the diagonal, for collinear terms
@@ -34,14 +36,15 @@ def unjudged(draws: Draws) -> Diagnostics:
 class OutcomeModel:
     """For one cause. `eta` is that of the latest draw, for the rows as they are now imputed."""
 
-    def __init__(self, problem: Problem, rng: Generator) -> None:
+    def __init__(self, problem: Problem, scores: list[Floats], rng: Generator) -> None:
+        """`scores` holds each column's, and is kept current by the chain."""
         self._likelihood, x = problem.likelihood, problem.x
         seed = np.random.SeedSequence(rng.integers(2**63))
         settings = Settings(1, _PILOT_DRAWS, _PILOT_WARMUP, seed, progress=False)
         draws, _ = sample_by_gibbs(problem, settings, unjudged)
         coef, self.dispersion = draws.coef[0], float(np.mean(draws.scales.get("sigma", 1.0)) ** 2)
         mean, shape = coef.mean(axis=0), float(np.median(draws.scales.get("shape", 1.0)))
-        variance = coef.var(axis=0) + 2 * mean**2
+        variance = _WIDENING[0] * coef.var(axis=0) + _WIDENING[1] * mean**2
         shrunk = problem.plan.design.shrunk
         variance[~shrunk] += UNPENALIZED_VARIANCE * self.dispersion
 
@@ -58,6 +61,7 @@ class OutcomeModel:
             mean[kept],
         )
         self._parts: dict[int, tuple[Terms, Terms, Floats, Ints]] = {}
+        self._noise = Noise(scores) if self._likelihood.family.quadratic else None
         self.update(x, rng, most_steps=20)
 
     def update(self, x: Floats, rng: Generator, most_steps: int = 1) -> None:
@@ -74,6 +78,8 @@ class OutcomeModel:
         if given_baseline := likelihood.given_baseline():  # which is held at its estimate
             log_baseline = np.log(np.maximum(curvature, LEAST_CURVATURE)) - self.eta
             self._rows = given_baseline.with_offset(log_baseline)
+        if self._noise:
+            self._noise.update(self.eta, slope, rng, most_steps)
         family = likelihood.family
         if family.free_variance and not likelihood.has_shape:
             found = slope @ slope / curvature.mean() / rng.chisquare(len(slope))
@@ -93,12 +99,13 @@ class OutcomeModel:
 
         return at
 
-    def log_likelihood(self, eta: Floats, rows: Ints) -> Floats:
-        """Up to a constant for each row. It and `eta` have shape (candidates, rows)."""
+    def log_likelihood(self, eta: Floats, rows: Ints, predictor: int, scores: Floats) -> Floats:
+        """Up to a constant for each row. It and `eta` have shape (the predictor's bins, rows)."""
         repeated = self._rows.subset(np.tile(rows, len(eta)))
-        return np.asarray(
-            repeated.at(eta.ravel(), self._shape)[0].reshape(eta.shape) / self.dispersion
-        )
+        density, slope, _ = repeated.at(eta.ravel(), self._shape).reshape(3, *eta.shape)
+        if self._noise:
+            return self._noise.log_density(slope, eta, rows, predictor, scores)
+        return np.asarray(density / self.dispersion)
 
 
 def _split(terms: Terms, predictor: int) -> tuple[Terms, Terms, Floats, Ints]:
