@@ -21,7 +21,7 @@ def brief_fit(table, outcome="y", imputations=3, **options):
         patch.setattr(record, "MOST_IMPUTATIONS", imputations)
         for name, value in {"_FIRST_FEW": 2, "_MOST_THINNING": 1, "_LEAST_DRAWS": 60}.items():
             patch.setattr(imputing, name, value)
-        for name, value in {"_STAGES": 1, "_STAGE_ITERATIONS": 2, "_MOST_SPACING": 3}.items():
+        for name, value in {"_MOST_STAGES": 1, "_STAGE_ITERATIONS": 2, "_MOST_SPACING": 2}.items():
             patch.setattr(chain, name, value)
         patch.setattr(outcome_model, "_PILOT_WARMUP", 20)
         return quick_fit(table, outcome, missing="impute", **options)

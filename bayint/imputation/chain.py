@@ -7,63 +7,76 @@ Each iteration draws the parameters given the completed table, and then each col
 so that the imputations have the curves and interactions of the model that is fitted to them.
 """
 
-import numpy as np
-from numpy.random import Generator
+import math
+from collections.abc import Callable
 
-from bayint._support.arrays import Floats, Ints
+import numpy as np
+from numpy.random import Generator, SeedSequence
+
+from bayint._support.arrays import Floats
 from bayint.data.incomplete import completed
 from bayint.data.training import Training
 from bayint.engines.diagnostics import r_hat_and_ess
 from bayint.engines.records import Problem
-from bayint.imputation.conditional import Conditional, Features, choose, scores_of
+from bayint.families.clusters.groups import RowGroups
+from bayint.imputation.clusters import cluster_means, shared_values
+from bayint.imputation.conditional import choose
 from bayint.imputation.donors import Donors
+from bayint.imputation.gaps import ClusterGaps, Gaps, refit_interval
 from bayint.imputation.outcome_model import OutcomeModel
-from bayint.models.model import Model
+from bayint.imputation.record import MOST_R_HAT
+from bayint.imputation.sampling_weights import WeightModel
 
 # The terms are chosen on a completed table, which at first knows nothing of the outcome. So they
-# are chosen several times, each followed by some iterations.
-_STAGES, _STAGE_ITERATIONS = 3, 8
-_LEAST_SPACING, _MOST_SPACING = 3, 12  # iterations between the tables that are kept
+# are chosen once for each such share of the emptiest column, each followed by some iterations.
+_STAGE_SHARE, _MOST_STAGES, _STAGE_ITERATIONS = 0.12, 3, 8
+_LEAST_SPACING, _MOST_SPACING = 2, 16  # iterations between the tables that are kept
 _WANTED_ESS = 0.5  # for each table that is kept
-_DONORS_PER_BIN = 8  # offered in one update; each row sees one of them
-_REFIT_SHARE, _MOST_STALE = 0.2, 8  # a column with fewer gaps is refitted less often, in proportion
+_DONORS_PER_BIN = 8  # offered in one update; each gap sees one of them
 
 
 class Chain:
-    """`training.x` is NaN at the gaps."""
+    """`training.x` is NaN at the gaps. `pose` chooses a completed table's terms and prior."""
 
-    def __init__(self, training: Training, model: Model, rng: Generator) -> None:
-        self._training, self._model, self._rng = training, model, rng
+    def __init__(
+        self, training: Training, pose: Callable[[Training, SeedSequence], Problem], rng: Generator
+    ) -> None:
+        self._training, self._pose, self._rng = training, pose, rng
+        self._is_gap, self._x = np.isnan(training.x), training.x.copy()
+        self._share = self._is_gap.mean(axis=1).max()
         self._donors = list(map(Donors.of, training.columns, training.x))
-        self._gaps, self._x = np.isnan(training.x), training.x.copy()
-        self._rows = {j: np.flatnonzero(gaps) for j, gaps in enumerate(self._gaps) if gaps.any()}
-        for j, rows in self._rows.items():
-            self._x[j, rows] = rng.choice(self._donors[j].values, len(rows))
-        self._scores = list(map(scores_of, self._donors, self._x))
-        self._conditionals: dict[int, Conditional] = {}
+        clusters = None if training.clusters is None else RowGroups(training.clusters)
+        started = (self._start(j, clusters) for j in np.flatnonzero(self._is_gap.any(axis=1)))
+        self._columns = [gaps for gaps in started if len(gaps.rows)]
+        self._scores = list(map(Donors.scores_at, self._donors, self._x))
         self._outcomes: list[OutcomeModel] = []
+        self._weights: WeightModel | None = None
+        if training.weights is not None and np.ptp(training.weights) > 0:
+            self._weights = WeightModel(training, self._donors, self._scores)
         self._kept: list[Floats] = []  # the values at the gaps
         self._traces: list[Floats] = []
-        self._spacing, self.iterations = _LEAST_SPACING, 0
+        self._spacing, self._iterations = _LEAST_SPACING, 0
 
     def settle(self, count: int) -> None:
         """Warm up, and find how far apart `count` tables must be to be nearly independent."""
         for _ in range(_STAGE_ITERATIONS // 2):
             self._iterate()
-        for _ in range(_STAGES):
+        for _ in range(min(math.ceil(self._share / _STAGE_SHARE), _MOST_STAGES)):
             self._choose_terms()
             for _ in range(_STAGE_ITERATIONS):
                 self._iterate()
-        self._run_to(count)
-        while self.r_hat_and_ess()[1] < _WANTED_ESS * count and self._spacing < _MOST_SPACING:
-            self._kept, self._spacing = self._kept[1::2], 2 * self._spacing
+        while True:
             self._run_to(count)
+            r_hat, ess = self.r_hat_and_ess()
+            if self._spacing >= _MOST_SPACING or (ess >= _WANTED_ESS * count and r_hat <= MOST_R_HAT):
+                return
+            self._kept, self._spacing = self._kept[1::2], 2 * self._spacing
 
     def table(self, number: int) -> Floats:
         """That completed `x`, counting from 0."""
         self._run_to(number + 1)
         x = self._training.x.copy()
-        x[self._gaps] = self._kept[number]
+        x[self._is_gap] = self._kept[number]
         return x
 
     def r_hat_and_ess(self) -> tuple[float, float]:
@@ -80,63 +93,77 @@ class Chain:
             for _ in range(self._spacing):
                 self._iterate()
                 self._traces.append(self._monitored())
-            self._kept.append(self._x[self._gaps])
+            self._kept.append(self._x[self._is_gap])
 
     def _monitored(self) -> Floats:
         """For each column's gaps: the means of their first scores, and the spread of their eta."""
-        means = [self._scores[j][:2, rows].mean(axis=1) for j, rows in self._rows.items()]
-        spreads = [self._outcomes[0].eta[rows].std() for rows in self._rows.values()]
+        means = [self._scores[gaps.j][:2, gaps.rows].mean(axis=1) for gaps in self._columns]
+        spreads = [self._outcomes[0].eta[gaps.rows].std() for gaps in self._columns]
         return np.concatenate([*means, spreads])
 
+    def _start(self, j: int, clusters: RowGroups | None) -> Gaps:
+        """Fill a column's gaps at random, but from their own cluster if it has one value only."""
+        values, gaps = self._x[j], np.flatnonzero(self._is_gap[j])
+        if clusters is not None and (shared := shared_values(values, clusters)) is not None:
+            values[:] = shared[clusters.codes]
+            self._donors[j] = Donors.of(self._training.columns[j], shared)
+            own: Gaps = ClusterGaps(j, np.flatnonzero(np.isnan(values)), self._donors, clusters)
+        else:
+            own = Gaps(j, gaps, self._donors, clusters, self._training.weights)
+        chosen = self._rng.choice(self._donors[j].values, len(own.of_rows))
+        values[own.rows] = chosen[own.of_rows.codes]
+        return own
+
     def _choose_terms(self) -> None:
-        table, self._outcomes = completed(self._training, self._x), []
-        for cause in (table, *table.competing()):
-            likelihood, seed = cause.likelihood, np.random.SeedSequence(self._rng.integers(2**63))
-            problem = Problem(self._model.plan(cause, likelihood, seed), self._x, likelihood)
-            self._outcomes.append(OutcomeModel(problem, self._scores, self._rng))
-        self._conditionals.clear()
+        table, rng = completed(self._training, self._x), self._rng
+        causes = table, *table.competing()
+        problems = (self._pose(cause, SeedSequence(rng.integers(2**63))) for cause in causes)
+        self._outcomes = [OutcomeModel(problem, self._scores, rng) for problem in problems]
 
     def _iterate(self) -> None:
+        self._iterations += 1
         for outcome in self._outcomes:
-            outcome.update(self._x, self._rng)
-        for j, rows in self._rows.items():
-            self._impute(j, rows, self._from_other_predictors(j, rows))
-        self.iterations += 1
+            if self._iterations % refit_interval(self._share) == 0:
+                outcome.refit(self._x)
+            outcome.draw(self._x, self._rng)
+        if self._weights:
+            self._weights.update(self._rng)
+        for gaps in self._columns:
+            self._impute(gaps)
 
-    def _from_other_predictors(self, j: int, rows: Ints) -> Floats:
-        """The log probabilities of the bins, of shape (bins, rows), under a fresh draw."""
-        features, donors = Features.beside(j, self._donors, self._scores), self._donors[j]
-        bins = donors.bins_of(self._x[j])
-        every = int(np.clip(_REFIT_SHARE * len(bins) / len(rows), 1, _MOST_STALE))
-        if j not in self._conditionals:
-            self._conditionals[j] = Conditional(donors, bins, features)
-            self._conditionals[j].refit(bins, features.values, tolerance=0.1)
-        elif self.iterations % every == 0:
-            self._conditionals[j].refit(bins, features.values, tolerance=1.0)
-        conditional = self._conditionals[j]
-        return conditional.log_probabilities(conditional.draw(self._rng), features.values[:, rows])
-
-    def _impute(self, j: int, rows: Ints, log_weights: Floats) -> None:
-        """Each row chooses among a donor from each bin. In its own bin, that is its present value.
+    def _impute(self, gaps: Gaps) -> None:
+        """Each gap chooses among a donor from each bin. In its own bin, that is its present value.
 
         This leaves the distribution over all donors as it is (Tjelmeland 2004).
         """
-        donors, rng, each = self._donors[j], self._rng, np.arange(len(rows))
-        bins = np.arange(len(log_weights))[:, None]
+        j, rows, of_rows, rng = gaps.j, gaps.rows, gaps.of_rows, self._rng
+        donors, log_weights = self._donors[j], gaps.log_probabilities(self._x, self._scores, rng)
+        bins, each = np.arange(len(log_weights))[:, None], np.arange(len(rows))
         pool = donors.within(bins, rng.random((len(bins), _DONORS_PER_BIN))).ravel()
-        offered = bins * _DONORS_PER_BIN + rng.integers(_DONORS_PER_BIN, size=len(rows))
+        offered = bins * _DONORS_PER_BIN
+        offered = offered + rng.integers(_DONORS_PER_BIN, size=len(of_rows))[of_rows.codes]
         present = donors.bins_of(self._x[j, rows]), each
-        candidates, etas = pool[offered], []
+        candidates, etas, changes = pool[offered], [], []
         candidates[present] = self._x[j, rows]
         for outcome in self._outcomes:
             eta = outcome.eta_at(j, self._x, rows)(pool)[offered, each]
             eta[present] = outcome.eta[rows]
-            log_weights = log_weights + outcome.log_likelihood(eta, rows, j, donors.scores)
+            if outcome.intercepts and (clusters := gaps.whole_clusters) is not None:
+                rises = cluster_means(eta - outcome.eta[rows], of_rows)
+                change, log_prior = outcome.intercepts.yielding(clusters, rises)
+                eta, log_weights = eta + change[:, of_rows.codes], log_weights + log_prior
+                changes.append((outcome.intercepts, change))
+            log_weights += gaps.totals(outcome.log_likelihood(eta, rows, j, donors.scores))
             etas.append(eta)
-        chosen, _ = choose(log_weights, rng.random(len(rows)))
-        self._x[j, rows], self._scores[j][:, rows] = (
-            candidates[chosen, each],
-            donors.scores[:, chosen],
-        )
+        if self._weights:
+            log_weights += self._weights.log_density(j, rows, donors.scores)
+        of_gaps, _ = choose(log_weights, rng.random(len(of_rows)))
+        chosen = of_gaps[of_rows.codes]
+        if self._weights:
+            self._weights.move(j, rows, donors.scores[:, chosen])
+        self._x[j, rows] = candidates[chosen, each]
+        self._scores[j][:, rows] = donors.scores[:, chosen]
         for outcome, eta in zip(self._outcomes, etas, strict=True):
             outcome.eta[rows] = eta[chosen, each]
+        for intercepts, change in changes:
+            intercepts.values[gaps.whole_clusters] += change[of_gaps, np.arange(len(of_gaps))]

@@ -44,20 +44,16 @@ class Features(NamedTuple):
         return cls(values, np.concatenate([[], *(donors[j].is_main for j in others)]))
 
 
-def scores_of(donors: Donors, values: Floats) -> Floats:
-    """Shape (scores, rows)."""
-    return donors.scores[:, donors.bins_of(values)]
-
-
 class Conditional:
     """Its parameters are one vector: a, and then B row by row."""
 
-    def __init__(self, donors: Donors, bins: Ints, features: Features) -> None:
+    def __init__(self, donors: Donors, values: Floats, features: Features, weights: Floats | None) -> None:
         """Chooses the features and scores, by these rows. Call `refit` before any use."""
-        self._log_counts = np.log(donors.counts)
+        self._donors, self._log_counts, bins = donors, np.log(donors.counts), donors.bins_of(values)
+        self._weights = np.ones(len(bins)) if weights is None else weights  # a survey's
         n_bins, n_rows = len(donors.counts), len(bins)
-        kept = donors.is_main.sum() + 1 if donors.is_main.any() else 0  # no cube
-        scores, is_main = donors.scores[: int(kept)], donors.is_main[: int(kept)]
+        kept = slice(donors.n_main + 1)  # no cube
+        scores, is_main = donors.scores[kept], donors.is_main[kept]
         centred = features.values - features.values.mean(axis=1, keepdims=True)
         sums = np.array([np.bincount(bins, each, n_bins) for each in centred]).reshape(-1, n_bins)
         related = scores @ sums.T / n_rows
@@ -74,14 +70,14 @@ class Conditional:
         self._scale = np.append(np.full(n_bins, _SHARE_VARIANCE), slopes)
         self.mode, self._root = np.zeros(len(self._scale)), np.diag(self._scale**-0.5)
 
-    def refit(self, bins: Ints, features: Floats, tolerance: float) -> None:
+    def refit(self, values: Floats, features: Floats, tolerance: float) -> None:
         """Newton's steps, until one would gain under `tolerance` in log density per parameter."""
-        z, rows = self._design(features), np.arange(len(bins))
+        z, bins, rows = self._design(features), self._donors.bins_of(values), np.arange(len(values))
 
         def log_density(parameters: Floats) -> tuple[float, Floats]:
             logs = self._log_probabilities(parameters, z)
             prior = np.log1p(parameters**2 / (_DEGREES_OF_FREEDOM * self._scale)).sum()
-            return float(logs[bins, rows].sum() - (_DEGREES_OF_FREEDOM + 1) / 2 * prior), logs
+            return float(logs[bins, rows] @ self._weights - (_DEGREES_OF_FREEDOM + 1) / 2 * prior), logs
 
         height, logs = log_density(self.mode)
         for _ in range(_MOST_STEPS):
@@ -123,19 +119,22 @@ class Conditional:
 
     def _derivatives(self, chances: Floats, bins: Ints, z: Floats) -> tuple[Floats, Floats]:
         """The log-likelihood's gradient, and the upper triangle of minus its second derivative."""
-        scores, n_bins, totals = self._scores, len(chances), chances.sum(axis=1)
-        expected, by_bin = scores @ chances, chances @ z.T
+        scores, n_bins, weights = self._scores, len(chances), self._weights
+        expected, totals = scores @ chances, chances @ weights
         gradient = np.append(
-            np.bincount(bins, None, n_bins) - totals, (scores[:, bins] - expected) @ z.T
+            np.bincount(bins, weights, n_bins) - totals,
+            ((scores[:, bins] - expected) * weights) @ z.T,
         )
+        weighted = chances * weights
+        by_bin = weighted @ z.T
         information = np.zeros((len(gradient), len(gradient)))
-        information[:n_bins, :n_bins] = np.diag(totals) - chances @ chances.T
+        information[:n_bins, :n_bins] = np.diag(totals) - weighted @ chances.T
         spans = [slice(n_bins + r * len(z), n_bins + (r + 1) * len(z)) for r in range(len(scores))]
         for r, span in enumerate(spans):
-            information[:n_bins, span] = scores[r, :, None] * by_bin - chances @ (expected[r] * z).T
+            information[:n_bins, span] = scores[r, :, None] * by_bin - weighted @ (expected[r] * z).T
             covariances = (scores[r] * scores[r:]) @ chances - expected[r] * expected[r:]
             for other, covariance in zip(spans[r:], covariances, strict=True):
-                information[span, other] = (covariance * z) @ z.T
+                information[span, other] = (covariance * weights * z) @ z.T
         return gradient, information
 
 

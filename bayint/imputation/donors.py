@@ -32,13 +32,25 @@ class Donors:
             edges = np.append(np.unique(ordered, return_index=True)[1], len(ordered))
             levels = np.eye(len(edges) - 1)[int(len(edges) <= 3) :]  # one serves for two levels
             return cls(ordered, edges, _standardized(levels, edges), np.ones(len(levels)))
-        ordered = _without_far_values(ordered)
+        return cls.of_numbers(_without_far_values(ordered))
+
+    @classmethod
+    def of_numbers(cls, ordered: Floats) -> "Donors":
         edges = _bin_edges(ordered)
         return cls(ordered, edges, *_scores_of_number(edges))
 
     @property
     def counts(self) -> Ints:
         return np.diff(self.edges)
+
+    @property
+    def n_main(self) -> int:
+        """Those scores come first."""
+        return int(self.is_main.sum())
+
+    def scores_at(self, values: Floats) -> Floats:
+        """Shape (scores, rows)."""
+        return self.scores[:, self.bins_of(values)]
 
     def bins_of(self, values: Floats) -> Ints:
         return np.asarray(self.values[self.edges[1:-1]].searchsorted(values, "right"))

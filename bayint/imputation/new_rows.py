@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from bayint._support.arrays import Floats
 from bayint._support.parallel import single_threaded_blas
 from bayint.data.training import Training
-from bayint.imputation.conditional import Conditional, Features, choose, scores_of
+from bayint.imputation.conditional import Conditional, Features, choose
 from bayint.imputation.donors import Donors
 from bayint.imputation.record import Imputation
 
@@ -25,7 +25,7 @@ class NewRowImputer:
     """It learns each column, when first needed, from one imputation's training rows."""
 
     def __init__(self, training: Training) -> None:
-        self._x = training.x
+        self._x, self._weights = training.x, training.weights
         self._donors = list(map(Donors.of, training.columns, training.x))
         self._conditionals: dict[int, Conditional] = {}
 
@@ -41,7 +41,7 @@ class NewRowImputer:
         gaps, donors = np.isnan(x), self._donors
         values = pd.DataFrame(np.where(gaps, np.inf, x + 0.0).T)  # adding 0 makes -0 into 0
         keys = pd.util.hash_pandas_object(values, index=False).to_numpy()
-        scores = list(map(scores_of, donors, x))
+        scores = list(map(Donors.scores_at, donors, x))
         for own, its_gaps in zip(scores, gaps, strict=True):
             own[:, its_gaps] = 0
         for sweep in range(_SWEEPS):
@@ -59,13 +59,10 @@ class NewRowImputer:
 
     def _conditional(self, j: int) -> Conditional:
         if j not in self._conditionals:
-            scores = list(map(scores_of, self._donors, self._x))
-            features, bins = (
-                Features.beside(j, self._donors, scores),
-                self._donors[j].bins_of(self._x[j]),
-            )
-            conditional = Conditional(self._donors[j], bins, features)
-            conditional.refit(bins, features.values, tolerance=0.1)
+            scores = list(map(Donors.scores_at, self._donors, self._x))
+            features = Features.beside(j, self._donors, scores)
+            conditional = Conditional(self._donors[j], self._x[j], features, self._weights)
+            conditional.refit(self._x[j], features.values, tolerance=0.1)
             self._conditionals[j] = conditional
         return self._conditionals[j]
 

@@ -23,9 +23,9 @@ _POINTS = (_EDGES[1:] + _EDGES[:-1]) / 2
 class Noise:
     """The log spread is linear in eta, its square, and the predictors' scores."""
 
-    def __init__(self, scores: list[Floats]) -> None:
+    def __init__(self, scores: list[Floats], weights: Floats) -> None:
         """`scores` holds each column's, of shape (its scores, rows). The chain keeps it current."""
-        self._scores = scores
+        self._scores, self._weights = scores, weights
         self._counts = [len(each) * (len(each) <= _MOST_SCORES) for each in scores]
         self._scale = np.append(_OF_INTERCEPT_AND_ETA, np.full(sum(self._counts), _OF_SCORE))
         self._mode = np.zeros(len(self._scale))
@@ -35,15 +35,17 @@ class Noise:
         self._centre, self._sd = eta.mean(), max(eta.std(), residual.std() / 10)
         size, self._unit = np.abs(residual), np.abs(residual).mean()
         z = np.vstack([np.ones(len(eta)), *self._of_eta(eta), self._features(slice(None))])
-        gram = z @ z.T
+        weighted = z * self._weights
+        gram = weighted @ z.T
         for _ in range(steps):
             ratio = np.minimum(size / self._unit * np.exp(-self._mode @ z), _LARGEST_RATIO)
             penalty, variance = t_penalty(self._mode, self._scale), max(ratio.var(), 0.1)
             root = cholesky(gram / variance + np.diag(penalty))
-            gradient = z @ (ratio - 1) / variance - penalty * self._mode
+            gradient = weighted @ (ratio - 1) / variance - penalty * self._mode
             self._mode += cho_solve((root, False), gradient)
         self._coef = self._mode + solve_triangular(root, rng.standard_normal(len(gram)))
-        self._log_densities = _smoothed(np.arcsinh(residual / self._unit * np.exp(-self._mode @ z)))
+        standardized = np.arcsinh(residual / self._unit * np.exp(-self._mode @ z))
+        self._log_densities = _smoothed(standardized, self._weights)
 
     def log_density(self, residual: Floats, eta: Floats, rows: Ints, j: int, scores: Floats) -> Floats:
         """For each bin of column j, which has these scores. The other arrays are (bins, rows)."""
@@ -64,14 +66,15 @@ class Noise:
         return np.vstack([own[:n, rows] for own, n in zip(self._scores, self._counts, strict=True)])
 
 
-def _smoothed(values: Floats) -> Floats:
+def _smoothed(values: Floats, weights: Floats) -> Floats:
     """The log density of sinh(values), at the points: a kernel estimate that keeps their variance.
 
     On this scale the kernel is wider in the tails. One more row is spread over the whole range.
     """
-    mean, sd, shrinkage = values.mean(), values.std(), 0.9 * len(values) ** -0.2
+    mean, shrinkage = np.average(values, weights=weights), 0.9 * max(weights.sum(), 1) ** -0.2
+    sd = np.sqrt(np.average((values - mean) ** 2, weights=weights))
     pulled_in = mean + (values - mean) * np.sqrt(1 - shrinkage**2)
-    counts = np.histogram(pulled_in, len(_POINTS), (_EDGES[0], _EDGES[-1]))[0].astype(np.float64)
+    counts = np.histogram(pulled_in, len(_POINTS), (_EDGES[0], _EDGES[-1]), weights=weights)[0]
     width = _EDGES[1] - _EDGES[0]
     smooth = gaussian_filter1d(counts, max(shrinkage * sd / width, 1))
     return np.asarray(np.log((smooth + width / np.pi / np.cosh(_POINTS)) / np.cosh(_POINTS)))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,12 +19,11 @@ from bayint.engines.diagnostics import MIN_ESS_PER_CHAIN, Diagnostics, within_ea
 from bayint.engines.records import Draws, Engine, Problem, Settings
 from bayint.imputation.chain import Chain
 from bayint.imputation.donors import without_false_ties
-from bayint.imputation.outcome_model import unjudged
 from bayint.imputation.record import LEAST_IMPUTATIONS, Imputation, imputations_needed
 from bayint.models.model import Model, Plan
 from bayint.posterior.convergence import monitor, some_shapley_values
 from bayint.posterior.posterior import Posterior
-from bayint.posterior.sampling import planned
+from bayint.posterior.sampling import planned, problem_of
 
 _LEAST_DRAWS = 100  # of each imputation
 _FIRST_FEW, _ESS_MARGIN, _MOST_THINNING = 4, 1.5, 32
@@ -56,7 +56,7 @@ def fit_imputing(training: Training, n_predictors: int, fitter: Fitter) -> list[
         single_threaded_blas(),
         progress_bar("Imputing", LEAST_IMPUTATIONS, "imputations", settings.progress) as bar,
     ):
-        chain = Chain(training, fitter.model, rng.spawn(1)[0])
+        chain = Chain(training, partial(_posed, fitter.model), rng.spawn(1)[0])
         chain.settle(LEAST_IMPUTATIONS)
         copies = _Copies(training, lambda k: chain.table(k)[:n_predictors], fitter, rng, bar)
         copies.fit(_FIRST_FEW)  # they show how far to thin
@@ -82,6 +82,10 @@ def fit_imputing(training: Training, n_predictors: int, fitter: Fitter) -> list[
         own = record._replace(number=number)
         posteriors.append(replace(event, competing=tuple(competing), imputation=own))
     return posteriors
+
+
+def _posed(model: Model, table: Training, seed: SeedSequence) -> Problem:
+    return problem_of(table, planned(table, model, seed))
 
 
 class _Copies:
@@ -179,12 +183,18 @@ def _extension(diagnostics: Diagnostics, count: int) -> int:
     return 1 if is_enough else max(math.ceil(1.2 * shortfall), 2)
 
 
+def _unjudged(draws: Draws) -> Diagnostics:
+    """For a run that is not to be made longer, unless Stan diverged."""
+    divergences = int(np.sum(draws.sample_stats.get("diverging", 0)))
+    return Diagnostics(1.0, np.inf, divergences, len(draws.coef))
+
+
 def _thinned(engine: Engine, thin: int) -> Engine:
     """One that keeps every `thin`-th draw, and leaves it to the caller to ask for more."""
 
     def sample(problem: Problem, settings: Settings, _: object) -> tuple[Draws, Diagnostics]:
         draws, diagnostics = engine(
-            problem, replace(settings, draws=thin * settings.draws), unjudged
+            problem, replace(settings, draws=thin * settings.draws), _unjudged
         )
         scales, statistics = (
             {name: values[:, ::thin].copy() for name, values in each.items()}
