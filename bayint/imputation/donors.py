@@ -12,6 +12,7 @@ from bayint.privacy import FEW_ROWS, outlying
 
 _MOST_BINS = 32
 _SPIKE_SHARE = 0.15  # an end value that so many rows share, such as a dose of 0, stands apart
+_LEVELLING = 1.5  # the normal score at which its square and cube begin to level off
 _LEAST_SD = 0.3  # an indicator is scaled up no further, so that a rare level keeps a narrow prior
 
 
@@ -94,11 +95,16 @@ def _bin_edges(ordered: Floats) -> Ints:
 
 
 def _scores_of_number(edges: Ints) -> tuple[Floats, Floats]:
-    """The normal score; whether a value is in a spike; and the score's square and cube."""
+    """The normal score; whether a value is in a spike; and a square and a cube.
+
+    Those level off in the tails. Else a slight bend among the common values would be carried on to
+    a large change in the chances of the rarest.
+    """
     shares, quantiles = np.diff(edges) / edges[-1], ndtri(edges / edges[-1])
-    normal = -np.diff(np.exp(-(quantiles**2) / 2)) / shares  # its mean in each bin, to a factor
+    normal = -np.diff(np.exp(-(quantiles**2) / 2)) / (np.sqrt(2 * np.pi) * shares)  # each bin's mean
+    bounded = np.tanh(normal / _LEVELLING)
     spikes = [np.eye(len(shares))[end] for end in (0, -1) if shares[end] > _SPIKE_SHARE]
-    functions = np.array([np.ones(len(shares)), normal, *spikes, normal**2, normal**3])
+    functions = np.array([np.ones(len(shares)), normal, *spikes, bounded**2, bounded**3])
     root = np.sqrt(shares)
     orthonormal, triangle = np.linalg.qr((functions[: len(shares)] * root).T)
     scores = (orthonormal * np.copysign(1, np.diag(triangle))).T[1:] / root

@@ -17,7 +17,7 @@ _OF_INTERCEPT_AND_ETA, _OF_SCORE = (100.0, 0.05, 0.005), 0.002
 _MOST_SCORES = 8  # a category with more levels does not change the spread
 _LARGEST_RATIO = 6.0  # of an absolute residual to its expected size, in fitting the spread
 _EDGES = np.linspace(-6, 6, 481)  # of asinh(residual / spread)
-_POINTS = (_EDGES[1:] + _EDGES[:-1]) / 2
+_POINTS, _WIDTH = (_EDGES[1:] + _EDGES[:-1]) / 2, _EDGES[1] - _EDGES[0]
 
 
 class Noise:
@@ -56,7 +56,8 @@ class Noise:
         log_spread = intercept + slope * line + bend * square + of_bins[:, None]
         log_spread += of_scores @ self._features(rows)
         standardized = np.arcsinh(residual / self._unit * np.exp(-log_spread))
-        return np.asarray(np.interp(standardized, _POINTS, self._log_densities) - log_spread)
+        cells = ((standardized - _EDGES[0]) / _WIDTH).astype(np.intp)
+        return np.asarray(self._log_densities.take(cells, mode="clip") - log_spread)
 
     def _of_eta(self, eta: Floats) -> tuple[Floats, Floats]:
         line = np.arcsinh((eta - self._centre) / self._sd)
@@ -75,6 +76,5 @@ def _smoothed(values: Floats, weights: Floats) -> Floats:
     sd = np.sqrt(np.average((values - mean) ** 2, weights=weights))
     pulled_in = mean + (values - mean) * np.sqrt(1 - shrinkage**2)
     counts = np.histogram(pulled_in, len(_POINTS), (_EDGES[0], _EDGES[-1]), weights=weights)[0]
-    width = _EDGES[1] - _EDGES[0]
-    smooth = gaussian_filter1d(counts, max(shrinkage * sd / width, 1))
-    return np.asarray(np.log((smooth + width / np.pi / np.cosh(_POINTS)) / np.cosh(_POINTS)))
+    smooth = gaussian_filter1d(counts, max(shrinkage * sd / _WIDTH, 1))
+    return np.asarray(np.log((smooth + _WIDTH / np.pi / np.cosh(_POINTS)) / np.cosh(_POINTS)))
