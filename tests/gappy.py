@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import quick_fit
 
-from bayint.imputation import chain, outcome_model, record
+from bayint.imputation import chain, record
 from bayint.posterior import imputing
 
 
@@ -23,5 +23,4 @@ def brief_fit(table, outcome="y", imputations=3, **options):
             patch.setattr(imputing, name, value)
         for name, value in {"_MOST_STAGES": 1, "_STAGE_ITERATIONS": 2, "_MOST_SPACING": 2}.items():
             patch.setattr(chain, name, value)
-        patch.setattr(outcome_model, "_PILOT_WARMUP", 20)
         return quick_fit(table, outcome, missing="impute", **options)

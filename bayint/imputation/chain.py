@@ -32,6 +32,7 @@ from bayint.imputation.sampling_weights import WeightModel
 _STAGE_SHARE, _MOST_STAGES, _STAGE_ITERATIONS = 0.12, 3, 8
 _LEAST_SPACING, _MOST_SPACING = 2, 16  # iterations between the tables that are kept
 _WANTED_ESS = 0.5  # for each table that is kept
+_MOST_MONITORED = 4  # columns. The emptiest mix worst, and more would raise false alarms
 _DONORS_PER_BIN = 8  # offered in one update; each gap sees one of them
 
 
@@ -96,9 +97,10 @@ class Chain:
             self._kept.append(self._x[self._is_gap])
 
     def _monitored(self) -> Floats:
-        """For each column's gaps: the means of their first scores, and the spread of their eta."""
-        means = [self._scores[gaps.j][:2, gaps.rows].mean(axis=1) for gaps in self._columns]
-        spreads = [self._outcomes[0].eta[gaps.rows].std() for gaps in self._columns]
+        """For the emptiest columns' gaps: the means of their scores, and the spread of their eta."""
+        columns = sorted(self._columns, key=lambda gaps: len(gaps.rows))[-_MOST_MONITORED:]
+        means = [self._scores[gaps.j][:2, gaps.rows].mean(axis=1) for gaps in columns]
+        spreads = [self._outcomes[0].eta[gaps.rows].std() for gaps in columns]
         return np.concatenate([*means, spreads])
 
     def _start(self, j: int, clusters: RowGroups | None) -> Gaps:

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from scipy.linalg import cholesky, solve_triangular
 
 from bayint._support.arrays import Bools, Floats, Ints
-from bayint.engines.gibbs.rough import rough_draws
+from bayint.engines.gibbs.short_runs import rough_draws
 from bayint.engines.records import Problem, shape_and_dispersion
 from bayint.families.clusters.likelihood import Clustered
 from bayint.families.family import UNPENALIZED_VARIANCE
@@ -21,7 +21,6 @@ from bayint.imputation.noise import Noise
 from bayint.models.pilot import LEAST_CURVATURE, fit_pilot
 from bayint.terms.terms import Terms
 
-_PILOT_WARMUP, _PILOT_DRAWS = 100, 100
 _MOST_TERMS = 300
 _WIDENING = 2  # a prior's variance is that of the draws, plus so many times their squared mean
 _UNRESOLVED = 0.05  # a term is left out if the data's precision is under this share of the prior's
@@ -42,7 +41,7 @@ class OutcomeModel:
         self._base, self.intercepts = likelihood, None
         if isinstance(likelihood, Clustered):
             self._base, self.intercepts = likelihood.base, Intercepts(likelihood)
-        draws = rough_draws(problem, _PILOT_WARMUP, _PILOT_DRAWS, rng)
+        draws = rough_draws(problem, rng)
         mean, self._dispersion = draws.coef[0].mean(axis=0), shape_and_dispersion(draws)[1]
         variance = draws.coef[0].var(axis=0) + _WIDENING * mean**2
         variance[~problem.plan.design.shrunk] += UNPENALIZED_VARIANCE * self._dispersion

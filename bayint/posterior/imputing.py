@@ -16,6 +16,8 @@ from bayint.data.columns import Numeric
 from bayint.data.incomplete import completed
 from bayint.data.training import Training, narrowed
 from bayint.engines.diagnostics import MIN_ESS_PER_CHAIN, Diagnostics, within_each
+from bayint.engines.gibbs.driver import sample_by_gibbs
+from bayint.engines.gibbs.short_runs import rough_draws, sample_near
 from bayint.engines.records import Draws, Engine, Problem, Settings
 from bayint.imputation.chain import Chain
 from bayint.imputation.donors import without_false_ties
@@ -26,7 +28,9 @@ from bayint.posterior.posterior import Posterior
 from bayint.posterior.sampling import planned, problem_of
 
 _LEAST_DRAWS = 100  # of each imputation
-_FIRST_FEW, _ESS_MARGIN, _MOST_THINNING = 4, 1.5, 32
+_BEARABLE_THINNING = 3  # if the rest need no more, the first few are kept as they are
+_FIRST_FEW, _MOST_THINNING = 4, 32
+_FIRST_MARGIN, _MARGIN = 1.3, 1.8  # of ESS. The least of many comes out too low from few draws
 
 
 class Fitter(NamedTuple):
@@ -112,6 +116,7 @@ class _Copies:
         table = _to_plan_on(training, completed_x(0), rng)
         causes = table, *table.competing()
         self._plans = [planned(c, fitter.model, *settings.seed.spawn(1)) for c in causes]
+        self._engines = list(map(partial(_engine, fitter.engine, rng), causes, self._plans))
         self._monitors = [monitor(plan.design, table.x) for plan in self._plans]
         self._shapley = some_shapley_values(self._plans[0].design, table.x)
         self.fitted: list[list[_Fitted]] = []
@@ -134,6 +139,9 @@ class _Copies:
             longer = _extension(Diagnostics.worst_of(diagnostics), count)
             if (thin := min(self._thin * longer, _MOST_THINNING)) == self._thin:
                 return diagnostics
+            if count < LEAST_IMPUTATIONS and thin <= _BEARABLE_THINNING:
+                self._thin = thin
+                return diagnostics
             self.fitted, self._thin = [], thin
             self._bar.reset()
 
@@ -149,11 +157,12 @@ class _Copies:
 
     def _fit_one(self, task: tuple[Floats, SeedSequence]) -> list[_Fitted]:
         (x, seed), fitter, fitted = task, self._fitter, []
-        table, engine = completed(self._training, x), _thinned(fitter.engine, self._thin)
+        table = completed(self._training, x)
         causes = table, *table.competing()
-        for cause, plan, monitored in zip(causes, self._plans, self._monitors, strict=True):
+        shared = self._plans, self._engines, self._monitors
+        for cause, plan, engine, monitored in zip(causes, *shared, strict=True):
             settings = Settings(1, self._draws, fitter.settings.warmup, seed.spawn(1)[0], False)
-            posterior = fitter.finish(cause, plan, engine, settings)
+            posterior = fitter.finish(cause, plan, _thinned(engine, self._thin), settings)
             fitted.append(_Fitted(posterior, monitored(posterior.as_sampled().draws)[:, 0]))
         return fitted
 
@@ -162,6 +171,13 @@ class _Copies:
         together = Diagnostics.worst_of([each.posterior.diagnostics for each in fitted])
         chains = self._fitter.settings.chains  # they set the ESS that is wanted
         return replace(together, r_hat=float(r_hat.max()), ess=float(ess.min()), chains=chains)
+
+
+def _engine(chosen: Engine, rng: Generator, table: Training, plan: Plan) -> Engine:
+    """For every copy. The Gibbs engine gets a start from a short run on this one."""
+    if chosen is not sample_by_gibbs:
+        return chosen
+    return partial(sample_near, rough_draws(problem_of(table, plan), rng).coef[0])
 
 
 def _to_plan_on(training: Training, x: Floats, rng: Generator) -> Training:
@@ -178,9 +194,10 @@ def _extension(diagnostics: Diagnostics, count: int) -> int:
     if not math.isfinite(diagnostics.ess):
         return 1
     ess = diagnostics.ess * max(LEAST_IMPUTATIONS / count, 1)
-    shortfall = _ESS_MARGIN * MIN_ESS_PER_CHAIN * max(diagnostics.chains, 4) / ess
-    is_enough = shortfall <= 1 if count < LEAST_IMPUTATIONS else diagnostics.mixed
-    return 1 if is_enough else max(math.ceil(1.2 * shortfall), 2)
+    shortfall = MIN_ESS_PER_CHAIN * max(diagnostics.chains, 4) / ess
+    if count < LEAST_IMPUTATIONS:
+        return math.ceil(_FIRST_MARGIN * shortfall)
+    return 1 if diagnostics.mixed else max(math.ceil(_MARGIN * shortfall), 2)
 
 
 def _unjudged(draws: Draws) -> Diagnostics:
