@@ -1,9 +1,9 @@
 """missing="impute" on known truths: real predictors that curve and interact, and have gaps.
 
 Two predictors each lose a share of their values, more often in older people and at high outcomes.
-A line is a cell and a method. It gives the worst feature's coverage by its Shapley intervals and
-the coverage of the two predictors' effects, with Monte Carlo errors; the interval score; and the
-bias in the size of the interactions. "whole" is the fit before any value was lost.
+A line is a method, in each value of --by. It gives the worst feature's coverage by its Shapley
+intervals, and that of the two predictors' effects; the interval score; and the bias in the size of
+the interactions. "whole" is the fit before any value was lost.
 
 Replicates are kept in --folder, so the same call resumes. mice needs --rscript.
 --mode timing gives CPU seconds on nhanes_mortality, and --mode rows on ever larger tables.
@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from common import DEFAULT_MODELS, options, show
+from common import DEFAULT_MODELS, options, show, without_extensions
 from missing_peers import N_COPIES, copies_by, mice, miceforest
 
 import bayint
@@ -26,6 +26,11 @@ from bayint.studies.known_function import OUTCOME, TIME
 
 COLUMNS = ["age", "sex", "bmi", "sbp", "albumin_creatinine", "drinks_week"]
 N_TEST = 150
+DESIGNS = {
+    "rows": None,
+    "clusters": bayint.studies.Clusters(200, between=["bmi"]),
+    "survey": bayint.studies.TwoStageSample(),
+}
 
 
 def _age(age):
@@ -82,6 +87,7 @@ class Cell(NamedTuple):
     share: float
     rows: int
     model: str
+    design: str = "rows"
 
 
 def cpu_seconds(function):
@@ -108,7 +114,9 @@ def simulate(cell, known, rng):
 def interaction_size(fit, known, rows, pair):
     """The slope of fitted on true double differences in that pair: 1 if it is unbiased."""
     other = rows.iloc[::-1].set_axis(rows.index)
-    corners = pd.concat([rows.assign(**other[list(each)]) for each in ([], pair[:1], pair[1:], pair)])
+    corners = pd.concat(
+        [rows.assign(**other[list(each)]) for each in ([], pair[:1], pair[1:], pair)]
+    )
     etas = fit.predict(corners, scale="link")["mean"].to_numpy(), known.eta(corners)
     fitted, true = ([1, -1, -1, 1] @ eta.reshape(4, -1) for eta in etas)
     return fitted @ true / (true @ true)
@@ -116,7 +124,9 @@ def interaction_size(fit, known, rows, pair):
 
 def interval_figures(table, true):
     miss = np.maximum(table["lower"] - true, 0) + np.maximum(true - table["upper"], 0)
-    return table.assign(coverage=1.0 * (miss == 0), score=table["upper"] - table["lower"] + 40 * miss)
+    return table.assign(
+        coverage=1.0 * (miss == 0), score=table["upper"] - table["lower"] + 40 * miss
+    )
 
 
 def judged(fit, cell, known, rng):
@@ -143,52 +153,67 @@ def judged(fit, cell, known, rng):
 
 
 def replicate(cell, known, method, seed, chosen):
-    rng, time = np.random.default_rng([chosen.seed, seed]), TIME if known.family == "survival" else None
-    data, gappy = simulate(cell, known, rng)
+    rng = np.random.default_rng([chosen.seed, seed, round(100 * cell.share)])
+    time, (data, gappy) = TIME if known.family == "survival" else None, simulate(cell, known, rng)
     settings = {"model": DEFAULT_MODELS[cell.model], "time": time, "seed": seed, "progress": False}
+    settings |= known.design.options if known.design else {}
     if method in ("impute", "drop"):
         data, settings["missing"] = gappy, method
     elif method != "whole":
         imputer = {"mice": partial(mice, chosen.rscript), "miceforest": miceforest}[method]
-        data, settings = copies_by(imputer, gappy, OUTCOME, time, seed), settings | {"chains": 1, "draws": 300}
+        data = copies_by(imputer, gappy, OUTCOME, time, seed)
+    if method != "impute":
+        settings |= {"chains": 1, "draws": 100 if isinstance(data, list) else 1000}
     seconds, fit = cpu_seconds(lambda: bayint.fit(data, OUTCOME, **settings))
-    lines = pd.DataFrame(judged(fit, cell, known, rng), columns=["kind", "name", "coverage", "score", "error"])
-    return lines.assign(replicate=seed, seconds=seconds, converged=not fit._problems())
+    lines = judged(fit, cell, known, rng)
+    lines = pd.DataFrame(lines, columns=["kind", "name", "coverage", "score", "error"])
+    labels = cell._asdict() | {"method": method, "replicate": seed}
+    return lines.assign(**labels, seconds=seconds, converged=not fit._problems())
 
 
-def replicates(cell, method, table, chosen):
-    family = "gaussian" if cell.family == "skewed" else cell.family
-    known = bayint.studies.Plasmode(TRUTHS[cell.truth].components, table, family=family)
-    same = cell._replace(share=0) if method == "whole" else cell
-    path = chosen.folder / f"{'-'.join(map(str, (*same, method, chosen.seed)))}.csv"
-    found = pd.read_csv(path) if path.exists() else pd.DataFrame({"replicate": []})
-    for seed in range(found["replicate"].nunique(), chosen.replicates):
-        found = pd.concat([found, replicate(cell, known, method, seed, chosen)])
-        found.to_csv(path, index=False)
-    return found[found["replicate"] < chosen.replicates]
+def stored(cell, method, seed, table, chosen):
+    path = chosen.folder / f"{'-'.join(map(str, (*cell, method, chosen.seed, seed)))}.csv"
+    if not path.exists():
+        family = "gaussian" if cell.family == "skewed" else cell.family
+        components, design = TRUTHS[cell.truth].components, DESIGNS[cell.design]
+        known = bayint.studies.Plasmode(components, table, family=family, design=design)
+        replicate(cell, known, method, seed, chosen).to_csv(path, index=False)
+    return pd.read_csv(path)
 
 
 def as_line(found):
-    of = dict(list(found.groupby("kind")))
+    """Errors come from the differences between tables."""
+    of, tables = dict(list(found.groupby("kind"))), ["family", "share", "replicate"]
     features = of["feature"].groupby("name")["coverage"].agg(["mean", "sem"])
-    worst, effects = features["mean"].idxmin(), of["effect"]["coverage"]
-    biases = of["interaction"].groupby("name", sort=False)["error"].agg(["mean", "sem"])
+    worst, scores = features["mean"].idxmin(), of["feature"].groupby(tables)["score"].mean()
+    effects = of["effect"].groupby("name", sort=False)["coverage"].mean()
+    biases = of["interaction"].groupby(tables)["error"].mean()
     return (
-        "{:.3f}±{:.3f} {}".format(*features.loc[worst], worst[:7])
-        + f" | effects {effects.mean():.2f}±{effects.sem():.2f} | score {of['feature']['score'].mean():.3f}"
-        + " | interactions "
-        + ", ".join(f"{mean:+.1%}±{error:.1%}" for mean, error in biases.to_numpy())
+        f"{len(scores)} tables | "
+        + "{:.3f}±{:.3f} {}".format(*features.loc[worst], worst[:7])
+        + f" | effects {', '.join(f'{each:.2f}' for each in effects)}"
+        + f" | score {scores.mean():.3f}±{scores.sem():.3f}"
+        + f" | interactions {biases.mean():+.1%}±{biases.sem():.1%}"
         + f" | {found['seconds'].median():.1f} s, {found['converged'].mean():.0%} converged"
     )
 
 
 def coverage(cohort, chosen):
+    without_extensions()
     chosen.folder.mkdir(parents=True, exist_ok=True)
     table = cohort[COLUMNS].dropna().reset_index(drop=True)
-    grid = product(chosen.truths, chosen.families, chosen.shares, chosen.sizes, chosen.models)
-    for cell, method in product(map(Cell._make, grid), chosen.methods):
-        label = " ".join(map(str, (*cell, method))).ljust(44)
-        print(label, as_line(replicates(cell, method, table, chosen)), flush=True)
+    axes = (
+        chosen.truths,
+        chosen.families,
+        chosen.shares,
+        chosen.sizes,
+        chosen.models,
+        chosen.designs,
+    )
+    tasks = product(range(chosen.replicates), map(Cell._make, product(*axes)), chosen.methods)
+    found = pd.concat([stored(cell, method, seed, table, chosen) for seed, cell, method in tasks])
+    for labels, own in found.groupby([*chosen.by, "method"], sort=False):
+        print(" ".join(map(str, labels)).ljust(30), as_line(own))
 
 
 def timing(cohort, chosen):
@@ -199,7 +224,9 @@ def timing(cohort, chosen):
     for method in chosen.methods:
         if method == "mice":
             imputer = partial(mice, chosen.rscript)
-            seconds, copies = cpu_seconds(lambda i=imputer: copies_by(i, table, "died", "months", 1))
+            seconds, copies = cpu_seconds(
+                lambda i=imputer: copies_by(i, table, "died", "months", 1)
+            )
             fitting, result = cpu_seconds(partial(fit, copies[: chosen.fitted]))
             seconds += fitting * N_COPIES / chosen.fitted
         else:
@@ -213,7 +240,9 @@ def by_rows(cohort, chosen):
     for rows in (500, *chosen.sizes):  # the first compiles
         cell = Cell("kidney", "gaussian", 0.3, rows, "linked")
         _, gappy = simulate(cell, known, np.random.default_rng(chosen.seed))
-        seconds, fit = cpu_seconds(partial(bayint.fit, gappy, OUTCOME, missing="impute", seed=1, progress=False))
+        seconds, fit = cpu_seconds(
+            partial(bayint.fit, gappy, OUTCOME, missing="impute", seed=1, progress=False)
+        )
         found[rows] = {"seconds": seconds, "imputations": len(fit.imputations)}
     show("By the number of rows", pd.DataFrame(found).T.iloc[1:], decimals=1)
 
@@ -227,6 +256,8 @@ if __name__ == "__main__":
         shares=[0.1, 0.3, 0.5],
         sizes=[2000],
         models=["linked"],
+        designs=["rows"],
+        by=["family", "share"],
         methods=["impute", "drop"],
         replicates=40,
         seed=1,

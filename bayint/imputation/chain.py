@@ -47,7 +47,9 @@ class Chain:
         self._share = self._is_gap.mean(axis=1).max()
         self._donors = list(map(Donors.of, training.columns, training.x))
         clusters = None if training.clusters is None else RowGroups(training.clusters)
-        started = (self._start(j, clusters) for j in np.flatnonzero(self._is_gap.any(axis=1)))
+        started = (
+            self._start(j, clusters) for j in np.flatnonzero(self._is_gap.any(axis=1)).tolist()
+        )
         self._columns = [gaps for gaps in started if len(gaps.rows)]
         self._scores = list(map(Donors.scores_at, self._donors, self._x))
         self._outcomes: list[OutcomeModel] = []
@@ -69,7 +71,9 @@ class Chain:
         while True:
             self._run_to(count)
             r_hat, ess = self.r_hat_and_ess()
-            if self._spacing >= _MOST_SPACING or (ess >= _WANTED_ESS * count and r_hat <= MOST_R_HAT):
+            if self._spacing >= _MOST_SPACING or (
+                ess >= _WANTED_ESS * count and r_hat <= MOST_R_HAT
+            ):
                 return
             self._kept, self._spacing = self._kept[1::2], 2 * self._spacing
 
@@ -97,7 +101,7 @@ class Chain:
             self._kept.append(self._x[self._is_gap])
 
     def _monitored(self) -> Floats:
-        """For the emptiest columns' gaps: the means of their scores, and the spread of their eta."""
+        """For the emptiest columns' gaps: their mean scores, and the spread of their eta."""
         columns = sorted(self._columns, key=lambda gaps: len(gaps.rows))[-_MOST_MONITORED:]
         means = [self._scores[gaps.j][:2, gaps.rows].mean(axis=1) for gaps in columns]
         spreads = [self._outcomes[0].eta[gaps.rows].std() for gaps in columns]

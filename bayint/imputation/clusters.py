@@ -85,7 +85,10 @@ class Intercepts:
         logs = np.array([groups.sums(rows.at(eta + u[groups.codes], shape)[0]) for u in offers])
         logs = (logs - (offers / sd) ** 2 / 2) / dispersion + scores**2 / 2
         chosen, _ = choose(logs, rng.random(len(groups)))
-        self.values, self._shrinkage = offers[chosen, np.arange(len(groups))], 1 - sd**-2 / precisions
+        self.values, self._shrinkage = (
+            offers[chosen, np.arange(len(groups))],
+            1 - sd**-2 / precisions,
+        )
         variance = self.values @ self.values / rng.chisquare(len(groups) - 1)
         self._sd = max(np.sqrt(variance), _LEAST_SD * np.sqrt(dispersion))
         self.likelihood = self.likelihood.with_sd(self._sd / np.sqrt(dispersion))

@@ -47,7 +47,9 @@ class Features(NamedTuple):
 class Conditional:
     """Its parameters are one vector: a, and then B row by row."""
 
-    def __init__(self, donors: Donors, values: Floats, features: Features, weights: Floats | None) -> None:
+    def __init__(
+        self, donors: Donors, values: Floats, features: Features, weights: Floats | None
+    ) -> None:
         """Chooses the features and scores, by these rows. Call `refit` before any use."""
         self._donors, self._log_counts, bins = donors, np.log(donors.counts), donors.bins_of(values)
         self._weights = np.ones(len(bins)) if weights is None else weights  # a survey's
@@ -77,7 +79,9 @@ class Conditional:
         def log_density(parameters: Floats) -> tuple[float, Floats]:
             logs = self._log_probabilities(parameters, z)
             prior = np.log1p(parameters**2 / (_DEGREES_OF_FREEDOM * self._scale)).sum()
-            return float(logs[bins, rows] @ self._weights - (_DEGREES_OF_FREEDOM + 1) / 2 * prior), logs
+            return float(
+                logs[bins, rows] @ self._weights - (_DEGREES_OF_FREEDOM + 1) / 2 * prior
+            ), logs
 
         height, logs = log_density(self.mode)
         for _ in range(_MOST_STEPS):
@@ -131,7 +135,9 @@ class Conditional:
         information[:n_bins, :n_bins] = np.diag(totals) - weighted @ chances.T
         spans = [slice(n_bins + r * len(z), n_bins + (r + 1) * len(z)) for r in range(len(scores))]
         for r, span in enumerate(spans):
-            information[:n_bins, span] = scores[r, :, None] * by_bin - weighted @ (expected[r] * z).T
+            information[:n_bins, span] = (
+                scores[r, :, None] * by_bin - weighted @ (expected[r] * z).T
+            )
             covariances = (scores[r] * scores[r:]) @ chances - expected[r] * expected[r:]
             for other, covariance in zip(spans[r:], covariances, strict=True):
                 information[span, other] = (covariance * weights * z) @ z.T

@@ -101,7 +101,9 @@ def _scores_of_number(edges: Ints) -> tuple[Floats, Floats]:
     a large change in the chances of the rarest.
     """
     shares, quantiles = np.diff(edges) / edges[-1], ndtri(edges / edges[-1])
-    normal = -np.diff(np.exp(-(quantiles**2) / 2)) / (np.sqrt(2 * np.pi) * shares)  # each bin's mean
+    normal = -np.diff(np.exp(-(quantiles**2) / 2)) / (
+        np.sqrt(2 * np.pi) * shares
+    )  # each bin's mean
     bounded = np.tanh(normal / _LEVELLING)
     spikes = [np.eye(len(shares))[end] for end in (0, -1) if shares[end] > _SPIKE_SHARE]
     functions = np.array([np.ones(len(shares)), normal, *spikes, bounded**2, bounded**3])

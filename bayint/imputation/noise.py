@@ -31,7 +31,7 @@ class Noise:
         self._mode = np.zeros(len(self._scale))
 
     def update(self, eta: Floats, residual: Floats, rng: Generator, steps: int) -> None:
-        """Draw the spread by a gamma regression of the absolute residuals; smooth what it leaves."""
+        """Draw the spread by a gamma regression of absolute residuals; smooth what it leaves."""
         self._centre, self._sd = eta.mean(), max(eta.std(), residual.std() / 10)
         size, self._unit = np.abs(residual), np.abs(residual).mean()
         z = np.vstack([np.ones(len(eta)), *self._of_eta(eta), self._features(slice(None))])
@@ -47,7 +47,9 @@ class Noise:
         standardized = np.arcsinh(residual / self._unit * np.exp(-self._mode @ z))
         self._log_densities = _smoothed(standardized, self._weights)
 
-    def log_density(self, residual: Floats, eta: Floats, rows: Ints, j: int, scores: Floats) -> Floats:
+    def log_density(
+        self, residual: Floats, eta: Floats, rows: Ints, j: int, scores: Floats
+    ) -> Floats:
         """For each bin of column j, which has these scores. The other arrays are (bins, rows)."""
         (intercept, slope, bend), of_scores = self._coef[:3], self._coef[3:].copy()
         own = slice(sum(self._counts[:j]), sum(self._counts[: j + 1]))

@@ -107,7 +107,10 @@ def _resolved_terms(problem: Problem, mean: Floats, variance: Floats) -> Bools:
     """The unshrunk ones, and those of which the data say most beside a prior of this variance."""
     terms, x, likelihood = problem.terms, problem.x, problem.likelihood
     eta, shrunk = terms.combine(mean, x), problem.plan.design.shrunk
-    curvature, stride = likelihood.at(eta, likelihood.best_shape(eta))[2], 1 + len(eta) // _SAMPLE_ROWS
+    curvature, stride = (
+        likelihood.at(eta, likelihood.best_shape(eta))[2],
+        1 + len(eta) // _SAMPLE_ROWS,
+    )
     resolved = variance * stride * (terms.evaluate(x[:, ::stride]) ** 2 @ curvature[::stride])
     least = np.sort(resolved[shrunk])[-_MOST_TERMS:].min(initial=np.inf)
     return np.asarray(~shrunk | (resolved >= max(least, _UNRESOLVED)))

@@ -54,7 +54,9 @@ def outcome_of(family, eta, rng):
 
 
 def lost_by(lean, values, rng):
-    return np.where(rng.logistic(size=len(lean)) + (lean - lean.mean()) / lean.std() > 0.5, np.nan, values)
+    return np.where(
+        rng.logistic(size=len(lean)) + (lean - lean.mean()) / lean.std() > 0.5, np.nan, values
+    )
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "survival"])

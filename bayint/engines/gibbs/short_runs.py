@@ -20,14 +20,16 @@ _ROUGH_WARMUP, _ROUGH_DRAWS = 100, 128
 
 
 def rough_draws(problem: Problem, rng: Generator) -> Draws:
-    """One chain, which shows how large the coefficients are. Any surrogate is taken for the real likelihood."""
+    """One chain, on any surrogate as it is. It shows how large the coefficients are."""
     with progress_bar("", 0, "sweeps", shown=False) as bar:
         chains = Chains([], [rng], bar)
         if problem.likelihood.family.quadratic:
             sampler = model_sampler(problem, Condensed.of_quadratic(problem), chains)
         else:
             sampler = fit_surrogate(problem, chains).sampler
-        return sampler.unpack(chains.warm(sampler, max(_ROUGH_WARMUP - chains.done, 0) + _ROUGH_DRAWS, _ROUGH_DRAWS))
+        return sampler.unpack(
+            chains.warm(sampler, max(_ROUGH_WARMUP - chains.done, 0) + _ROUGH_DRAWS, _ROUGH_DRAWS)
+        )
 
 
 def sample_near(
@@ -55,7 +57,9 @@ def _matched_to(near: Floats, problem: Problem, chains: Chains) -> FittedSurroga
     if likelihood.couples_rows:
         surrogate = surrogate.matched_coupled(problem, near, shape)
     else:
-        sds = [np.std(near @ terms.evaluate(x[:, rows]), axis=0) for rows in terms.blocks(len(mean))]
+        sds = [
+            np.std(near @ terms.evaluate(x[:, rows]), axis=0) for rows in terms.blocks(len(mean))
+        ]
         surrogate = surrogate.matched(likelihood, mean, np.concatenate(sds), shape)
     condensed = surrogate.condensed(problem)
     sampler = model_sampler(problem, condensed, chains)
