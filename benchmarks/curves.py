@@ -19,6 +19,7 @@ from common import DEFAULT_MODELS, options, show, without_extensions
 from joblib import Parallel, delayed
 
 import bayint
+from bayint._support.arguments import as_tuple
 from bayint.effects.distribution import Distribution
 from bayint.effects.measures import usual_measure
 from bayint.effects.summaries import Summary
@@ -60,9 +61,14 @@ def replicate(truth, population, n_rows, model, seed):
     asked = {"measure": usual_measure(fit._family), "conditional": True}
     is_ratio, numbers = asked["measure"].endswith("ratio"), list(population.select_dtypes("number"))
     columns = {name: values.to_numpy() for name, values in population.items()}
+    _, slope = kind.simulated_eta(truth.sd, truth.threshold)
 
     def eta(**changed):
-        return truth.eta(pd.DataFrame(columns | changed, copy=False))
+        """Without the components that hold none of those, which cancel in every contrast."""
+        rows = columns | {name: np.broadcast_to(v, len(population)) for name, v in changed.items()}
+        held = [key for key in truth.components if changed.keys() & set(as_tuple(key))]
+        parts = (truth.components[key](*map(rows.get, as_tuple(key))) for key in held)
+        return slope * sum(parts, np.zeros(len(population)))
 
     def curve(kind, label, predictor, setting):
         found = fit._curve(predictor, *[None] * 4, asked["measure"], None, None, True, True)
@@ -76,7 +82,8 @@ def replicate(truth, population, n_rows, model, seed):
     for name in EXPOSURES[3:8] if "e0" in numbers else numbers:
         lines.append(curve("curves", name, name, lambda at, name=name: {name: at}))
         unit = Distribution(data[name].to_numpy(dtype=float), None).round_unit()
-        rises = pd.Series(eta(**{name: columns[name] + unit}) - eta(), population.index)
+        before, after = (eta(**{name: columns[name] + by}) for by in (0, unit))
+        rises = pd.Series(after - before, population.index)
         for label, by in STRATA.items():
             true = rises.groupby(by(population), observed=True).mean().diff().iloc[1]
             found = fit.effects(name, unit, by=by, compare=True, **asked)
