@@ -7,6 +7,7 @@ from bayint._support.arrays import Floats, Ints
 from bayint.data.units import Units
 
 _ROW_GROUPS = 128  # dealt at random, so that their sums are independent in any order of rows
+_DISTINCT_DRAWS = 1000  # of their error, which is a small part of an effect's
 
 
 def centred_normals(rng: Generator, count: int, n_draws: int) -> Floats:
@@ -19,7 +20,9 @@ def row_errors(contributions: Floats, rng: Generator, n_draws: int) -> Floats:
     """Shape (sums, draws), from independent rows' centred contributions, as (sums, rows)."""
     dealt = np.array_split(rng.permutation(contributions.shape[1]), _ROW_GROUPS)
     groups = [contributions[:, rows].sum(axis=1) for rows in dealt]
-    return np.asarray(np.transpose(groups) @ centred_normals(rng, _ROW_GROUPS, n_draws))
+    errors = np.transpose(groups) @ centred_normals(rng, _ROW_GROUPS, min(n_draws, _DISTINCT_DRAWS))
+    errors = errors.take(np.arange(n_draws), axis=1, mode="wrap")
+    return np.asarray(errors - errors.mean(axis=1, keepdims=True))
 
 
 class UnitNoise:

@@ -22,6 +22,7 @@ from bayint.posterior.residuals import MOST_LEVERAGE
 # in sds of the noise. It counts as a few rows, so that a small stratum still has an answer.
 _STRATUM_VARIANCE = 0.25
 _FEW = 0.5  # the share of an exposure's information past which a residual says nothing
+_MOST_ODDS = 9.0  # of a leverage that is judged from draws, which the robust step has stretched
 
 
 class Refit(NamedTuple):
@@ -58,8 +59,14 @@ class Refitter:
         mean[0] -= outcome.centre
         self._mean = mean / outcome.unit  # like all that follows, on the standardised scale
         self._dispersion = shape_and_dispersion(posterior.draws)[1] / outcome.unit**2
-        leverage = posterior.robust.mean_leverage if posterior.robust else 0.0
+        robust = posterior.robust
+        leverage, ratio = (robust.mean_leverage, robust.mean_ratio) if robust else (0.0, 1.0)
         self._other_leverage = max(leverage - adjusted.free.sum() / len(training.y), 0.0)
+        eta, variance = posterior.training_eta
+        self._eta = (eta - outcome.centre) / outcome.unit
+        # Times a row's weight, this is about h / (1 - h) for its leverage h in the whole model.
+        self._leverage_odds = variance / outcome.unit**2 / (self._dispersion * ratio)
+        self._leverage_odds /= 1 - leverage
 
     def refit(self, rows: Ints, where: str) -> Refit:
         """On the rows of the stratum that `where` names, or on all."""
@@ -70,8 +77,9 @@ class Refitter:
             replaced = own
             variance[1:][~own[free][1:]] = _STRATUM_VARIANCE
         coef = np.where(replaced, 0, self._mean)
-        likelihood = self._likelihood.subset(rows).with_offset(terms.combine(coef, x))
         start = np.where(replaced, self._mean, 0)[free]
+        offset = self._eta[rows] - refitted.combine(start, x)
+        likelihood = self._likelihood.subset(rows).with_offset(offset)
         pilot = fit_pilot(refitted, x, likelihood, variance, start, tolerance=1e-3)
         coef[free] += pilot.coef
         weight = np.maximum(likelihood.expected_curvature(pilot.eta, pilot.shape), LEAST_CURVATURE)
@@ -95,7 +103,7 @@ class Refitter:
             noise = axes.T @ self._unit_noise.of_deviations(found.deviations, rows)
             sandwich += self._dispersion**2 * root @ found.fallback @ root.T
         elif likelihood.family.free_variance:
-            variances = self._score_variances(likelihood, x, precision, pilot.slope, weight)
+            variances = self._score_variances(likelihood, rows, precision, pilot.slope, weight)
             sandwich += refitted.cross_products(x, variances, variances)[:-1, :-1]
         else:
             sandwich += crossed[:, free]
@@ -113,25 +121,28 @@ class Refitter:
         )
 
     def _score_variances(
-        self, likelihood: Likelihood, x: Floats, precision: Floats, score: Floats, weight: Floats
+        self, likelihood: Likelihood, rows: Ints, precision: Floats, score: Floats, weight: Floats
     ) -> Floats:
         """Each row's squared score, made larger for its leverage, as in the HC2 sandwich.
 
+        That is the row's own in the whole model, whose products may follow a small group's noise.
         Where few rows carry an exposure, it is raised as a t distribution with their degrees of
         freedom would raise it. Where very few do, the family's variance takes its place.
         """
         terms, free, own = self._adjusted
         refitted, order = terms.subset(free), np.argsort(own[free], kind="stable")
         whitening = np.linalg.inv(np.linalg.cholesky(precision[np.ix_(order, order)]))
-        n_own = own.sum()
+        x, n_own = self._x[:, rows], own.sum()
 
         def leverages(block: slice) -> Floats:
             squares = (whitening @ refitted.evaluate(x[:, block])[order]) ** 2 * weight[block]
             return np.array([squares.sum(axis=0), squares[-n_own:].sum(axis=0)])
 
         leverage, share = np.hstack(list(in_threads(leverages, refitted.blocks(len(score)))))
+        of_free = 1 / (1 - np.minimum(leverage, MOST_LEVERAGE))
+        of_all = 1 + np.minimum(weight * self._leverage_odds[rows], _MOST_ODDS)
+        squares, expected = score**2 * np.maximum(of_all, of_free), self._dispersion * weight
         leverage = np.minimum(leverage + self._other_leverage, MOST_LEVERAGE)
-        squares, expected = score**2 / (1 - leverage), self._dispersion * weight
         if likelihood.family.counts_events:  # it is the events that must not be few
             share *= 1 + 0.5 / weight
             expected *= max(squares.sum() / weight.sum(), 1)

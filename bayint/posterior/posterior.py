@@ -26,6 +26,7 @@ from bayint.families.likelihood import Likelihood
 from bayint.families.survival.baseline import Baseline
 from bayint.imputation.new_rows import NewRowImputer
 from bayint.imputation.record import Imputation
+from bayint.posterior.residuals import eta_moments
 from bayint.posterior.robust import Robustness
 from bayint.shapley.closed_form import background_means
 from bayint.terms.curves import Fenced
@@ -99,6 +100,11 @@ class Posterior:
     def coef(self) -> Floats:
         """Shape (terms, all draws)."""
         return self.draws.coef.reshape(-1, len(self.design.terms)).T
+
+    @cached_property
+    def training_eta(self) -> Floats:
+        """Shape (2, training rows): the mean of eta over the draws, and roughly its variance."""
+        return eta_moments(self.design.terms, self.own_rows("").x, self.draws.coef)
 
     def eta(self, x: Floats) -> Floats:
         """Shape (rows, all draws)."""

@@ -92,6 +92,18 @@ def test_a_small_noisy_group_gets_welchs_interval():
     assert_agrees(line, (low + high) / 2, (high - low) / 3.92)
 
 
+def test_products_that_follow_a_small_groups_noise_do_not_hide_it():
+    rng, exposed = np.random.default_rng(0), np.arange(200) < 25
+    ratios = []
+    for _ in range(10):
+        data = pd.DataFrame(rng.normal(size=(200, 12))).add_prefix("c").assign(exposed=exposed)
+        data["y"] = rng.normal(size=200) * np.where(exposed, 3, 1)
+        line = quick_fit(data, "y").effects("exposed").iloc[0]
+        welch = stats.ttest_ind(data.y[exposed], data.y[~exposed], equal_var=False)
+        ratios.append((line["upper"] - line["lower"]) / np.ptp(welch.confidence_interval()))
+    assert np.mean(ratios) > 0.9  # Welch knows that no covariate matters
+
+
 def test_a_stratum_that_is_no_predictor_has_its_own_effect():
     data = cohort(3000)
     young = data.age < 40
