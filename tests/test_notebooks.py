@@ -15,6 +15,8 @@ from nbclient import NotebookClient
 
 FOLDER = Path(__file__).parents[1] / "notebooks"
 NUMBER = re.compile(r"(?<![\w.])-?\d(?:,\d{3}|\d)*\.?\d*(?:e[-+]\d+)?")
+# Words that chance may change: a ranking within a line, a last remark, and "<0.001".
+BY_CHANCE = re.compile(r"Missing information.*|The\s+approximation[\s\S]*|<")
 
 
 def code_cells(path):
@@ -29,7 +31,7 @@ def lines_of(text):
     """Each line's words and numbers. They are sorted, since chance may reorder a ranking."""
     lines = [
         (NUMBER.sub(" ", line).split(), [float(n.replace(",", "")) for n in NUMBER.findall(line)])
-        for line in text.splitlines()
+        for line in BY_CHANCE.sub("", text).splitlines()
     ]
     return sorted(lines, key=lambda line: line[0])
 
