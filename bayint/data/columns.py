@@ -49,6 +49,9 @@ class Categorical:
 
     def describes(self, values: Floats, weights: Floats | None = None) -> bool:
         """Whether these can be its encoded training values."""
+        if weights is not None:
+            sizes = _weighted_counts(values, weights)
+            return sizes.shape == self.sizes.shape and np.allclose(sizes, self.sizes)
         return np.array_equal(
             np.bincount(values.astype(np.intp), None, len(self.counts)), self.counts
         )
@@ -65,15 +68,19 @@ Column = Numeric | Categorical | Constant
 
 
 def in_population(column: Column, values: Floats, weights: Floats | None) -> Column:
-    """The column, as its encoded values describe it with a survey's weights."""
+    """The column, as its encoded values describe it with these weights."""
     if weights is None or isinstance(column, Constant):
         return column
     values, weights = values[~np.isnan(values)], weights[~np.isnan(values)]
     if isinstance(column, Numeric):
         return Numeric.of(column.name, values, weights)
+    return replace(column, weighted_counts=tuple(_weighted_counts(values, weights).tolist()))
+
+
+def _weighted_counts(values: Floats, weights: Floats) -> Floats:
+    """They are saved, so that of a rare level is only a magnitude."""
     sizes = np.bincount(values.astype(np.intp), weights).astype(np.float64)
-    sizes = np.where(np.array(column.counts) < FEW_ROWS, power_of_two(sizes), sizes)
-    return replace(column, weighted_counts=tuple(sizes.tolist()))
+    return np.where(np.bincount(values.astype(np.intp)) < FEW_ROWS, power_of_two(sizes), sizes)
 
 
 def numbers_of_levels(columns: Sequence[Column]) -> list[int]:

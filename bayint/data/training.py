@@ -73,10 +73,24 @@ class Training:
         outcome = self.family.as_sampled(self.y, self.person_time)
         return self.family.likelihood(outcome, self.follow_up).weighted(self.weights)
 
+    def counted(self, predictor: int) -> tuple[Floats, Floats | None]:
+        """Its values, and any weights, for a summary that must not rest on a few people.
+
+        A cluster may be one person. So a predictor that never varies within one counts once there,
+        with the weight of its rows.
+        """
+        values, clusters = self.x[predictor], self.clusters
+        if clusters is not None:
+            of_clusters = np.empty(clusters.max() + 1)
+            of_clusters[clusters] = values
+            if np.array_equal(of_clusters[clusters], values):
+                return of_clusters, np.bincount(clusters).astype(np.float64)
+        return values, self.weights
+
     def in_population(self) -> "Training":
-        """With the predictors coded by a survey's weights."""
-        pairs = zip(self.columns, self.x, strict=True)
-        return replace(self, columns=tuple(in_population(*pair, self.weights) for pair in pairs))
+        """With the predictors coded as they are `counted`."""
+        columns = (in_population(column, *self.counted(j)) for j, column in enumerate(self.columns))
+        return replace(self, columns=tuple(columns))
 
     def competing(self) -> list["Training"]:
         """The same rows, with each competing cause as the event."""

@@ -71,8 +71,10 @@ class Basis:
 
 
 def bases_of(table: Table) -> list[Basis]:
-    columns, x, weights = table.columns, table.x, table.weights
-    return list(in_threads(lambda j: Basis.of(j, columns[j], x[j], weights), range(len(x))))
+    columns = table.columns
+    return list(
+        in_threads(lambda j: Basis.of(j, columns[j], *table.counted(j)), range(len(columns)))
+    )
 
 
 def _of_number(predictor: int, column: Numeric, ordered: Floats, weights: Floats) -> Basis:
@@ -93,7 +95,7 @@ def _of_number(predictor: int, column: Numeric, ordered: Floats, weights: Floats
             step = power_of_two(np.abs(means[end] - means[inner]) / 4)
             means[end] = step * np.round(means[end] / step)
     shares = np.add.reduceat(weights, starts) / weights.sum()
-    curves, variances = _curves(straight, means, shares, len(z))
+    curves, variances = _curves(straight, means, shares, round(weights.sum()))
     cuts = (ordered[starts[1:] - 1] + ordered[starts[1:]]) / 2
     points = straight.mean + straight.sd * means
     # Whole numbers rise by a whole number, so that no slope rests on the curve between them.

@@ -69,7 +69,7 @@ class Screen:
             dispersion = max(dispersion, 1.0)
         self._bases, self._x, self._coef, self._unshrunk = bases, x, coef, unshrunk
         self._slope = slope / dispersion
-        self._weight, self._row_weights = curvature / dispersion, likelihood.weights
+        self._weight, self._counted = curvature / dispersion, table.counted
         self._design_effects = _design_effects(table, slope, curvature)
         self._shares = likelihood.information_shares(x, curvature) / self._design_effects
         self._precision, self._dispersion = float(self._weight.sum()), dispersion
@@ -97,13 +97,13 @@ class Screen:
         fitted = np.array(list(own.values())) @ basis.at_points(list(own))
         bins = basis.cuts.searchsorted(self._x[j])
         information = np.bincount(bins, self._weight, len(fitted)).astype(np.float64)
-        information *= self._shares[j, -1]
         self.strength[j] += information @ (fitted - information @ fitted / information.sum()) ** 2
+        information *= self._shares[j, -1]  # only now: its products may vary within clusters
         if not basis.curves:
             return []
         score = np.bincount(bins, self._slope, len(fitted)) / self._design_effects[j, -1]
         score += information * fitted
-        steps = find_steps(basis, self._x[j], self._row_weights, information, score)
+        steps = find_steps(basis, *self._counted(j), information, score)
         self._abrupt[j] += steps
         self.new_steps.extend(step for step in steps if step not in own)
         root, n_first = np.sqrt(information), 2 + len(steps)

@@ -15,12 +15,12 @@ _MOST_STEPS = 6
 
 
 def find_steps(
-    basis: Basis, values: Floats, weights: Floats, information: Floats, score: Floats
+    basis: Basis, values: Floats, weights: Floats | None, information: Floats, score: Floats
 ) -> list[Step]:
     """Steps that explain a predictor's partial residuals more cheaply than more curvature does.
 
-    `weights` are a survey's. For each bin, `information` is the rows' curvature,
-    and `score` their weighted partial residual.
+    `values` and `weights` are those that made the basis. For each bin, `information` is the rows'
+    curvature, and `score` their weighted partial residual.
     """
     straight, root = basis.straight[0], np.sqrt(information)
     assert isinstance(straight, Standardized)

@@ -192,9 +192,7 @@ class Posterior:
         """Whether these can be the training rows. A fenced column keeps too little to tell."""
         fenced = {f.predictor for f in self.design.terms.factors if isinstance(f, Fenced)}
         return all(
-            j in fenced
-            or isinstance(column, Constant)
-            or column.describes(training.x[j], training.weights)
+            j in fenced or isinstance(column, Constant) or column.describes(*training.counted(j))
             for j, column in enumerate(self.columns)
         )
 

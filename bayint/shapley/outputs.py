@@ -36,10 +36,6 @@ class Outputs(Protocol):
     def averaged(self) -> "Outputs":
         """With few draws, whose mean is the posterior mean."""
 
-    def mixed(self, rows: slice, shares: Floats) -> Iterator[Floats]:
-        """`shares`, of shape (mixtures, rows), times each array of `block`."""
-        return (shares @ draws for draws in self.block(rows))
-
     def distinct(self, rows: slice, shares: Floats) -> Iterator[Distinct]:
         """The rows in small pieces, without those that are known to add nothing.
 
@@ -83,10 +79,6 @@ class Linear(Outputs):
         for weights, coef in zip(self.source.weights(rows), self._coef_of, strict=True):
             yield weights.T @ coef
 
-    def mixed(self, rows: slice, shares: Floats) -> Iterator[Floats]:
-        for weights, coef in zip(self.source.weights(rows), self._coef_of, strict=True):
-            yield shares @ weights.T @ coef
-
     def distinct(self, rows: slice, shares: Floats) -> Iterator[Distinct]:
         for output, weights in enumerate(self.source.weights(rows)):
             kept, multiples = _proportional(weights, shares[rows])
@@ -126,10 +118,6 @@ class Pooled(Outputs):
 
     def block(self, rows: slice) -> Iterator[Floats]:
         return map(side_by_side, zip(*(each.block(rows) for each in self.members), strict=True))
-
-    def mixed(self, rows: slice, shares: Floats) -> Iterator[Floats]:
-        arrays = (each.mixed(rows, shares) for each in self.members)
-        return map(side_by_side, zip(*arrays, strict=True))
 
     def distinct(self, rows: slice, shares: Floats) -> Iterator[Distinct]:
         # Rows that are proportional in one imputation are not so in another.

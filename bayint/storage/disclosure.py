@@ -9,6 +9,7 @@ import numpy as np
 from bayint._support.arrays import Floats, sample_rows
 from bayint._support.parallel import in_threads
 from bayint.data.columns import numbers_of_levels
+from bayint.data.training import Training
 from bayint.posterior.posterior import Posterior
 from bayint.privacy import FEW_ROWS, DominanceCheck, Itself, Predictors, coarsened, thinly_imputed
 from bayint.shapley import closed_form
@@ -31,7 +32,7 @@ def without_rows(posteriors: Sequence[Posterior]) -> list[Posterior]:
         name = columns[thin[0]].name
         found = [(None, f"two imputations of {name!r} differ mostly in under {FEW_ROWS} rows")]
     else:
-        found = [_safe_means(p, each.x) for p, each in zip(posteriors, trainings, strict=True)]
+        found = [_safe_means(p, each) for p, each in zip(posteriors, trainings, strict=True)]
     withheld = next((reason for _, reason in found if reason), "")
     means = [None] * len(posteriors) if withheld else [each for each, _ in found]
     return [
@@ -46,13 +47,19 @@ def _bare(posterior: Posterior) -> Posterior:
     return _without_sizes_of_excess(bare)
 
 
-def _safe_means(posterior: Posterior, x: Floats) -> tuple[Floats | None, str]:
+def _safe_means(posterior: Posterior, training: Training) -> tuple[Floats | None, str]:
     """Those that a few rows dominate are coarsened, if Shapley values then stay about the same.
 
     An outlier or a rare level would be in too many of them.
     """
     terms, exact = posterior.design.terms, posterior.background_means()
-    check = DominanceCheck(x, numbers_of_levels(posterior.columns))
+    x, n_levels = training.x, numbers_of_levels(posterior.columns)
+    for j, column in enumerate(posterior.columns):
+        values, _ = training.counted(j)
+        is_by_cluster = len(values) < len(training.y) and n_levels[j] != 1
+        if is_by_cluster and DominanceCheck(values[None], n_levels[j:]).is_dominated([Itself(0)]):
+            return None, f"under {FEW_ROWS} clusters stand apart in {column.name!r}"
+    check = DominanceCheck(x, n_levels)
     if not (exposed := list(check.of(terms))):
         return exact, ""
     alone = [each for each in exposed if len(each) == 1 and check.is_dominated([Itself(*each)])]

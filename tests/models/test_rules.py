@@ -42,7 +42,7 @@ def rules_of(fitted):
 def test_a_tree_gives_every_subset_of_every_path_with_bounds_merged():
     data = pd.DataFrame({"a": np.arange(50) % 10, "b": np.arange(50) // 10, "y": np.arange(50.0)})
     training = read_training(data, "y")
-    bins = Bins.of(training.columns, training.x)
+    bins = Bins.of(training)
     ordering = Ordering(bins, {})
     tree = Split(0, 6.5, Split(1, 1.5, None, Split(0, 2.5, None, None)), None)
     found = [wording(rule, training.columns) for rule in ranked_rules(bins, [(tree, ordering)], 99)]

@@ -200,3 +200,20 @@ def test_the_command_line_takes_a_survey(tmp_path, monkeypatch):
     fitted = fit(table, "y", survey=bayint.Survey("weight", "stratum", "psu", "kept"))
     assert_allclose(pd.read_csv("effects.csv")["upper"], fitted.effects("within").upper, rtol=1e-4)
     assert "needs --weights" in run("fit rows.csv --outcome y --out other --psu psu").stderr
+
+
+@pytest.mark.parametrize(
+    "model", [bayint.LinkedShrinkage(), bayint.RuleEnsemble(n_trees=20, max_rules=60)]
+)
+def test_a_persons_many_visits_do_not_give_away_their_baseline_value(model, tmp_path):
+    table = clustered("gaussian", 80, 12)[0]
+    saved = []
+    for income in (4000.0, 4321.0):
+        table.loc[table.centre == 0, "between"] = income
+        quick_fit(table, "y", cluster="centre", model=model).save(tmp_path / "fit.nc")
+        saved.append(inside(bayint.load(tmp_path / "fit.nc")))
+    assert saved[0].columns == saved[1].columns
+    own = [[f for f in each.design.terms.factors if f.predictor == 1] for each in saved]
+    assert "4000" not in repr(own)
+    assert own[0][0] == own[1][0]
+    assert "clusters stand apart in 'between'" in saved[0].withheld

@@ -5,7 +5,6 @@ to float32. A set of a predictor's bins is held as a bit mask.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context
 
@@ -13,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayint._support.arrays import Floats, Ints
-from bayint.data.columns import Categorical, Column, Constant
+from bayint.data.columns import Categorical, Constant
 from bayint.models.rules.conditions import Between, Condition
 from bayint.privacy import FEW_ROWS
+from bayint.terms.design import Table
 from bayint.terms.factors import ByLevel
 
 N_BINS = 20
@@ -31,9 +31,13 @@ class Bins:
     codes: NDArray[np.uint16]  # (those predictors, rows)
 
     @classmethod
-    def of(cls, columns: Sequence[Column], x: Floats) -> "Bins":
+    def of(cls, table: Table) -> "Bins":
+        columns, x = table.columns, table.x
         predictors = [j for j, column in enumerate(columns) if not isinstance(column, Constant)]
-        tops = [None if isinstance(columns[j], Categorical) else bin_tops(x[j]) for j in predictors]
+        tops = [
+            None if isinstance(columns[j], Categorical) else bin_tops(table.counted(j)[0])
+            for j in predictors
+        ]
         codes = np.array(
             [
                 x[j] if top is None else top.searchsorted(x[j])

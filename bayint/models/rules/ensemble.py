@@ -146,7 +146,7 @@ class RuleEnsemble:
         rules = self._rules(table, linear, pilot.slope / likelihood.weights, rng)
         if self.smooth:
             room = self._room - len(bends)
-            entries = smooth_entries(rules, columns, coded, x, room, self._products) + bends
+            entries = smooth_entries(rules, columns, coded, table, room, self._products) + bends
         else:
             entries = sharp_entries(rules, columns, self._room)
 
@@ -228,7 +228,7 @@ class RuleEnsemble:
     ) -> Iterator[Rule]:
         if self.rules is not None:
             return iter(self._given_rules(table, linear, rng))
-        bins = Bins.of(table.columns, table.x)
+        bins = Bins.of(table)
         bootstrap = Bootstrap(len(residual), table.unit_codes, table.weights)
         if self.learner is None:
             forest = parametric_forest(bins, residual, bootstrap, self.n_trees, self.max_depth, rng)

@@ -13,6 +13,7 @@ from bayint.data.columns import Categorical, Column, Numeric
 from bayint.models.rules.conditions import Between, Condition, Rule, wording
 from bayint.models.rules.ramps import QuantileScale, Ramp
 from bayint.models.screening import Group
+from bayint.terms.design import Table
 from bayint.terms.factors import ByLevel, Factor
 from bayint.terms.terms import Term
 
@@ -33,7 +34,7 @@ def smooth_entries(
     rules: Iterable[Rule],
     columns: Sequence[Column],
     coded: Sequence[list[Factor]],
-    x: Floats,
+    table: Table,
     limit: int,
     most_products: int,
 ) -> list[Entry]:
@@ -41,7 +42,7 @@ def smooth_entries(
 
     @cache
     def quantiles(predictor: int) -> tuple[QuantileScale, Floats]:
-        ordered = np.sort(x[predictor])
+        ordered = np.sort(table.counted(predictor)[0])
         return QuantileScale.of(ordered), ordered
 
     @cache
