@@ -11,7 +11,7 @@ from bayint._support.arguments import as_tuple, check_choice, check_count, check
 from bayint._support.arrays import check_size
 from bayint._support.errors import BayintWarning, InputTypeError
 from bayint._support.parallel import single_threaded_blas
-from bayint._support.progress import progress_bar
+from bayint._support.progress import notify, progress_bar, stage
 from bayint.data.columns import numbers_of_levels
 from bayint.data.foreign import as_pandas
 from bayint.data.imputations import Frames, read_imputations
@@ -37,6 +37,9 @@ from bayint.result import Fit
 
 ENGINES: dict[str, Engine] = {"gibbs": sample_by_gibbs, "stan": sample_by_stan}
 _MIN_DRAWS = 8  # R-hat splits each chain in two, and ESS needs pairs of lags
+# Multiplications in a fit's largest matrix products, from which it takes about a minute on a core.
+_LONG_FIT = 4e11
+_FITS_TO_IMPUTE = 5  # imputing takes about as long as so many fits
 
 
 def fit(
@@ -153,6 +156,8 @@ def fit(
         missing=missing,
         auxiliary=(auxiliary := as_tuple(auxiliary)),
     )
+    if progress:
+        _announce_if_long(trainings, model, sampling)
     if missing == "impute":
         result = _fit_imputing(trainings[0], len(auxiliary), model, sampling, seed, progress)
         trainings = [result._posteriors[0].own_rows("")]
@@ -201,6 +206,18 @@ def check_model(argument: str, model: object) -> None:
             f"{argument} must be bayint.LinkedShrinkage() or bayint.RuleEnsemble(), "
             f"but got {model!r}."
         )
+
+
+def _announce_if_long(trainings: Sequence[Training], model: Model, sampling: Sampling) -> None:
+    """The terms are multiplied by each other and, unless the likelihood is quadratic, by the draws."""
+    training = trainings[0]
+    n_rows, n_terms = len(training.y), model.least_terms(training.columns)
+    n_terms += model.max_rules if isinstance(model, RuleEnsemble) and model.rules is None else 0
+    n_draws = 0 if training.family.quadratic else int(sampling.chains) * int(sampling.draws)
+    n_fits = len(trainings) * (1 + len(training.competing()))
+    n_fits *= _FITS_TO_IMPUTE if np.isnan(training.x).any() else 1
+    if n_fits * (n_rows + n_terms) * n_terms * (n_terms + n_draws) > _LONG_FIT:
+        notify(f"This fit may take minutes: {n_rows:,} rows, and about {n_terms:,} terms or more.")
 
 
 def fit_tables(
@@ -260,7 +277,8 @@ def _posterior(
     chains, draws = int(sampling.chains), int(sampling.draws)
     if sampling.engine == "stan":  # before a pilot fit spends the time
         check_design_size(training.family, len(training.y), model.least_terms(training.columns))
-    plan = planned(training, model, next(seeds))
+    with stage("Choosing the terms", progress):
+        plan = planned(training, model, next(seeds))
     shape = {"draws": n_imputations * chains * draws, "terms": len(plan.design.terms)}
     check_size("The posterior", "Ask for fewer draws or chains.", **shape)
     settings = Settings(chains, draws, sampling.warmup, next(seeds), progress)

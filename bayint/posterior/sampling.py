@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayint._support.progress import stage
 from bayint.data.training import Training
 from bayint.engines.baselines import with_baseline
 from bayint.engines.cluster_sd import SdPosterior
@@ -44,7 +45,8 @@ def sampled_posterior(
     problem, draws, diagnostics = _sampled(problem_of(training, plan), engine, settings)
     outcome, units, robustness, before = problem.likelihood.outcome, training.units, None, None
     if robust and (units or training.family.free_variance):
-        coef, robustness = robust_draws(problem, draws, units)
+        with stage("Making the intervals robust", settings.progress):
+            coef, robustness = robust_draws(problem, draws, units)
         before, draws = draws.in_data_units(outcome).coef, replace(draws, coef=coef)
     completed, baseline = with_baseline(problem, draws, settings)
     if baseline and units:

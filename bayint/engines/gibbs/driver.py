@@ -39,6 +39,7 @@ def sample_by_gibbs(problem: Problem, settings: Settings, diagnose: Diagnose) ->
         limit = UNEVEN_ON_FEW_ROWS if problem.x.shape[1] < FEW_ROWS else UNEVEN
         if sampled := resample(fitted, limit, warmup, settings.draws, diagnose, rng):
             return _by("resampled", sampled)
+        bar.set_description("Sampling, by the slower exact route", refresh=False)
         warmup = _EXACT_WARMUP if settings.warmup is None else warmup
         return _by("exact", chains.converge(ExactSampler(fitted), warmup, settings.draws, diagnose))
 

@@ -65,6 +65,7 @@ def _weigh(
     fitted: FittedSurrogate, proposal: "ShapeProposal | None", draws: Draws, rng: Generator
 ) -> Floats:
     """The log weights of a batch, having added any shapes to its draws."""
+    fitted.chains.bar.set_description("Sampling: weighing the draws on every row", refresh=False)
     layout = draws.coef.shape[:2]
     shapes, log_weights = np.ones(layout), np.zeros(layout)
     if proposal:
