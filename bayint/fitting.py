@@ -209,7 +209,7 @@ def check_model(argument: str, model: object) -> None:
 
 
 def _announce_if_long(trainings: Sequence[Training], model: Model, sampling: Sampling) -> None:
-    """The terms are multiplied by each other and, unless the likelihood is quadratic, by the draws."""
+    """Terms are multiplied by each other and, unless the likelihood is quadratic, by the draws."""
     training = trainings[0]
     n_rows, n_terms = len(training.y), model.least_terms(training.columns)
     n_terms += model.max_rules if isinstance(model, RuleEnsemble) and model.rules is None else 0

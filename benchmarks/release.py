@@ -23,8 +23,9 @@ def timed(call):
 """
 RULES = """
 data, model = pd.read_csv({path!r}), bayint.RuleEnsemble()
-fit = lambda rows, **more: bayint.fit(rows, {outcome!r}, model=model, **{event}, **quiet, **more)
-fit(data.sample(150, random_state=0), draws=8, warmup=0)  # loads or compiles the kernels
+given = dict(predictors=data.columns.drop({outcome!r}), **{event})
+fit = lambda rows, **more: bayint.fit(rows, {outcome!r}, model=model, **given, **quiet, **more)
+fit(data.sample(400, random_state=0), draws=8, warmup=0, chains=1)  # loads or compiles the kernels
 seconds, fitted = timed(lambda: fit(data))
 found = fitted.diagnostics
 print(json.dumps(dict(seconds=seconds, ESS=found.ess, converged=found.converged)))
