@@ -8,7 +8,7 @@ so that the imputations have the curves and interactions of the model that is fi
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.random import Generator, SeedSequence
@@ -34,6 +34,24 @@ _LEAST_SPACING, _MOST_SPACING = 2, 16  # iterations between the tables that are 
 _WANTED_ESS = 0.5  # for each table that is kept
 _MOST_MONITORED = 4  # columns. The emptiest mix worst, and more would raise false alarms
 _DONORS_PER_BIN = 8  # offered in one update; each gap sees one of them
+_MOST_STRATA = 100  # the largest baseline strata each get an indicator
+
+
+def _follow_up_columns(training: Training) -> Iterator[tuple[Donors, Floats]]:
+    """The outcome's likelihood is conditional on these, so a gap's distribution must be too."""
+    numbers = []
+    if follow_up := training.follow_up:
+        numbers.append(follow_up.entry)
+        if follow_up.stratum.any():
+            by_size = np.argsort(np.argsort(-np.bincount(follow_up.stratum), kind="stable"))
+            strata = np.minimum(by_size, _MOST_STRATA)[follow_up.stratum].astype(np.float64)
+            yield Donors.of_levels(np.sort(strata)), strata
+    # With one event at most, person-time may end at the event, and is then part of the outcome.
+    if training.person_time is not None and training.y.max() > 1:
+        numbers.append(training.person_time)
+    for values in numbers:
+        if len((donors := Donors.of_numbers(np.sort(values))).scores):
+            yield donors, values
 
 
 class Chain:
@@ -52,6 +70,9 @@ class Chain:
         )
         self._columns = [gaps for gaps in started if len(gaps.rows)]
         self._scores = list(map(Donors.scores_at, self._donors, self._x))
+        for donors, values in _follow_up_columns(training):
+            self._donors.append(donors)
+            self._scores.append(donors.scores_at(values))
         self._outcomes: list[OutcomeModel] = []
         self._weights: WeightModel | None = None
         if training.weights is not None and np.ptp(training.weights) > 0:

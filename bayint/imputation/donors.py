@@ -30,10 +30,14 @@ class Donors:
         """From the column's encoded values, which are NaN where they are missing."""
         ordered = np.sort(values[~np.isnan(values)])
         if not isinstance(column, Numeric):
-            edges = np.append(np.unique(ordered, return_index=True)[1], len(ordered))
-            levels = np.eye(len(edges) - 1)[int(len(edges) <= 3) :]  # one serves for two levels
-            return cls(ordered, edges, _standardized(levels, edges), np.ones(len(levels)))
+            return cls.of_levels(ordered)
         return cls.of_numbers(_without_far_values(ordered))
+
+    @classmethod
+    def of_levels(cls, ordered: Floats) -> "Donors":
+        edges = np.append(np.unique(ordered, return_index=True)[1], len(ordered))
+        levels = np.eye(len(edges) - 1)[int(len(edges) <= 3) :]  # one serves for two levels
+        return cls(ordered, edges, _standardized(levels, edges), np.ones(len(levels)))
 
     @classmethod
     def of_numbers(cls, ordered: Floats) -> "Donors":

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.linalg import cholesky, solve_triangular
 
-from bayint._support.arrays import Bools, Floats, Ints
+from bayint._support.arrays import Bools, Floats, Ints, sample_rows
 from bayint.engines.gibbs.short_runs import rough_draws
 from bayint.engines.records import Problem, shape_and_dispersion
 from bayint.families.clusters.likelihood import Clustered
@@ -107,11 +107,9 @@ def _resolved_terms(problem: Problem, mean: Floats, variance: Floats) -> Bools:
     """The unshrunk ones, and those of which the data say most beside a prior of this variance."""
     terms, x, likelihood = problem.terms, problem.x, problem.likelihood
     eta, shrunk = terms.combine(mean, x), problem.plan.design.shrunk
-    curvature, stride = (
-        likelihood.at(eta, likelihood.best_shape(eta))[2],
-        1 + len(eta) // _SAMPLE_ROWS,
-    )
-    resolved = variance * stride * (terms.evaluate(x[:, ::stride]) ** 2 @ curvature[::stride])
+    curvature = likelihood.at(eta, likelihood.best_shape(eta))[2]
+    some = sample_rows(len(eta), _SAMPLE_ROWS)
+    resolved = variance * (terms.evaluate(x[:, some]) ** 2 @ curvature[some]) * len(eta) / len(some)
     least = np.sort(resolved[shrunk])[-_MOST_TERMS:].min(initial=np.inf)
     return np.asarray(~shrunk | (resolved >= max(least, _UNRESOLVED)))
 

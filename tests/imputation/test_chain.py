@@ -70,6 +70,23 @@ def test_an_interaction_is_not_diluted(family):
     assert_recovers(lambda x, z: [*slopes(y, x, z, x * z), x.mean(), x.var()], (x, z), tables)
 
 
+@pytest.mark.parametrize("argument", ["baseline_strata", "entry", "person_time"])
+def test_a_value_follows_a_column_of_the_follow_up_that_is_no_predictor(argument):
+    """As height follows sex, or blood pressure the age at entry. Else its slope is diluted."""
+    rng = np.random.default_rng(0)
+    z, x = rng.normal(size=(2, 1500))
+    group = rng.integers(1, 3, len(x))
+    x += 2 * group - 3
+    outcome, options = outcome_of("survival", 0.5 * x, rng)
+    if argument == "person_time":
+        outcome, options = {"y": rng.poisson(group * np.exp(0.3 * x))}, {"family": "poisson"}
+    elif argument == "entry":
+        outcome["time"] += group
+    table = pd.DataFrame({"x": lost_by(z, x, rng), "z": z, "group": group, **outcome})
+    tables = completed_tables(table, **options, **{argument: "group"})
+    assert_recovers(lambda x, _: slopes(x, group), (x, z), tables)
+
+
 def test_an_auxiliary_column_is_used_and_a_column_keeps_its_kind_of_values():
     rng = np.random.default_rng(0)
     dose = np.round(rng.lognormal(1, 1, 600)) * (rng.random(600) < 0.5)
