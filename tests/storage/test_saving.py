@@ -301,24 +301,37 @@ def test_other_files_get_clear_errors(gaussian_fit, path):
         bayint.load(path)
 
 
-@pytest.mark.parametrize("name", ["linked", "rules", "imputed"])
-def test_format_1_opens_whole(name, path):
+FORMAT_1 = {"linked": "gaussian", "rules": "binomial", "imputed": "gaussian"}
+FORMAT_2 = FORMAT_1 | {"clusters": "negative_binomial", "survey": "survival", "gaps": "gamma"}
+
+
+@pytest.mark.parametrize(
+    ("version", "name"), [*((1, name) for name in FORMAT_1), *((2, name) for name in FORMAT_2)]
+)
+def test_each_format_opens_whole(version, name, path):
     """The files and their figures were made once, by tools/pin_format.py. Never remake them."""
-    loaded, rows = bayint.load(SAVED / f"format-1-{name}.nc"), pd.read_csv(SAVED / "rows.csv")
-    expected = json.loads((SAVED / f"format-1-{name}.json").read_text(encoding="utf-8"))
-    family = "binomial" if name == "rules" else "gaussian"
-    assert (loaded.family, loaded.person_time, loaded.diagnostics.route) == (family, None, "")
-    assert_same(saved(loaded, path, include_data=name == "imputed"), loaded, rows)
+    stem, rows = SAVED / f"format-{version}-{name}", pd.read_csv(SAVED / "rows.csv").assign(years=2)
+    loaded = bayint.load(stem.with_suffix(".nc"))
+    expected = json.loads(stem.with_suffix(".json").read_text(encoding="utf-8"))
+    assert loaded.family == FORMAT_2[name]
+    assert loaded.person_time == ("years" if name == "clusters" else None)
+    assert bool(loaded.diagnostics.route) == (version > 1)
+    again = saved(loaded, path, include_data=name == "imputed")
+    asked = {"at": 5} if loaded.time else {"interval": "observation"}
+    assert_frame_equal(again.predict(rows, **asked), loaded.predict(rows, **asked))
+    if version == 1:
+        assert_same(again, loaded, rows)
     values = loaded.shapley(rows)
     assert loaded.summary().index.tolist() == expected["terms"]
     assert_allclose(loaded.summary()["mean"], expected["coefficients"])
-    assert_allclose(loaded.predict(rows, interval="observation"), expected["predictions"])
+    assert_allclose(loaded.predict(rows, **asked), expected["predictions"])
     for part in values.parts:
         assert_allclose(values.summary(part)["upper"], expected[part], atol=1e-10)
-    older = loaded.predict(rows.assign(age=rows.age + 1))["mean"] - loaded.predict(rows)["mean"]
-    assert_allclose(loaded.effects("age", data=rows, corrected=False)["mean"], older.mean())
-    own = None if name == "imputed" else bayint.datasets.load_nhanes().head(150)
-    assert np.isfinite(loaded.effects("age", data=own)["mean"]).all()
+    if name in FORMAT_1:
+        older = loaded.predict(rows.assign(age=rows.age + 1))["mean"] - loaded.predict(rows)["mean"]
+        assert_allclose(loaded.effects("age", data=rows, corrected=False)["mean"], older.mean())
+        own = None if name == "imputed" else bayint.datasets.load_nhanes().head(150)
+        assert np.isfinite(loaded.effects("age", data=own)["mean"]).all()
     assert sorted(loaded.to_arviz().posterior) == expected["parameters"]
     if name == "imputed":
         assert_allclose(loaded.predict()["mean"], expected["fitted"])
