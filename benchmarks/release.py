@@ -58,5 +58,5 @@ if __name__ == "__main__":
     for title, script in scripts(given.data):
         if re.search(given.only, title):
             whole = START.format(seed=given.seed) + script
-            runs = {name: python("-c", whole, cwd=folder) for name, folder in checkouts.items()}
-            show(title, {name: json.loads(run.stdout) for name, run in runs.items()}, 4)
+            for name, folder in checkouts.items():
+                show(f"{title}, {name}", [json.loads(python("-c", whole, cwd=folder).stdout)], 4)
