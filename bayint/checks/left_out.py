@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, ndtri
+from scipy.special import logsumexp, softmax
 
 from bayint._support.arrays import Bools, Floats
 from bayint._support.intervals import draw_blocks
@@ -26,6 +26,7 @@ LARGEST_PARETO_K = 0.7  # beyond it, a row's weights rest on too few draws
 # Every row gets about so many rows times draws. The more rows, the less each one's error matters.
 _CELLS, _LEAST_DRAWS, _MOST_DRAWS = 1_500_000, 48, 500
 _UNIT_DRAWS = 128  # with clusters, whose intercepts they integrate over
+_DRAWS_PER_SD, _REACH = 30, 4.5  # more if those are large beside the noise; and over so many sds
 _UNEVEN = 0.6  # the sd of a row's log weights, from which they are smoothed
 _UNUSABLE = 1.5  # and from which they cannot be trusted unsmoothed
 _MOST_SMOOTHED, _MOST_SMOOTHED_DRAWS = 60, 4000
@@ -98,16 +99,19 @@ class LeftOut:
         with single_threaded_blas():
             shift, slope = WithoutUnits.of(posterior)
         sd, n_rows = float(np.median(posterior.cluster_sd)), len(shift)
-        count = min(_UNIT_DRAWS if sd else _LEAST_DRAWS, posterior.coef.shape[1])
-        at, new = _under_draws(posterior, training, count, shift), sd * ndtri(even_shares(count))
+        fine = round(_DRAWS_PER_SD * float(np.median(posterior.relative_cluster_sd)))
+        count = min(max(_UNIT_DRAWS, fine) if sd else _LEAST_DRAWS, posterior.coef.shape[1])
+        # Each draw gets an intercept from an even grid, which has no gaps in the tails.
+        scores = (2 * even_shares(count) - 1) * (_REACH if sd else 0)
+        at, shares = _under_draws(posterior, training, count, shift), softmax(-(scores**2) / 2)
         terms, link = posterior.design.terms, posterior.family.link
 
         def of_block(rows: slice) -> Floats:
-            log_likelihood, mean, _ = at(rows, new)
-            expected, elpd = mean.mean(axis=1), logsumexp(log_likelihood, axis=1) - np.log(count)
+            log_likelihood, mean, _ = at(rows, sd * scores)
+            expected, elpd = mean @ shares, logsumexp(log_likelihood, axis=1, b=shares)
             if training.follow_up:  # the frail fall away, so their hazards count for less
-                expected = np.log(count) - logsumexp(-mean, axis=1)
-            own = _family_variance(posterior, mean).mean(axis=1) + mean.var(axis=1)
+                expected = -logsumexp(-mean, axis=1, b=shares)
+            own = (_family_variance(posterior, mean) + (mean - expected[:, None]) ** 2) @ shares
             return np.array([elpd, expected, expected if training.follow_up else own])
 
         elpd, expected, variance = np.hstack(list(in_threads(of_block, draw_blocks(n_rows, count))))

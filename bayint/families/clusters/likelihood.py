@@ -29,6 +29,8 @@ _NODE_COUNTS = 3, 5, 7, 11, 15, 21, 31
 _QUADRATURE_ERROR = 0.01
 _FINE, _COARSE = 1e-3, 0.3  # tolerances for the modes: for one eta, and for each of many draws
 _PROBES, _PROBE_ERROR = 16, 0.07  # an error of that sd moves no estimate by more of its own
+# A quadratic family's noise may be far under eta's unit, and one step finds its modes exactly.
+_EXACT = 1e-10
 _SD_STEP = 1.05  # over which the slopes' change is measured
 _RUN_ROWS, _RUN_CELLS, _MOST_DRAWS = 1024, 16_000_000, 1000
 
@@ -93,7 +95,8 @@ class Clustered(Likelihood):
 
     def integrated(self, eta: Floats, shape: float) -> tuple[Floats, Floats]:
         """What `at` gives, and each cluster's likeliest intercept; or its log mean frailty."""
-        out, rule = np.empty((3, len(eta))), self.rule._replace(tolerance=_FINE)
+        out = np.empty((3, len(eta)))
+        rule = self.rule._replace(tolerance=_EXACT if self.family.quadratic else _FINE)
         density, eta = callback(self.family.density, DENSITY), eta + self.outcome.offset
         if len(rule.level):  # without the anchor
             eta -= rule.events @ eta / max(rule.events.sum(), 1)
