@@ -5,7 +5,8 @@ A line is a method, in each value of --by. It gives the worst feature's coverage
 intervals, and that of the two predictors' effects; the interval score; and the bias in the size of
 the interactions. "whole" is the fit before any value was lost.
 
-Replicates are kept in --folder, so the same call resumes. mice needs --rscript.
+Replicates are kept in --folder, so the same call resumes. mice needs --rscript. Unless --brief
+is 0, imputing stops at the least number of imputations, and thins no chain.
 --mode timing gives CPU seconds on nhanes_mortality, and --mode rows on ever larger tables.
 """
 
@@ -22,6 +23,8 @@ from common import DEFAULT_MODELS, options, show, without_extensions
 from missing_peers import N_COPIES, copies_by, mice, miceforest
 
 import bayint
+from bayint.imputation import record
+from bayint.posterior import imputing
 from bayint.studies.known_function import OUTCOME, TIME
 
 COLUMNS = ["age", "sex", "bmi", "sbp", "albumin_creatinine", "drinks_week"]
@@ -162,13 +165,15 @@ def replicate(cell, known, method, seed, chosen):
     elif method != "whole":
         imputer = {"mice": partial(mice, chosen.rscript), "miceforest": miceforest}[method]
         data = copies_by(imputer, gappy, OUTCOME, time, seed)
-    if method != "impute":
+    if chosen.brief:  # 100 draws for each of 20 copies, or else 1,000 in all
         settings |= {"chains": 1, "draws": 100 if isinstance(data, list) else 1000}
     seconds, fit = cpu_seconds(lambda: bayint.fit(data, OUTCOME, **settings))
     lines = judged(fit, cell, known, rng)
     lines = pd.DataFrame(lines, columns=["kind", "name", "coverage", "score", "error"])
     labels = cell._asdict() | {"method": method, "replicate": seed}
-    return lines.assign(**labels, seconds=seconds, converged=not fit._problems())
+    return lines.assign(
+        **labels, seconds=seconds, converged=not fit._imputation or fit._imputation.converged
+    )
 
 
 def stored(cell, method, seed, table, chosen):
@@ -200,6 +205,8 @@ def as_line(found):
 
 def coverage(cohort, chosen):
     without_extensions()
+    if chosen.brief:
+        record.MOST_IMPUTATIONS, imputing._MOST_THINNING = record.LEAST_IMPUTATIONS, 1
     chosen.folder.mkdir(parents=True, exist_ok=True)
     table = cohort[COLUMNS].dropna().reset_index(drop=True)
     axes = (
@@ -260,6 +267,7 @@ if __name__ == "__main__":
         by=["family", "share"],
         methods=["impute", "drop"],
         replicates=40,
+        brief=1,
         seed=1,
         fitted=N_COPIES,
         folder=Path("build/missing"),

@@ -31,7 +31,7 @@ from bayint.imputation.sampling_weights import WeightModel
 # are chosen once for each such share of the emptiest column, each followed by some iterations.
 _STAGE_SHARE, _MOST_STAGES, _STAGE_ITERATIONS = 0.12, 3, 8
 _LEAST_SPACING, _MOST_SPACING = 2, 16  # iterations between the tables that are kept
-_WANTED_ESS = 0.5  # for each table that is kept
+_WANTED_ESS = 10
 _MOST_MONITORED = 4  # columns. The emptiest mix worst, and more would raise false alarms
 _DONORS_PER_BIN = 8  # offered in one update; each gap sees one of them
 _MOST_STRATA = 100  # the largest baseline strata each get an indicator
@@ -85,16 +85,20 @@ class Chain:
         """Warm up, and find how far apart `count` tables must be to be nearly independent."""
         for _ in range(_STAGE_ITERATIONS // 2):
             self._iterate()
-        for _ in range(min(math.ceil(self._share / _STAGE_SHARE), _MOST_STAGES)):
+        stages = min(math.ceil(self._share / _STAGE_SHARE), _MOST_STAGES)
+        self._spacing *= min(stages, 2)
+        for _ in range(stages):
             self._choose_terms()
             for _ in range(_STAGE_ITERATIONS):
                 self._iterate()
+        self.space_out(count)
+
+    def space_out(self, count: int) -> None:
+        """Run to so many tables, ever further apart until the chain has converged."""
         while True:
             self._run_to(count)
             r_hat, ess = self.r_hat_and_ess()
-            if self._spacing >= _MOST_SPACING or (
-                ess >= _WANTED_ESS * count and r_hat <= MOST_R_HAT
-            ):
+            if self._spacing >= _MOST_SPACING or (ess >= _WANTED_ESS and r_hat <= MOST_R_HAT):
                 return
             self._kept, self._spacing = self._kept[1::2], 2 * self._spacing
 

@@ -67,6 +67,7 @@ def fit_imputing(training: Training, n_predictors: int, fitter: Fitter) -> list[
         diagnostics = copies.fit(LEAST_IMPUTATIONS)
         information = copies.missing_information()
         if (count := imputations_needed(information)) > LEAST_IMPUTATIONS:
+            chain.space_out(count)
             diagnostics, information = copies.fit(count), copies.missing_information()
     gaps = np.isnan(training.x[:n_predictors])
     record = Imputation(
