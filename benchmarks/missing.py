@@ -227,18 +227,19 @@ def timing(cohort, chosen):
     """Deaths by months of follow-up. Of mice's copies, --fitted are timed and stand for all."""
     table = cohort.drop(columns=["id", "cause", "weight", "stratum", "psu"])
     fit = partial(bayint.fit, outcome="died", time="months", seed=chosen.seed, progress=False)
-    fit(table.head(500)[["died", "months", "age", "bmi"]], missing="impute")  # compiles
+    fit(table.head(2000)[["died", "months", "age", "bmi"]], missing="drop")  # compiles
     for method in chosen.methods:
         if method == "mice":
             imputer = partial(mice, chosen.rscript)
             seconds, copies = cpu_seconds(
                 lambda i=imputer: copies_by(i, table, "died", "months", 1)
             )
+            print(f"mice alone: {seconds:.1f} s", flush=True)
             fitting, result = cpu_seconds(partial(fit, copies[: chosen.fitted]))
             seconds += fitting * N_COPIES / chosen.fitted
         else:
             seconds, result = cpu_seconds(partial(fit, table, missing=method))
-        print(f"{method}: {seconds:.1f} s\n{result}", flush=True)
+        print(f"{method}: {seconds:.1f} s; {result.diagnostics}", flush=True)
 
 
 def by_rows(cohort, chosen):

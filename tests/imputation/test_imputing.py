@@ -183,3 +183,15 @@ def test_the_command_line_imputes(tmp_path, monkeypatch):
     written = json.loads(Path("out/record.json").read_text())
     assert written["imputing"]["missing"] == {"age": 0, "bmi": GAPPY.bmi.isna().sum()}
     assert len(run("predict out cohort.csv").stdout.splitlines()) == 1 + len(GAPPY)
+
+
+def test_clusters_with_competing_causes_and_columns_of_every_kind():
+    table = cohort(240).assign(centre=lambda t: t.index // 4, y=lambda t: t.index % 3, same=1.0)
+    table = table.assign(time=table.bmi, kind=np.where(table.centre % 2, "a", "b"))
+    table = with_gaps(table.drop(columns=["bmi", "sex"]), ["region", "kind", "same"])
+    options = {"time": "time", "event": 1, "censored": 0, "cluster": "centre"}
+    with pytest.warns(UserWarning, match="Constant"):
+        fitted = brief_fit(table, imputations=2, auxiliary="smoker", **options)
+    for copy in copies(fitted):
+        assert copy.kind.groupby(table.centre).nunique().max() == 1
+    assert np.isfinite(fitted.predict(table.head(), at=28)["mean"]).all()
