@@ -246,7 +246,7 @@ def by_rows(cohort, chosen):
     table, found = cohort[COLUMNS].dropna(), {}
     known = bayint.studies.Plasmode(TRUTHS["kidney"].components, table)
     for rows in (500, *chosen.sizes):  # the first compiles
-        cell = Cell("kidney", "gaussian", 0.3, rows, "linked")
+        cell = Cell("kidney", "gaussian", chosen.shares[0], rows, "linked")
         _, gappy = simulate(cell, known, np.random.default_rng(chosen.seed))
         seconds, fit = cpu_seconds(
             partial(bayint.fit, gappy, OUTCOME, missing="impute", seed=1, progress=False)
@@ -274,6 +274,6 @@ if __name__ == "__main__":
         folder=Path("build/missing"),
         rscript="",
     )
-    warnings.simplefilter("ignore")  # each line counts the fits that did not converge
+    warnings.simplefilter("ignore")  # each line counts the imputing that did not converge
     run = {"coverage": coverage, "timing": timing, "rows": by_rows}[chosen.mode]
     run(pd.read_csv(chosen.data / "nhanes_mortality.csv.gz"), chosen)
