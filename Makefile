@@ -34,7 +34,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 
 WITH_DATA := survey families release linked dependent kasperek coverage_of_linked accuracy_of_linked \
-	accuracy_of_rules held_out survival clusters atlas_noise curves
+	accuracy_of_rules held_out survival clusters missing atlas_noise curves
 WITHOUT_DATA := rules first_use command_line figures_and_effects calibration coverage_of_rules \
 	coverage_of_effects checks biobank
 
@@ -42,7 +42,7 @@ bench: $(addprefix bench-,$(WITH_DATA) $(WITHOUT_DATA))
 
 # RSCRIPT names an Rscript that has the packages pre and mgcv, to run those peers too.
 # The whole atlas takes days, so `bench` leaves it out; choose its cells with OPTIONS.
-bench-rules bench-atlas bench-survival bench-clusters bench-biobank: override OPTIONS += --rscript "$(RSCRIPT)"
+bench-rules bench-atlas bench-survival bench-clusters bench-missing bench-biobank: override OPTIONS += --rscript "$(RSCRIPT)"
 # RELEASED names a checkout of the last release, to time beside this one.
 bench-families bench-release: override OPTIONS += --released "$(RELEASED)"
 $(addprefix bench-,$(WITH_DATA) atlas): TABLES = --data "$(or $(DATA),$(error Add DATA=folder))"
