@@ -104,12 +104,12 @@ def simulate(cell, known, rng):
     whole = known.sample(cell.rows, rng)
     if cell.family == "skewed":
         eta = known.eta(whole)
-        noise = (rng.gamma(2, size=cell.rows) - 2) / np.sqrt(2)
+        noise = (rng.gamma(2, size=len(whole)) - 2) / np.sqrt(2)
         whole[OUTCOME] = eta + noise * np.exp(0.3 * np.clip(eta, -2, 3))
     y, gappy = whole[OUTCOME].astype(float), whole.copy()
     lean = 0.7 * (y - y.mean()) / y.std() + 0.5 * _age(whole["age"])
     for name in TRUTHS[cell.truth].shifts:
-        is_lost = (lean + rng.logistic(size=cell.rows)).rank(pct=True) > 1 - cell.share
+        is_lost = (lean + rng.logistic(size=len(whole))).rank(pct=True) > 1 - cell.share
         gappy[name] = whole[name].mask(is_lost)
     return whole, gappy
 
