@@ -23,7 +23,7 @@ from scipy import stats
 import bayint
 from bayint.studies import Clusters, TwoStageSample
 
-N_TEST, RISES = 200, {"age": 10, "bmi": 3}
+N_TEST, RISES = 200, {"age": 10, "bmi": 1}
 TABLES = {"nhanes_2009_2012": "weight_exam", "nhanes_mortality": "weight"}
 OUTCOMES = [
     ("nhanes_2009_2012", "sbp", "gaussian"),
