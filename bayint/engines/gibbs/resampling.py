@@ -17,7 +17,9 @@ from bayint.families.likelihood import Likelihood
 
 _DEGREES_OF_FREEDOM = 7
 _WORTH = 0.3  # the draws that are kept must be worth this share of as many unweighted ones
-_MOST_BATCHES = 4
+# From so many rows, the exact route costs as much as dozens of batches. More of them are then tried,
+# even after a poor start, since they dilute the one huge weight that usually causes that.
+_MOST_BATCHES, _MANY_ROWS, _MOST_WITH_MANY_ROWS = 4, 3000, 12
 # On the link scale. Shrunk to less, an effect is seldom where the surrogate cuts off its tail.
 LARGEST_ONE_SIDED = 0.2
 # The warm-up's draws can show such an effect before the whole run is spent, but less surely.
@@ -44,19 +46,21 @@ def resample(
     if largest_one_sided_effect(problem, draws) > LARGEST_ONE_SIDED:
         return None
     proposal = ShapeProposal.given(likelihood, fitted.typical_eta) if likelihood.has_shape else None
+    is_large = problem.x.shape[1] >= _MANY_ROWS
     while True:
         batches.append(draws)
         log_weights.append(_weigh(fitted, proposal, draws, rng))
         pooled = np.hstack(log_weights)
         worth = efficiency(pooled)
-        if not (unevenness_of(pooled) < most_uneven and _MOST_BATCHES * worth >= _WORTH):
+        is_promising = is_large or _MOST_BATCHES * worth >= _WORTH
+        if not (unevenness_of(pooled) < most_uneven and is_promising):
             return None
         if len(batches) * worth >= _WORTH:
             kept = resampled(batches, pooled, n_draws, rng)
             diagnostics = diagnose(kept)
             if diagnostics.mixed or not unweighted.mixed:
                 return kept, diagnostics
-        if len(batches) == _MOST_BATCHES:
+        if len(batches) == (_MOST_WITH_MANY_ROWS if is_large else _MOST_BATCHES):
             return None
         draws = chains.more(fitted.sampler, n_draws)
 
