@@ -17,8 +17,8 @@ from bayint.families.likelihood import Likelihood
 
 _DEGREES_OF_FREEDOM = 7
 _WORTH = 0.3  # the draws that are kept must be worth this share of as many unweighted ones
-# From so many rows, the exact route costs as much as dozens of batches. More of them are then tried,
-# even after a poor start, since they dilute the one huge weight that usually causes that.
+# From so many rows, the exact route costs as much as dozens of batches. More are then tried, even
+# after a poor start, since they dilute the one huge weight that usually causes that.
 _MOST_BATCHES, _MANY_ROWS, _MOST_WITH_MANY_ROWS = 4, 3000, 12
 # On the link scale. Shrunk to less, an effect is seldom where the surrogate cuts off its tail.
 LARGEST_ONE_SIDED = 0.2
