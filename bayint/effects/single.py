@@ -51,7 +51,7 @@ class AverageEffects:
         if len(labels) < 2:
             raise InputError(
                 Remedy("{compare} needs two or more strata, but ", compare=True),
-                Remedy("{by} makes only one." if labels.shape[1] else "there is no {by}."),
+                Remedy("{by} makes only one.") if labels.shape[1] else Remedy("there is no {by}."),
             )
         differences = self._draws[1:] - self._draws[0]
         relation = "ratio of" if measure.is_ratio else "difference in"

@@ -63,7 +63,7 @@ def test_a_slope_or_contrast_is_the_mean_change_in_the_prediction(fitted_to, nam
         assert abs(effect / size - table.loc[label, "mean"]) < TOLERANCE * table.loc[label, "sd"]
 
 
-@pytest.mark.parametrize(("first", "second"), combinations(PREDICTORS, 2))
+@pytest.mark.parametrize(("first", "second"), list(combinations(PREDICTORS, 2)))
 def test_a_pair_has_the_mean_difference_in_differences(fitted_to, first, second):
     fitted, data = fitted_to
     table = fitted.summary()
