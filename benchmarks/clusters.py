@@ -165,19 +165,27 @@ def timing():
 
 
 def beside_peers():
-    truth = truth_of("straight", "binomial", Clusters(60, sd=0.6, between=["bmi"]))
+    uniform = Clusters(60, sd=0.6, between=["x3"])
+    beside_both(bayint.studies.two_way(family="binomial", n_predictors=6, design=uniform))
+    beside_both(truth_of("straight", "binomial", Clusters(60, sd=0.6, between=["bmi"])))
+
+
+def beside_both(truth):
     data, names = truth.sample(2000, seed=1).astype({"y": int}), truth._names
     fit_of(truth, data, model=PUBLISHED, seed=0)
     seconds, fit = seconds_of(lambda: fit_of(truth, data, model=PUBLISHED, seed=1))
     numbers = data[names].select_dtypes("number").columns
     data[numbers] = stats.zscore(data[numbers])
     theirs = in_r(data, f"y ~ ({' + '.join(names)})^2 + (1 | cluster)", "laplace").seconds.iloc[0]
-    print(f"published model {seconds:.2f} s, ESS {fit.diagnostics.ess:.0f}; glmer {theirs:.1f} s")
+    print(f"published model {seconds:.2f} s, {fit.diagnostics}; glmer {theirs:.1f} s")
     before = sum(os.times()[2:4])
     _, ess, divergences = run_baseline(data, "y", 1, cluster="cluster")
     stan = sum(os.times()[2:4]) - before
     ratio = fit.diagnostics.ess / seconds / (ess / stan)
-    print(f"Stan {stan:.0f} s, ESS {ess:.0f}, {divergences} divergences; ESS/s ×{ratio:.0f}")
+    print(
+        f"Stan {stan:.0f} s, ESS {ess:.0f}, {divergences} divergences; ESS/s ×{ratio:.2g}",
+        flush=True,
+    )
 
 
 PARTS = {part.__name__: part for part in (agreement, coverage, timing, beside_peers)}
