@@ -20,7 +20,6 @@ from bayint.checks.left_out_units import WithoutUnits
 from bayint.data.training import Training
 from bayint.families.family import even_shares
 from bayint.posterior.posterior import Posterior, family_parameters, with_person_time
-from bayint.posterior.residuals import eta_moments
 
 LARGEST_PARETO_K = 0.7  # beyond it, a row's weights rest on too few draws
 # Every row gets about so many rows times draws. The more rows, the less each one's error matters.
@@ -104,7 +103,7 @@ class LeftOut:
         # Each draw gets an intercept from an even grid, which has no gaps in the tails.
         scores = (2 * even_shares(count) - 1) * (_REACH if sd else 0)
         at, shares = _under_draws(posterior, training, count, shift), softmax(-(scores**2) / 2)
-        terms, link = posterior.design.terms, posterior.family.link
+        link = posterior.family.link
 
         def of_block(rows: slice) -> Floats:
             log_likelihood, mean, _ = at(rows, sd * scores)
@@ -115,7 +114,7 @@ class LeftOut:
             return np.array([elpd, expected, expected if training.follow_up else own])
 
         elpd, expected, variance = np.hstack(list(in_threads(of_block, draw_blocks(n_rows, count))))
-        eta, spread = eta_moments(terms, training.x, posterior.draws.coef)
+        eta, spread = posterior.training_eta
         prediction = link.mean(eta + shift) if training.follow_up else expected
         uncertainty, frailty = link.slope(expected) ** 2 * spread, np.ones(n_rows)
         if training.follow_up:

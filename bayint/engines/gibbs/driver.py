@@ -14,7 +14,7 @@ from bayint.engines.diagnostics import Diagnostics
 from bayint.engines.gibbs.exact_sampler import ExactSampler
 from bayint.engines.gibbs.model_samplers import model_sampler
 from bayint.engines.gibbs.resampling import resample
-from bayint.engines.gibbs.rounds import fit_surrogate
+from bayint.engines.gibbs.rounds import FittedSurrogate, fit_surrogate
 from bayint.engines.gibbs.running import Chains
 from bayint.engines.records import Diagnose, Draws, Problem, Settings
 
@@ -29,19 +29,31 @@ Sampled = tuple[Draws, Diagnostics]
 
 def sample_by_gibbs(problem: Problem, settings: Settings, diagnose: Diagnose) -> Sampled:
     *rngs, rng = map(np.random.default_rng, settings.seed.spawn(settings.chains + 1))
-    warmup = WARMUP if settings.warmup is None else int(settings.warmup)
     with progress_bar("Sampling", 0, "sweeps", settings.progress) as bar:
         chains = Chains([], rngs, bar)
         if problem.likelihood.family.quadratic:
             sampler = model_sampler(problem, Condensed.of_quadratic(problem), chains)
+            warmup = _warmup(settings, WARMUP)
             return _by("condensed", chains.converge(sampler, warmup, settings.draws, diagnose))
         fitted = fit_surrogate(problem, chains)
-        limit = UNEVEN_ON_FEW_ROWS if problem.x.shape[1] < FEW_ROWS else UNEVEN
-        if sampled := resample(fitted, limit, warmup, settings.draws, diagnose, rng):
-            return _by("resampled", sampled)
+        if sampled := by_resampling(fitted, settings, diagnose, rng):
+            return sampled
         bar.set_description("Sampling, by the slower exact route", refresh=False)
-        warmup = _EXACT_WARMUP if settings.warmup is None else warmup
+        warmup = _warmup(settings, _EXACT_WARMUP)
         return _by("exact", chains.converge(ExactSampler(fitted), warmup, settings.draws, diagnose))
+
+
+def by_resampling(
+    fitted: FittedSurrogate, settings: Settings, diagnose: Diagnose, rng: np.random.Generator
+) -> Sampled | None:
+    """None if the surrogate's weights are too uneven."""
+    limit = UNEVEN_ON_FEW_ROWS if fitted.problem.x.shape[1] < FEW_ROWS else UNEVEN
+    sampled = resample(fitted, limit, _warmup(settings, WARMUP), settings.draws, diagnose, rng)
+    return sampled and _by("resampled", sampled)
+
+
+def _warmup(settings: Settings, default: int) -> int:
+    return default if settings.warmup is None else int(settings.warmup)
 
 
 def _by(route: str, sampled: Sampled) -> Sampled:

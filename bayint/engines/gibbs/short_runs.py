@@ -1,7 +1,5 @@
 """Short runs on the many completed copies of one table, whose posteriors are all much alike."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.random import Generator
 
@@ -10,7 +8,6 @@ from bayint._support.progress import progress_bar
 from bayint.engines.condensed import Condensed
 from bayint.engines.gibbs import driver
 from bayint.engines.gibbs.model_samplers import model_sampler
-from bayint.engines.gibbs.resampling import resample
 from bayint.engines.gibbs.rounds import FittedSurrogate, fit_surrogate
 from bayint.engines.gibbs.running import Chains
 from bayint.engines.gibbs.surrogate import Surrogate
@@ -41,12 +38,10 @@ def sample_near(
     """
     if not problem.likelihood.family.quadratic:
         *rngs, rng = map(np.random.default_rng, settings.seed.spawn(settings.chains + 1))
-        warmup = driver.WARMUP if settings.warmup is None else int(settings.warmup)
-        limit = driver.UNEVEN_ON_FEW_ROWS if problem.x.shape[1] < driver.FEW_ROWS else driver.UNEVEN
         with progress_bar("", 0, "sweeps", shown=False) as bar:
             fitted = _matched_to(near, problem, Chains([], rngs, bar))
-            if sampled := resample(fitted, limit, warmup, settings.draws, diagnose, rng):
-                return sampled[0], replace(sampled[1], route="resampled")
+            if sampled := driver.by_resampling(fitted, settings, diagnose, rng):
+                return sampled
     return driver.sample_by_gibbs(problem, settings, diagnose)
 
 

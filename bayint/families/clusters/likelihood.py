@@ -289,11 +289,7 @@ class Clustered(Likelihood):
         """With the cheapest rule that, on a few of these draws, errs by a constant; and that."""
         some = np.linspace(0, len(coef) - 1, _PROBES).astype(np.intp)
         centre, density = coef.mean(axis=0), callback(self.family.density, DENSITY)
-        probes = np.vstack([centre, coef[some] - centre])
-        blocks = in_threads(
-            lambda rows: probes @ terms.evaluate(x[:, rows]), terms.blocks(x.shape[1])
-        )
-        etas = np.hstack(list(blocks))
+        etas = _combined(terms, np.vstack([centre, coef[some] - centre]), x)
         inputs = (
             self.kernel_input,
             etas[0] + self.outcome.offset,
@@ -316,7 +312,7 @@ class Clustered(Likelihood):
         if not len(self.rule.level):
             return coef, None
         centre = coef.mean(axis=0)
-        eta = np.concatenate([centre @ terms.evaluate(x[:, b]) for b in terms.blocks(x.shape[1])])
+        eta = _combined(terms, centre, x)
         (_, _, weight), frailties = self.integrated(eta, 1.0)
         falls = self.falls(self.groups.term_sums(terms, x, weight), weight)
         base = self.base.with_offset((frailties + falls @ centre)[self.rule.codes])
@@ -338,6 +334,12 @@ class Clustered(Likelihood):
 
     def _with_codes(self, x: Floats) -> Floats:
         return np.vstack([x, self.rule.codes])
+
+
+def _combined(terms: TermValues, coef: Floats, x: Floats) -> Floats:
+    """As `Terms.combine`, which a likelihood's `TermValues` need not have."""
+    blocks = in_threads(lambda rows: coef @ terms.evaluate(x[:, rows]), terms.blocks(x.shape[1]))
+    return np.concatenate(list(blocks), axis=-1)
 
 
 def _linked_by_strata(codes: Ints, strata: Ints) -> Ints:
